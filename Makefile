@@ -1,0 +1,149 @@
+# make            the programs, in build/bin
+# make demo       a server and two agents on this machine run a Collatz batch
+# make test       every test that needs no GPU
+# make dist       a relocatable tarball
+# docs/development.md has the rest.
+
+BUILD ?= build
+BIN := $(BUILD)/bin
+PYTHON ?= $(shell packaging/find-python)
+JOBS ?= $(shell nproc)
+
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+ifdef SANITIZE
+CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+endif
+
+# The first toolkit found. CUDA_HOME=none builds the CPU back end only.
+CUDA_HOME ?= $(firstword $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))) /usr/local/cuda)
+CUDA_HEADER := $(wildcard $(CUDA_HOME)/include/cuda.h)
+CUDA_FLAGS := $(if $(CUDA_HEADER),$(if $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include))
+CUDA_SOURCES := agent/runner/cuda.c agent/runner/cuda_driver.c
+LEFT_OUT := $(if $(CUDA_HEADER),agent/runner/cuda_absent.c,$(CUDA_SOURCES))
+
+PACKAGES := jansson libsodium gnutls libcurl inih sqlite3 libmicrohttpd libseccomp
+# Evaluated on first use, which is after any missing packages have been installed.
+PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(shell pkg-config --cflags $(PACKAGES)))$(PACKAGE_CFLAGS)
+COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. $(PACKAGE_CFLAGS) $(CUDA_FLAGS)
+HARDENING := -fstack-protector-strong -fPIE -ffunction-sections -ffile-prefix-map="$(CURDIR)"=.
+# Programs look in ../lib first, for their libraries' libraries too: `make dist` fills it.
+LINK = $(CC) $(CFLAGS) -pie -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now \
+	-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -ldl -lm
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(LEFT_OUT),$(wildcard $(1))))
+COMMON := $(BUILD)/obj/libcommon.a
+SERVER := $(call objects,server/*.c server/*/*.c db/*.c)
+AGENT := $(call objects,agent/*.c agent/work/*.c agent/os/*.c)
+RUNNER := $(call objects,agent/runner/*.c)
+WORKUNITS := $(call objects,workunits/*.c)
+PROGRAMS := $(BIN)/lull $(BIN)/lull-server $(BIN)/lull-agent $(BIN)/lull-runner
+
+.PHONY: all programs apps demo test test-programs dist gpu-kit test-gpu bench-gpu lint format clean FORCE
+.DELETE_ON_ERROR:
+
+all:
+	@packaging/setup build
+	@$(MAKE) --no-print-directory -j$(JOBS) programs
+
+programs: $(PROGRAMS)
+ifeq ($(CUDA_HEADER),)
+	@echo "No CUDA Toolkit was found (see CUDA_HOME), so this build computes on the CPU only."
+endif
+
+# Changes when the flags do, so that objects built with other flags are built again.
+$(BUILD)/obj/flags: FORCE
+	@mkdir -p $(@D)
+	@echo '$(CC) $(CFLAGS) $(WARNINGS) $(CUDA_HEADER)' | cmp -s - $@ || \
+		echo '$(CC) $(CFLAGS) $(WARNINGS) $(CUDA_HEADER)' >$@
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/obj/flags
+	@mkdir -p $(@D)
+	@echo "cc $<"
+	@$(CC) $(COMPILE_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# Files that are compiled in whole.
+$(BUILD)/obj/workunits/compile.o: $(wildcard kernels/include/*.h)
+$(BUILD)/obj/db/migrate.o: $(wildcard db/migrations/*.sql)
+
+$(COMMON): $(call objects,common/*.c)
+	@rm -f $@ && $(AR) rcs $@ $^
+
+$(BIN)/lull: $(WORKUNITS) $(COMMON)
+$(BIN)/lull-server: $(SERVER) $(COMMON)
+$(BIN)/lull-agent: $(AGENT) $(COMMON)
+$(BIN)/lull-runner: $(RUNNER) $(COMMON)
+$(PROGRAMS):
+	@mkdir -p $(@D)
+	@echo "link $@"
+	@$(LINK) $^ $(LIBRARIES) -o $@
+
+APPS := $(patsubst kernels/%/app.json,$(BUILD)/bundles/%/manifest.json,$(wildcard kernels/*/app.json))
+apps: $(APPS)
+
+.SECONDEXPANSION:
+$(BUILD)/bundles/%/manifest.json: $$(wildcard kernels/%/*) $(BIN)/lull
+	@echo "bundle $*"
+	@$(BIN)/lull build kernels/$* --out $(@D) $(if $(CUDA_HEADER),,--no-gpu) >/dev/null 2>$(BUILD)/obj/$*.log || \
+		{ cat $(BUILD)/obj/$*.log; exit 1; }
+
+demo: all
+	@$(MAKE) --no-print-directory apps
+	@packaging/demo $(BUILD)
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BIN)/%,$(wildcard tests/unit/test_*.c))
+TESTED := $(BUILD)/obj/libtested.a
+
+$(TESTED): $(filter-out %/main.o,$(SERVER) $(AGENT) $(RUNNER) $(WORKUNITS))
+	@rm -f $@ && $(AR) qcs $@ $^
+
+$(UNIT_TESTS): $(BIN)/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/unit/support*.c) $(TESTED) $(COMMON)
+	@echo "link $@"
+	@$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
+
+test-programs: programs $(UNIT_TESTS)
+
+# PYTEST_ARGS picks tests, as in: make test PYTEST_ARGS='-k quorum'
+PYTEST = LULL_BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest
+
+test:
+	@packaging/setup test
+	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
+	@$(PYTEST) tests/unit tests/e2e $(PYTEST_ARGS)
+
+dist: all
+	@$(MAKE) --no-print-directory apps
+	@packaging/dist $(BUILD)
+
+# On a machine that cannot build, these two run what `make dist` left in build/dist elsewhere.
+gpu-kit:
+	@if packaging/setup --check build; then $(MAKE) --no-print-directory dist; \
+	elif [ ! -x $(BUILD)/dist/lull/bin/lull ]; then \
+		echo "This machine cannot build lull. Run 'make dist' on one that can, and copy $(BUILD)/dist here."; \
+		exit 1; fi
+
+test-gpu: gpu-kit
+	@$(subst $(BUILD),$(BUILD)/dist/lull,$(PYTEST)) tests/gpu $(PYTEST_ARGS)
+
+bench-gpu: gpu-kit
+	@LULL_BUILD=$(BUILD)/dist/lull PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON) tests/bench/gpu.py
+
+C_FILES = $(shell find agent common db kernels server tests workunits -name '*.[ch]' -o -name '*.cu')
+
+lint:
+	@packaging/setup lint
+	clang-format --dry-run --Werror $(C_FILES)
+	shellcheck .ci/run $$(grep -lE '^#!.*sh$$' packaging/*)
+	flake8
+	@echo clang-tidy
+	@printf '%s\n' $(filter-out $(if $(CUDA_HEADER),,$(CUDA_SOURCES)),$(filter %.c,$(C_FILES))) | \
+		xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(COMPILE_FLAGS) -fno-caret-diagnostics
+
+format:
+	clang-format -i $(C_FILES)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -1,0 +1,179 @@
+/* The back end for the CPU: a bundle's CPU variant, loaded into this confined process. */
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "agent/runner/backend.h"
+#include "agent/runner/cpu_pool.h"
+#include "agent/runner/sandbox.h"
+#include "common/clock.h"
+
+/* As cuMemAlloc gives. */
+#define BUFFER_ALIGNMENT 256
+/* For the runner itself and the variant's code, beyond the buffers and the stacks. */
+#define OVERHEAD_BYTES (512 * MIB)
+
+static struct {
+    size_t page_bytes;
+    const struct lull_variant *variant;
+    char *variables, *first_values; /* the variant's writable data, and a copy of it */
+    size_t variable_bytes;
+    int64_t slice_ns[SLICES_IN_FLIGHT];
+} cpu;
+
+static void *at(uint64_t address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static bool open_cpu(const struct backend_options *options, struct error *err)
+{
+    cpu.page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    return sandbox_before_threads(err) && cpu_pool_start(options->cpu_threads, err) &&
+           sandbox_for_cpu(options->memory_bytes + OVERHEAD_BYTES +
+                               2 * CPU_POOL_STACK_BYTES * options->cpu_threads,
+                           err);
+}
+
+/* Finds the writable data of the loaded object that holds `cpu.variant`. */
+static int find_variables(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    uint64_t start = UINT64_MAX, end = 0, read_only_end = 0;
+    bool is_variant = false;
+
+    (void)size, (void)unused;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        const uint64_t from = object->dlpi_addr + segment->p_vaddr, to = from + segment->p_memsz;
+
+        is_variant |= (uintptr_t)cpu.variant >= from && (uintptr_t)cpu.variant < to;
+        if (segment->p_type == PT_GNU_RELRO)
+            read_only_end = to;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W) {
+            start = from;
+            end = to;
+        }
+    }
+    start = GREATER(start, read_only_end);
+    if (is_variant && start < end) {
+        cpu.variables = at(start);
+        cpu.variable_bytes = end - start;
+    }
+    return is_variant;
+}
+
+static bool load(const struct manifest *manifest, int code_fd, struct error *err)
+{
+    void *library = sandbox_load_library(code_fd);
+
+    if (!library)
+        return error_set(err, ERR_SYSTEM, "this system cannot load the CPU variant: %s", dlerror());
+    cpu.variant = dlsym(library, LULL_VARIANT_SYMBOL);
+    if (!cpu.variant || cpu.variant->abi != LULL_VARIANT_ABI ||
+        cpu.variant->kernel_count != (unsigned)manifest->app.kernel_count)
+        return error_set(err, ERR_SYSTEM, "the CPU variant does not belong with its manifest");
+    dl_iterate_phdr(find_variables, NULL);
+    cpu.first_values = memory_copy(cpu.variables, cpu.variable_bytes);
+    return true;
+}
+
+static bool reset_variables(struct error *err)
+{
+    (void)err;
+    if (cpu.variable_bytes)
+        memcpy(cpu.variables, cpu.first_values, cpu.variable_bytes);
+    return true;
+}
+
+static size_t round_up(size_t size, size_t unit)
+{
+    return (size + unit - 1) / unit * unit;
+}
+
+static char *first_page(uint64_t address)
+{
+    return at(address / cpu.page_bytes * cpu.page_bytes);
+}
+
+/* A buffer ends at a guard page, so that a kernel that runs off its end faults. */
+static bool allocate(size_t size, uint64_t *address, struct error *err)
+{
+    const size_t usable = round_up(size, cpu.page_bytes);
+    char *pages = mmap(NULL, usable + cpu.page_bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (pages == MAP_FAILED)
+        return error_errno(err, "cannot allocate %s", word_bytes((int64_t)size).text);
+    mprotect(pages + usable, cpu.page_bytes, PROT_NONE);
+    *address = (uintptr_t)(pages + usable - round_up(size, BUFFER_ALIGNMENT));
+    return true;
+}
+
+static void release(uint64_t address, size_t size)
+{
+    munmap(first_page(address), round_up(size, cpu.page_bytes) + cpu.page_bytes);
+}
+
+static void protect(uint64_t address, size_t size)
+{
+    mprotect(first_page(address), round_up(size, cpu.page_bytes), PROT_READ);
+}
+
+static bool upload(uint64_t address, const void *bytes, size_t size, struct error *err)
+{
+    (void)err;
+    memcpy(at(address), bytes, size);
+    return true;
+}
+
+static bool download(void *bytes, uint64_t address, size_t size, struct error *err)
+{
+    return upload((uintptr_t)bytes, at(address), size, err);
+}
+
+static bool copy(uint64_t to, uint64_t from, size_t size, struct error *err)
+{
+    return upload(to, at(from), size, err);
+}
+
+static bool set_bytes(uint64_t address, unsigned char byte, size_t size, struct error *err)
+{
+    (void)err;
+    memset(at(address), byte, size);
+    return true;
+}
+
+static bool launch(int kernel, const struct lull_launch *launch, struct error *err)
+{
+    (void)err;
+    cpu_pool_run(cpu.variant->kernels[kernel], launch);
+    return true;
+}
+
+static bool begin_slice(int slot, struct error *err)
+{
+    (void)err;
+    cpu.slice_ns[slot] = -clock_monotonic_ns();
+    return true;
+}
+
+static bool end_slice(int slot, struct error *err)
+{
+    (void)err;
+    cpu.slice_ns[slot] += clock_monotonic_ns();
+    return true;
+}
+
+static bool await_slice(int slot, double *elapsed_ns, struct error *err)
+{
+    (void)err;
+    *elapsed_ns = (double)cpu.slice_ns[slot];
+    return true;
+}
+
+const struct backend cpu_backend = {
+    open_cpu,  load, reset_variables, allocate,    release,   protect,     upload, download,
+    set_bytes, copy, launch,          begin_slice, end_slice, await_slice,
+};

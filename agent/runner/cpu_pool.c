@@ -1,0 +1,68 @@
+#include "agent/runner/cpu_pool.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+static struct {
+    int threads;
+    pthread_barrier_t gate; /* everyone meets here before a launch, and again after it */
+    lull_block_function *kernel;
+    const struct lull_launch *launch;
+    uint64_t blocks, stride;
+    atomic_uint_fast64_t next;
+} pool;
+
+static void take_blocks(void)
+{
+    for (uint64_t first; (first = atomic_fetch_add(&pool.next, pool.stride)) < pool.blocks;)
+        for (uint64_t block = first; block < LESSER(first + pool.stride, pool.blocks); block++)
+            pool.kernel(pool.launch, block);
+}
+
+static void *help(void *unused)
+{
+    pthread_barrier_wait(&pool.gate);
+    for (;;) {
+        pthread_barrier_wait(&pool.gate);
+        take_blocks();
+        pthread_barrier_wait(&pool.gate);
+    }
+    return unused;
+}
+
+bool cpu_pool_start(int threads, struct error *err)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    int cause = 0;
+
+    pool.threads = threads;
+    pthread_barrier_init(&pool.gate, NULL, (unsigned)threads);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, CPU_POOL_STACK_BYTES);
+    for (int i = 1; i < threads && !cause; i++)
+        cause = pthread_create(&thread, &attributes, help, NULL);
+    pthread_attr_destroy(&attributes);
+    errno = cause;
+    if (cause)
+        return error_errno(err, "cannot start %d threads", threads);
+    pthread_barrier_wait(&pool.gate);
+    return true;
+}
+
+void cpu_pool_run(lull_block_function *kernel, const struct lull_launch *launch)
+{
+    pool.kernel = kernel;
+    pool.launch = launch;
+    pool.blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    /* Runs of blocks, short enough to share out evenly. */
+    pool.stride = GREATER(pool.blocks / (16 * (uint64_t)pool.threads), 1);
+    pool.next = 0;
+    const bool shared = pool.threads > 1 && pool.blocks > 1;
+    if (shared)
+        pthread_barrier_wait(&pool.gate);
+    take_blocks();
+    if (shared)
+        pthread_barrier_wait(&pool.gate);
+}

@@ -1,0 +1,275 @@
+#include "agent/runner/execution.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/runner/pace.h"
+
+/* A loop that is under way. A repeat's pieces have length 1. */
+struct frame {
+    int step;
+    wide_int start, at, end;
+    uint64_t length, multiple, longest;
+    bool is_timed;
+};
+
+/* The place in the plan is `next`, the frames and the slots: none of it is on the C stack. */
+struct execution {
+    struct workspace *space;
+    const struct step *steps;
+    int next;
+    struct frame frames[APP_MAX_LOOP_DEPTH];
+    int depth;
+    struct value slots[APP_MAX_SLOTS];
+
+    struct pace pace;
+    struct slice slices[SLICES_IN_FLIGHT];
+    uint64_t slices_ended, slices_awaited;
+    bool slice_is_open;
+    progress_listener *listener;
+};
+
+static double fraction_done(const struct execution *run)
+{
+    double done = 0, weight = 1;
+
+    for (const struct frame *frame = run->frames; frame < run->frames + run->depth; frame++) {
+        weight /= (double)(frame->end - frame->start);
+        done += weight * (double)(frame->at - frame->start);
+        weight *= (double)frame->length;
+    }
+    return done;
+}
+
+static bool await_oldest(struct execution *run, struct error *err)
+{
+    const int slot = (int)(run->slices_awaited++ % SLICES_IN_FLIGHT);
+    double elapsed_ns;
+
+    if (!operation_checked(run->space, run->space->backend->await_slice(slot, &elapsed_ns, err)))
+        return false;
+    pace_learn(&run->pace, &run->slices[slot], elapsed_ns);
+    if (run->listener && run->depth > 0)
+        run->listener(fraction_done(run));
+    return true;
+}
+
+static int open_slot(const struct execution *run)
+{
+    return (int)(run->slices_ended % SLICES_IN_FLIGHT);
+}
+
+static bool open_slice(struct execution *run, struct error *err)
+{
+    if (run->slice_is_open)
+        return true;
+    run->slice_is_open = true;
+    run->slices[open_slot(run)] = (struct slice){0};
+    return operation_checked(run->space, run->space->backend->begin_slice(open_slot(run), err));
+}
+
+/* `ending` is the loop whose piece ends with this slice, if any. */
+static bool close_slice(struct execution *run, const struct frame *ending, struct error *err)
+{
+    const int slot = open_slot(run);
+    struct slice *slice = &run->slices[slot];
+
+    if (!run->slice_is_open)
+        return true;
+    for (const struct frame *frame = run->frames; frame < run->frames + run->depth; frame++)
+        if (frame->is_timed)
+            slice->pieces[slice->piece_count++] =
+                (struct piece){frame->step, frame->length, frame == ending};
+    run->slice_is_open = false;
+    run->slices_ended++;
+    return operation_checked(run->space, run->space->backend->end_slice(slot, err)) &&
+           (run->slices_ended - run->slices_awaited < SLICES_IN_FLIGHT || await_oldest(run, err));
+}
+
+static bool drain(struct execution *run, struct error *err)
+{
+    bool ok = close_slice(run, NULL, err);
+
+    while (ok && run->slices_awaited < run->slices_ended)
+        ok = await_oldest(run, err);
+    return ok;
+}
+
+static bool read_buffer(void *context, int buffer, int64_t offset, void *bytes, size_t size,
+                        struct error *err)
+{
+    struct execution *run = context;
+    struct workspace *space = run->space;
+
+    return drain(run, err) &&
+           operation_checked(
+               space, space->backend->download(bytes, space->addresses[buffer] + (uint64_t)offset,
+                                               size, err));
+}
+
+static bool at_piece_end(const struct execution *run)
+{
+    const struct frame *frame = run->depth ? &run->frames[run->depth - 1] : NULL;
+
+    return frame && frame->is_timed && run->next == run->steps[frame->step].end;
+}
+
+static bool run_operation(struct execution *run, int index, struct error *err)
+{
+    /* An argument that reads a buffer drains the device, which closes the slice: so open again. */
+    if (!open_slice(run, err) || !operation_run(run->space, &run->steps[index], err) ||
+        !open_slice(run, err))
+        return false;
+    const bool is_full = pace_add(&run->pace, &run->slices[open_slot(run)], index);
+    return !is_full || at_piece_end(run) || close_slice(run, NULL, err);
+}
+
+static bool begin_pass(struct execution *run, struct frame *frame, struct error *err)
+{
+    const struct step *step = &run->steps[frame->step];
+
+    run->next = frame->step + 1;
+    run->slots[step->slot] = value_integer(frame->at);
+    if (step->kind == STEP_REPEAT)
+        return true;
+    const wide_int remaining = LESSER(frame->end - frame->at, (wide_int)UINT64_MAX);
+    frame->length = pace_piece_length(&run->pace, frame->step, frame->multiple, frame->longest,
+                                      (uint64_t)remaining);
+    run->slots[step->slot + 1] = value_integer(frame->length);
+    frame->is_timed = false;
+    if (frame->length == frame->end - frame->start &&
+        pace_is_quick(&run->pace, frame->step, step->end))
+        return true;
+    /* What came before must not count toward this piece's time. */
+    const bool ok = close_slice(run, NULL, err);
+    frame->is_timed = true;
+    return ok;
+}
+
+static bool reached_cap(const struct step *step, const struct frame *frame, struct error *err)
+{
+    return !step->value || step->continues_at_cap ||
+           error_set(err, ERR_UNIT, "\"%.100s\" was still false after %s passes",
+                     step->value->source, value_show(value_integer(frame->end)).text);
+}
+
+static bool enter_loop(struct execution *run, int index, struct error *err)
+{
+    const struct step *step = &run->steps[index];
+    const struct workspace *space = run->space;
+    struct frame frame = {index, .length = 1};
+    wide_int multiple = 1, longest = INT64_MAX;
+
+    if (!operation_number(space, step->start, "the start", INT64_MIN, UINT64_MAX, &frame.start,
+                          err) ||
+        !operation_number(space, step->count, step->start ? "the end" : "the count", frame.start,
+                          UINT64_MAX, &frame.end, err) ||
+        !operation_number(space, step->multiple, "\"multiple\"", 1, INT64_MAX / 2, &multiple,
+                          err) ||
+        !operation_number(space, step->longest, "\"max\"", multiple, UINT64_MAX, &longest, err))
+        return false;
+    if (frame.start == frame.end) {
+        run->next = step->end;
+        return reached_cap(step, &frame, err);
+    }
+    frame.at = frame.start;
+    frame.multiple = (uint64_t)multiple;
+    frame.longest = (uint64_t)LESSER(longest, INT64_MAX);
+    run->frames[run->depth++] = frame;
+    return begin_pass(run, &run->frames[run->depth - 1], err);
+}
+
+static bool holds(struct execution *run, const struct expr *condition, bool *result,
+                  struct error *err)
+{
+    struct value value = {0};
+    const bool ok = !condition || expr_evaluate(condition, &run->space->values, &value, err);
+
+    *result = value_is_true(value);
+    return ok;
+}
+
+static bool end_pass(struct execution *run, struct error *err)
+{
+    struct frame *frame = &run->frames[run->depth - 1];
+    const struct step *step = &run->steps[frame->step];
+    bool finished;
+
+    if (frame->is_timed && !(open_slice(run, err) && close_slice(run, frame, err)))
+        return false;
+    if (!holds(run, step->value, &finished, err))
+        return false;
+    frame->at += frame->length;
+    if (!finished && frame->at < frame->end)
+        return begin_pass(run, frame, err);
+    run->depth--;
+    return finished || reached_cap(step, frame, err);
+}
+
+static bool swap(struct workspace *space, const struct step *step, struct error *err)
+{
+    const int a = step->from.buffer, b = step->to.buffer;
+    const uint64_t kept = space->addresses[a];
+
+    if (space->values.counts[a] != space->values.counts[b])
+        return error_set(err, ERR_UNIT, "the buffers to swap have different counts");
+    space->addresses[a] = space->addresses[b];
+    space->addresses[b] = kept;
+    return true;
+}
+
+static bool run_step(struct execution *run, int index, struct error *err)
+{
+    const struct step *step = &run->steps[index];
+    bool fails;
+
+    switch (step->kind) {
+    case STEP_REPEAT:
+    case STEP_SPLIT:
+        return enter_loop(run, index, err);
+    case STEP_SWAP:
+        return swap(run->space, step, err);
+    case STEP_LET:
+        return expr_evaluate(step->value, &run->space->values, &run->slots[step->slot], err);
+    case STEP_FAIL:
+        return holds(run, step->value, &fails, err) &&
+               (!fails || error_set(err, ERR_UNIT, "%s", step->message));
+    default:
+        return run_operation(run, index, err);
+    }
+}
+
+static bool run_steps(struct execution *run, int end, struct error *err)
+{
+    while (run->next < end || run->depth > 0) {
+        const int loop = run->depth ? run->frames[run->depth - 1].step : -1;
+        const bool pass_is_over = loop >= 0 && run->next == run->steps[loop].end;
+        const int index = pass_is_over ? loop : run->next++;
+
+        if (pass_is_over ? end_pass(run, err) : run_step(run, index, err))
+            continue;
+        /* A device reports a fault late, so the step at hand need not be the one to blame. */
+        return !run->space->backend_failed && error_prefix(err, "%s", run->steps[index].place);
+    }
+    return true;
+}
+
+bool execution_run(struct workspace *space, const struct unit *unit, int first, int end,
+                   progress_listener *listener, struct error *err)
+{
+    struct execution *run = memory_new(1, sizeof *run);
+
+    run->space = space;
+    run->steps = space->manifest->app.steps;
+    run->next = first;
+    run->listener = listener;
+    memcpy(run->slots, unit->params, (size_t)space->manifest->app.param_count * sizeof *run->slots);
+    space->values = (struct expr_values){run->slots, unit->counts, read_buffer, run};
+    bool ok = run_steps(run, end, err);
+    /* Even after a failure: a fault still in flight must not be blamed on the next unit. */
+    if (!space->backend_failed)
+        ok = drain(run, err) && ok;
+    space->values = (struct expr_values){0};
+    free(run);
+    return ok;
+}

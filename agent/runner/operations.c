@@ -1,0 +1,166 @@
+#include "agent/runner/operations.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* CUDA's limits, held on the CPU too so that both refuse the same launches. */
+#define BLOCK_MAX_THREADS 1024
+#define SHARED_MAX_BYTES MIB
+
+/* Part of a buffer. */
+struct extent {
+    uint64_t address;
+    size_t size_bytes;
+};
+
+bool operation_checked(struct workspace *space, bool succeeded)
+{
+    space->backend_failed |= !succeeded;
+    return succeeded;
+}
+
+bool operation_number(const struct workspace *space, const struct expr *expr, const char *what,
+                      wide_int least, wide_int greatest, wide_int *number, struct error *err)
+{
+    return !expr || expr_evaluate_between(expr, &space->values, what, least, greatest, number, err);
+}
+
+/* With no `count`, the extent runs to the end of the buffer. */
+static bool find_extent(const struct workspace *space, struct span span, const struct expr *count,
+                        struct extent *extent, struct error *err)
+{
+    const size_t element_bytes = space->manifest->app.buffers[span.buffer].element.size_bytes;
+    const int64_t length = space->values.counts[span.buffer];
+    wide_int offset = 0;
+
+    if (!operation_number(space, span.offset, "the offset", 0, length, &offset, err))
+        return false;
+    wide_int elements = length - offset;
+    if (!operation_number(space, count, "the count", 0, elements, &elements, err))
+        return false;
+    *extent = (struct extent){space->addresses[span.buffer] + (uint64_t)offset * element_bytes,
+                              (size_t)elements * element_bytes};
+    return true;
+}
+
+static bool find_scalar(const struct workspace *space, const struct expr *expr, enum scalar type,
+                        void *bytes, struct error *err)
+{
+    struct value value, converted;
+
+    if (!expr_evaluate(expr, &space->values, &value, err))
+        return false;
+    if (!value_convert(value, type, &converted))
+        return error_set(err, ERR_UNIT, "\"%.100s\" is %s, which does not fit the type %s",
+                         expr->source, value_show(value).text, scalar_names[type]);
+    scalar_store(type, converted, bytes);
+    return true;
+}
+
+static bool find_shape(const struct workspace *space, const struct step *step,
+                       struct lull_launch *launch, struct error *err)
+{
+    static const int most_blocks[] = {INT32_MAX, 65535, 65535}, most_threads[] = {1024, 1024, 64};
+    wide_int shared_bytes = 0;
+
+    for (int i = 0; i < 3; i++) {
+        wide_int blocks = 1, threads = 1;
+
+        if (!operation_number(space, step->grid[i], "the grid", 0, most_blocks[i], &blocks, err) ||
+            !operation_number(space, step->block[i], "the block", 1, most_threads[i], &threads,
+                              err))
+            return false;
+        launch->grid[i] = (unsigned)blocks;
+        launch->block[i] = (unsigned)threads;
+    }
+    const unsigned threads = launch->block[0] * launch->block[1] * launch->block[2];
+    if (threads > BLOCK_MAX_THREADS)
+        return error_set(err, ERR_UNIT, "the block has %u threads; the limit is %d", threads,
+                         BLOCK_MAX_THREADS);
+    if (!operation_number(space, step->shared_bytes, "\"shared\"", 0, SHARED_MAX_BYTES,
+                          &shared_bytes, err))
+        return false;
+    launch->shared_bytes = (unsigned)shared_bytes;
+    return true;
+}
+
+static bool run_kernel(struct workspace *space, const struct step *step, struct error *err)
+{
+    const struct kernel *kernel = &space->manifest->kernels[step->kernel];
+    struct extent args[APP_MAX_ARGS]; /* each argument's bytes go where the address is */
+    void *pointers[APP_MAX_ARGS];
+    struct lull_launch launch = {.args = pointers};
+
+    if (!find_shape(space, step, &launch, err))
+        return false;
+    for (int i = 0; i < step->arg_count; i++) {
+        const struct argument *arg = &step->args[i];
+
+        pointers[i] = &args[i].address;
+        if (arg->scalar ? !find_scalar(space, arg->scalar, kernel->params[i].type, pointers[i], err)
+                        : !find_extent(space, arg->span, NULL, &args[i], err))
+            return error_prefix(err, "args[%d]", i);
+    }
+    if (!launch.grid[0] || !launch.grid[1] || !launch.grid[2])
+        return true;
+    return operation_checked(space, space->backend->launch(step->kernel, &launch, err));
+}
+
+/* Writes the element once, and then doubles it. */
+static bool repeat_element(const struct backend *backend, struct extent to, const void *element,
+                           size_t element_bytes, struct error *err)
+{
+    bool ok = backend->upload(to.address, element, element_bytes, err);
+
+    for (size_t done = element_bytes; ok && done < to.size_bytes; done *= 2)
+        ok = backend->copy(to.address + done, to.address, LESSER(done, to.size_bytes - done), err);
+    return ok;
+}
+
+static bool run_fill(struct workspace *space, const struct step *step, struct error *err)
+{
+    const struct field *element = &space->manifest->app.buffers[step->to.buffer].element;
+    unsigned char bytes[8] = {0};
+    struct extent to;
+    wide_int zero;
+
+    if (!find_extent(space, step->to, step->count, &to, err))
+        return false;
+    if (element->members
+            ? !operation_number(space, step->value, "for records, the value", 0, 0, &zero, err)
+            : step->value && !find_scalar(space, step->value, element->type, bytes, err))
+        return false;
+    if (to.size_bytes == 0)
+        return true;
+    if (element->members || memcmp(bytes, bytes + 1, element->size_bytes - 1) == 0)
+        return operation_checked(
+            space, space->backend->set_bytes(to.address, bytes[0], to.size_bytes, err));
+    return operation_checked(space,
+                             repeat_element(space->backend, to, bytes, element->size_bytes, err));
+}
+
+static bool run_copy(struct workspace *space, const struct step *step, struct error *err)
+{
+    struct extent from, to;
+
+    if (!find_extent(space, step->from, step->count, &from, err) ||
+        !find_extent(space, step->to, NULL, &to, err))
+        return false;
+    if (step->count ? from.size_bytes > to.size_bytes : from.size_bytes != to.size_bytes)
+        return error_set(err, ERR_UNIT,
+                         "it would copy %zu bytes into %zu; to copy a part, give a \"count\"",
+                         from.size_bytes, to.size_bytes);
+    if (from.size_bytes == 0)
+        return true;
+    if (from.address < to.address + from.size_bytes && to.address < from.address + from.size_bytes)
+        return error_set(err, ERR_UNIT, "the two parts overlap");
+    return operation_checked(space,
+                             space->backend->copy(to.address, from.address, from.size_bytes, err));
+}
+
+bool operation_run(struct workspace *space, const struct step *step, struct error *err)
+{
+    if (step->kind == STEP_KERNEL)
+        return run_kernel(space, step, err);
+    return step->kind == STEP_FILL ? run_fill(space, step, err) : run_copy(space, step, err);
+}

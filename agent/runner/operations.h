@@ -1,0 +1,20 @@
+/* The steps of a plan that touch the device: kernel, fill and copy. */
+#pragma once
+
+#include "agent/runner/backend.h"
+
+/* A unit as its steps see it. */
+struct workspace {
+    const struct backend *backend;
+    const struct manifest *manifest;
+    uint64_t addresses[APP_MAX_BUFFERS]; /* as the swaps so far have left them */
+    struct expr_values values;
+    bool backend_failed;
+};
+
+bool operation_run(struct workspace *space, const struct step *step, struct error *err);
+/* Evaluates an expression that may have been left out, in which case *number stays as it is. */
+bool operation_number(const struct workspace *space, const struct expr *expr, const char *what,
+                      wide_int least, wide_int greatest, wide_int *number, struct error *err);
+/* Passes on the outcome of a call to the back end, and remembers a failure. */
+bool operation_checked(struct workspace *space, bool succeeded);

@@ -1,0 +1,17 @@
+/* Time. Timers use the monotonic clock; the wall clock is only for showing and recording. */
+#pragma once
+
+#include <pthread.h>
+
+#include "common/text.h"
+
+int64_t clock_monotonic_ms(void);
+int64_t clock_monotonic_ns(void);
+int64_t clock_wall_ms(void);
+void clock_sleep_ms(int64_t duration_ms);
+/* As 2026-01-31T12:00:00Z. */
+struct word clock_format(int64_t wall_ms);
+
+/* A condition variable whose timed waits follow the monotonic clock. */
+void clock_init_condition(pthread_cond_t *condition);
+void clock_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t monotonic_ms);

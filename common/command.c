@@ -1,0 +1,197 @@
+#include "common/command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/log.h"
+#include "common/value.h"
+
+struct parser {
+    const struct program *program;
+    const struct command *command;
+    struct arguments arguments;
+    bool wants_help, wants_version;
+};
+
+static void print_flags(FILE *out, const struct flag *flags)
+{
+    for (const struct flag *flag = flags; flag && flag->name; flag++) {
+        const struct word form = word_printf("--%s %s", flag->name, flag->value ? flag->value : "");
+
+        if (strlen(form.text) > 24)
+            fprintf(out, "  %s\n  %-24s %s\n", form.text, "", flag->help);
+        else
+            fprintf(out, "  %-24s %s\n", form.text, flag->help);
+    }
+}
+
+static void print_help(FILE *out, const struct program *program, const struct command *command)
+{
+    if (command) {
+        fprintf(out, "Usage: %s %s %s%s[OPTION]...\n%s.\n\n", program->name, command->name,
+                command->operands, command->operands[0] ? " " : "", command->help);
+        print_flags(out, command->flags);
+        print_flags(out, program->flags);
+        return;
+    }
+    fprintf(out, "Usage: %s COMMAND ...\n%s\n\n", program->name, program->help);
+    for (size_t i = 0; i < program->command_count; i++)
+        fprintf(out, "  %-10s %s\n", program->commands[i].name, program->commands[i].help);
+    fprintf(out, "\n\"%s COMMAND --help\" shows a command's options.\n", program->name);
+}
+
+static const struct flag *find_flag(const struct flag *flags, const char *name, size_t size)
+{
+    for (const struct flag *flag = flags; flag && flag->name; flag++)
+        if (strlen(flag->name) == size && strncmp(flag->name, name, size) == 0)
+            return flag;
+    return NULL;
+}
+
+/* Takes the flag at **word, and moves past its value if that is the next word. */
+static bool parse_flag(struct parser *parser, char ***word, struct error *err)
+{
+    const char *name = **word + strspn(**word, "-");
+    const size_t size = strcspn(name, "=");
+    const struct flag *flag = find_flag(parser->program->flags, name, size);
+    const char *value = name[size] ? name + size + 1 : NULL;
+
+    if (!flag && parser->command)
+        flag = find_flag(parser->command->flags, name, size);
+    if (!flag || name != **word + 2)
+        return error_set(err, ERR_USAGE, "unknown option %.60s", **word);
+    if (!flag->value && value)
+        return error_set(err, ERR_USAGE, "--%s takes no value", flag->name);
+    if (flag->value && !value && (*word)[1] && !text_starts_with((*word)[1], "--"))
+        value = *++*word;
+    if (flag->value && (!value || !value[0]))
+        return error_set(err, ERR_USAGE, "--%s needs a value: %s", flag->name, flag->value);
+    if (flag->value && !flag->repeats && flag_given(&parser->arguments, flag->name))
+        return error_set(err, ERR_USAGE, "--%s was given twice", flag->name);
+    parser->arguments.flags[parser->arguments.flag_count++] = (struct given_flag){flag, value};
+    return true;
+}
+
+static bool parse_operand(struct parser *parser, const char *word, struct error *err)
+{
+    if (parser->command) {
+        if (parser->arguments.operand_count == parser->command->most_operands || !word[0])
+            return error_set(err, ERR_USAGE, "did not expect \"%.60s\"", word);
+        parser->arguments.operands[parser->arguments.operand_count++] = word;
+        return true;
+    }
+    for (size_t i = 0; i < parser->program->command_count; i++)
+        if (text_equal(parser->program->commands[i].name, word))
+            parser->command = &parser->program->commands[i];
+    return parser->command || error_set(err, ERR_USAGE, "unknown command \"%.60s\"", word);
+}
+
+static bool parse(struct parser *parser, int argc, char **argv, struct error *err)
+{
+    bool flags_ended = false;
+
+    if (argc > COMMAND_MAX_WORDS)
+        return error_set(err, ERR_USAGE, "more than %d arguments", COMMAND_MAX_WORDS);
+    for (char **word = argv + 1; *word; word++) {
+        if (!parser->command && text_equal(*word, "help"))
+            parser->wants_help = true;
+        else if (flags_ended || **word != '-') {
+            if (!parse_operand(parser, *word, err))
+                return false;
+        } else if (text_equal(*word, "--"))
+            flags_ended = true;
+        else if (text_equal(*word, "--version"))
+            parser->wants_version = true;
+        else if (text_equal(*word, "--help") || text_equal(*word, "-h"))
+            return parser->wants_help = true;
+        else if (!parse_flag(parser, &word, err))
+            return false;
+    }
+    return true;
+}
+
+static bool run(struct parser *parser, struct error *err)
+{
+    const struct command *command = parser->command;
+
+    if (parser->wants_help)
+        print_help(stdout, parser->program, command);
+    else if (parser->wants_version)
+        printf("%s " LULL_VERSION "\n", parser->program->name);
+    else if (!command) {
+        print_help(stderr, parser->program, NULL);
+        return error_set(err, ERR_USAGE, "no command was given");
+    } else if (parser->arguments.operand_count < command->least_operands)
+        return error_set(err, ERR_USAGE, "%s needs %s", command->name, command->operands);
+    else if (!command->run(&parser->arguments, err))
+        return false;
+    return (fflush(stdout) == 0 && !ferror(stdout)) || error_errno(err, "cannot write the output");
+}
+
+int command_main(const struct program *program, int argc, char **argv)
+{
+    struct parser parser = {.program = program};
+    struct error err = {0};
+
+    base_start();
+    if (parse(&parser, argc, argv, &err) && run(&parser, &err))
+        return 0;
+    fflush(stdout);
+    log_line("%s: %s", program->name, err.message);
+    if (err.code != ERR_USAGE)
+        return 1;
+    log_line("See \"%s %s%s--help\".", program->name, parser.command ? parser.command->name : "",
+             parser.command ? " " : "");
+    return 2;
+}
+
+static const struct given_flag *find_given(const struct arguments *arguments, const char *name)
+{
+    for (int i = 0; i < arguments->flag_count; i++)
+        if (text_equal(arguments->flags[i].flag->name, name))
+            return &arguments->flags[i];
+    return NULL;
+}
+
+bool flag_given(const struct arguments *arguments, const char *name)
+{
+    return find_given(arguments, name) != NULL;
+}
+
+const char *flag_value(const struct arguments *arguments, const char *name)
+{
+    const struct given_flag *given = find_given(arguments, name);
+
+    return given ? given->value : NULL;
+}
+
+bool flag_required(const struct arguments *arguments, const char *name, const char **value,
+                   struct error *err)
+{
+    *value = flag_value(arguments, name);
+    return *value || error_set(err, ERR_USAGE, "--%s is required", name);
+}
+
+bool flag_number(const struct arguments *arguments, const char *name, int64_t least,
+                 int64_t greatest, int64_t *number, struct error *err)
+{
+    const char *value = flag_value(arguments, name);
+
+    return !value ||
+           value_parse_between(word_printf("--%s", name).text, value, least, greatest, number,
+                               err) ||
+           error_recode(err, ERR_USAGE);
+}
+
+void command_print(const char *format, ...)
+{
+    char line[4096];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    text_make_printable(line);
+    puts(line);
+}

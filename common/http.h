@@ -1,0 +1,45 @@
+/* A connection to one project's API, over libcurl. It checks the link's pin, or else the system's
+ * certificates, and follows no redirect. One thread uses it; any thread may interrupt it.
+ * Paths are relative to /api/v1. A problem document becomes an error with its detail. */
+#pragma once
+
+#include "common/json.h"
+#include "common/link.h"
+
+struct http;
+
+/* Takes part of a successful reply's body. */
+typedef bool http_sink(void *context, const char *bytes, size_t size, struct error *err);
+
+struct http_call {
+    const char *method; /* NULL for GET */
+    const char *path;
+    const json_t *json; /* the body, if any */
+    struct http_upload {
+        int fd;
+        int64_t offset, size_bytes;
+    } * upload;          /* or this */
+    int64_t from_byte;   /* asks for the rest of a file */
+    int64_t patience_ms; /* of silence, where the server is meant to keep us waiting */
+    http_sink *sink;
+    void *context;
+};
+
+struct http *http_open(const struct link *link);
+void http_close(struct http *http);
+/* Makes the current call and all later ones fail at once. */
+void http_interrupt(struct http *http);
+
+bool http_stream(struct http *http, const struct http_call *call, struct error *err);
+/* Adds the body to `body`; past the limit it fails with ERR_TOO_LARGE. */
+bool http_fetch(struct http *http, struct http_call call, int64_t limit_bytes, struct text *body,
+                struct error *err);
+bool http_fetch_json(struct http *http, struct http_call call, json_t **reply, struct error *err);
+bool http_get(struct http *http, const char *path, json_t **reply, struct error *err);
+/* Takes over `body`. */
+bool http_post(struct http *http, const char *path, json_t *body, json_t **reply,
+               struct error *err);
+
+/* About the latest reply. */
+long http_status(const struct http *http);
+int64_t http_retry_after_ms(const struct http *http);

@@ -1,0 +1,61 @@
+/* A bundle's manifest.json: the app, its kernels' signatures, its code and its files. Any key
+ * that this reader does not know is an error. */
+#pragma once
+
+#include "common/device.h"
+#include "common/unit.h"
+
+#define MANIFEST_TYPE "lull-bundle"
+#define MANIFEST_FORMAT 1
+#define MANIFEST_FILE "manifest.json"
+#define SIGNATURE_FILE "manifest.json.minisig"
+#define MANIFEST_MAX_BYTES MIB
+#define MANIFEST_MAX_FILES (APP_MAX_BUFFERS + 2)
+#define MANIFEST_MAX_VARIABLES 1024
+#define CODE_MAX_BYTES GIB
+/* What a kernel's signature calls a pointer. */
+#define POINTER_PARAM "buffer"
+
+struct kernel {
+    const char *symbol; /* in the fatbin */
+    struct kernel_param {
+        bool is_pointer;
+        enum scalar type;
+    } * params;
+    int param_count;
+};
+
+struct bundle_file {
+    const char *name;
+    struct file_ref ref;
+};
+
+struct manifest {
+    struct hash id;
+    int64_t size_bytes;
+    struct app app;
+    struct kernel *kernels; /* in the order of app.kernels */
+    struct bundle_file files[MANIFEST_MAX_FILES];
+    int file_count;
+
+    const struct bundle_file *fatbin; /* or NULL */
+    int least_arch, least_driver;
+    const char **variables; /* the module's __device__ and __constant__ ones */
+    int variable_count;
+
+    const struct bundle_file *cpu_variant; /* or NULL */
+    const char *machine;
+};
+
+/* Whoever does not trust the text checks its signature first. */
+bool manifest_parse(const struct text *text, struct manifest **manifest, struct error *err);
+void manifest_free(struct manifest *manifest);
+const struct bundle_file *manifest_find_file(const struct manifest *manifest, const char *name);
+/* Whether the bundle has code for this device. If not, the error says what is missing. */
+bool manifest_runs_on(const struct manifest *manifest, const struct device *device,
+                      struct error *err);
+/* The files that a runner on such a device loads: its code, then each table's, in order. */
+int manifest_files_for(const struct manifest *manifest, enum device_kind kind,
+                       const struct bundle_file *files[MANIFEST_MAX_FILES]);
+/* As "a GPU of compute capability 7.5 or newer with ..., or an x86_64 CPU". */
+void manifest_describe_devices(const struct manifest *manifest, struct text *text);

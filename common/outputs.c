@@ -1,0 +1,120 @@
+#include "common/outputs.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+void outputs_pack(struct text *packed, const struct output *output)
+{
+    text_add(packed, &output->size_bytes, sizeof output->size_bytes);
+    if (output->bytes)
+        text_add(packed, output->bytes, (size_t)output->size_bytes);
+    else
+        text_add(packed, &output->sha256, sizeof output->sha256);
+}
+
+static bool unpack_one(const unsigned char **at, const unsigned char *end, struct output *output)
+{
+    *output = (struct output){0};
+    if (end - *at < 8)
+        return false;
+    memcpy(&output->size_bytes, *at, 8);
+    *at += 8;
+    const bool is_inline = output->size_bytes <= INLINE_MAX_BYTES;
+    const int64_t stored = is_inline ? output->size_bytes : (int64_t)sizeof output->sha256;
+    if (stored < 0 || stored > end - *at)
+        return false;
+    if (is_inline)
+        output->bytes = *at;
+    else
+        memcpy(&output->sha256, *at, sizeof output->sha256);
+    *at += stored;
+    return true;
+}
+
+bool outputs_unpack(const struct app *app, const void *packed, size_t size,
+                    struct output outputs[APP_MAX_OUTPUTS], struct error *err)
+{
+    const unsigned char *at = packed;
+
+    for (int i = 0; i < app->output_count; i++) {
+        const struct buffer *buffer = &app->buffers[app->outputs[i]];
+
+        if (size == 0 || !unpack_one(&at, (const unsigned char *)packed + size, &outputs[i]) ||
+            (buffer->role == ROLE_RESULT &&
+             (size_t)outputs[i].size_bytes != buffer->element.size_bytes))
+            return error_set(err, ERR_STORE, "the stored output %s is damaged", buffer->name);
+    }
+    return true;
+}
+
+json_t *output_to_json(const struct output *output)
+{
+    struct text encoded = {0};
+
+    if (!output->bytes)
+        return json_from_file_ref(&(struct file_ref){output->sha256, output->size_bytes});
+    base64_add(&encoded, output->bytes, (size_t)output->size_bytes, BASE64_STANDARD);
+    json_t *json = json_pack("{ss}", "data", text_string(&encoded));
+    text_free(&encoded);
+    return json;
+}
+
+static bool pack_json(const json_t *json, int64_t size_bytes, struct text *packed,
+                      struct error *err)
+{
+    unsigned char bytes[INLINE_MAX_BYTES];
+    struct output output = {.size_bytes = size_bytes};
+    int64_t claimed;
+
+    if (size_bytes > INLINE_MAX_BYTES) {
+        if (!json_get_integer(json, "size", size_bytes, size_bytes, &claimed, err) ||
+            !json_get_hash(json, "sha256", &output.sha256, err))
+            return false;
+    } else if (json_has(json, "data") && base64_parse(json_string_at(json, "data"), bytes,
+                                                      (size_t)size_bytes, BASE64_STANDARD)) {
+        output.bytes = bytes;
+    } else {
+        return error_set(err, ERR_INVALID, "\"data\" must be %" PRId64 " bytes in base64",
+                         size_bytes);
+    }
+    outputs_pack(packed, &output);
+    return true;
+}
+
+bool outputs_from_json(const struct app *app, const struct unit *unit, const json_t *json,
+                       struct text *packed, struct error *err)
+{
+    for (int i = 0; i < app->output_count; i++) {
+        const char *name = app->buffers[app->outputs[i]].name;
+
+        if (!pack_json(json_object_get(json, name), unit_buffer_bytes(app, unit, app->outputs[i]),
+                       packed, err))
+            return error_prefix(err, "output %s", name);
+    }
+    return true;
+}
+
+struct file_ref output_file_ref(const struct output *output)
+{
+    return (struct file_ref){output->bytes ? hash_bytes(output->bytes, (size_t)output->size_bytes)
+                                           : output->sha256,
+                             output->size_bytes};
+}
+
+json_t *outputs_result_json(const struct app *app, const struct output *outputs)
+{
+    json_t *result = json_object();
+
+    for (int i = 0; i < app->output_count; i++) {
+        const struct buffer *buffer = &app->buffers[app->outputs[i]];
+
+        if (buffer->role != ROLE_RESULT)
+            continue;
+        json_t *fields = record_to_json(&buffer->element, outputs[i].bytes);
+        if (buffer->element.members)
+            json_object_update_new(result, fields);
+        else
+            json_object_set_new(result, buffer->name, fields);
+    }
+    return result;
+}

@@ -1,0 +1,268 @@
+#include "common/protocol.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const char *const outcome_names[] = {"done", "errored", "returned", NULL};
+static const char *const answer_names[] = {"accepted", "duplicate",  "unneeded",
+                                           "unknown",  "needs_file", NULL};
+
+/* Reads one item of a list into `item`. */
+typedef bool item_reader(const json_t *json, struct arena *arena, void *item, struct error *err);
+
+struct list_form {
+    const char *key;
+    size_t most, item_bytes;
+    item_reader *read;
+};
+
+/* A missing list is an empty one. Returns NULL on an error. */
+static void *read_list(const json_t *json, struct list_form form, struct arena *arena, int *count,
+                       struct error *err)
+{
+    json_t *list = NULL, *item;
+    size_t i;
+
+    if (json_has(json, form.key) && !json_get_array(json, form.key, form.most, &list, err))
+        return NULL;
+    char *items = arena_new(arena, json_array_size(list), form.item_bytes);
+    json_array_foreach(list, i, item) {
+        if (!form.read(item, arena, items + i * form.item_bytes, err)) {
+            error_record_prefix(err, "%s[%zu]", form.key, i);
+            return NULL;
+        }
+    }
+    *count = (int)json_array_size(list);
+    return items;
+}
+
+static bool read_id(const json_t *json, struct arena *arena, void *item, struct error *err)
+{
+    (void)arena;
+    *(int64_t *)item = json_integer_value(json);
+    return json_integer_value(json) > 0 ||
+           error_set(err, ERR_INVALID, "%s must be a positive integer", json_brief(json).text);
+}
+
+static bool read_hash(const json_t *json, struct arena *arena, void *item, struct error *err)
+{
+    (void)arena;
+    return (json_is_string(json) && hash_parse(json_string_value(json), item)) ||
+           error_set(err, ERR_INVALID, "%s must be a bundle's id", json_brief(json).text);
+}
+
+static json_t *ids_to_json(const int64_t *ids, int count)
+{
+    json_t *list = json_array();
+
+    for (int i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(ids[i]));
+    return list;
+}
+
+static bool read_duration(const json_t *json, const char *key, int64_t *duration_ms,
+                          struct error *err)
+{
+    return !json_has(json, key) ||
+           json_get_integer(json, key, 0, DURATION_MAX_MS, duration_ms, err);
+}
+
+json_t *report_to_json(const struct report *report)
+{
+    if (report->outcome != OUTCOME_DONE)
+        return json_pack("{sI ss so}", "task", (json_int_t)report->task, "outcome",
+                         outcome_names[report->outcome], "message",
+                         json_printable(report->message));
+    return json_pack("{sI ss so sI sO}", "task", (json_int_t)report->task, "outcome",
+                     outcome_names[report->outcome], "digest", json_from_hash(&report->digest),
+                     "run_ms", (json_int_t)report->run_ms, "outputs", report->outputs);
+}
+
+bool report_from_json(const json_t *json, struct report *report, struct error *err)
+{
+    int outcome;
+
+    *report = (struct report){0};
+    if (!json_get_integer(json, "task", 1, ID_MAX, &report->task, err) ||
+        !json_get_choice(json, "outcome", outcome_names, &outcome, err))
+        return false;
+    report->outcome = outcome;
+    if (report->outcome != OUTCOME_DONE)
+        return !json_has(json, "message") ||
+               json_get_text(json, "message", report->message, sizeof report->message, err);
+    return json_get_hash(json, "digest", &report->digest, err) &&
+           read_duration(json, "run_ms", &report->run_ms, err) &&
+           json_get_object(json, "outputs", SIZE_MAX, &report->outputs, err);
+}
+
+static bool read_report(const json_t *json, struct arena *arena, void *item, struct error *err)
+{
+    (void)arena;
+    return report_from_json(json, item, err);
+}
+
+static json_t *device_request_to_json(const struct device_request *request)
+{
+    json_t *json = device_to_json(&request->device), *refused = json_array();
+
+    for (int i = 0; i < request->refused_count; i++)
+        json_array_append_new(refused, json_from_hash(&request->refused[i]));
+    json_object_update_new(json,
+                           json_pack("{sf si so}", "want_seconds", (double)request->want_ms / 1000,
+                                     "want_tasks", request->want_tasks, "refused", refused));
+    return json;
+}
+
+static bool read_device_request(const json_t *json, struct arena *arena, void *item,
+                                struct error *err)
+{
+    const struct list_form refused = {"refused", SYNC_MAX_REFUSED, sizeof(struct hash), read_hash};
+    const json_t *want = json_object_get(json, "want_seconds");
+    struct device_request *request = item;
+
+    if (want && (!json_is_number(want) || json_number_value(want) < 0))
+        return error_set(err, ERR_INVALID, "\"want_seconds\" must be a number, 0 or more");
+    request->want_ms = (int64_t)ceil(fmin(json_number_value(want) * 1000, DURATION_MAX_MS));
+    request->want_tasks = SYNC_MAX_LEASES;
+    return device_from_json(json, &request->device, err) &&
+           (!json_has(json, "want_tasks") ||
+            json_get_int(json, "want_tasks", 0, INT32_MAX, &request->want_tasks, err)) &&
+           (request->refused = read_list(json, refused, arena, &request->refused_count, err));
+}
+
+json_t *sync_request_to_json(const struct sync_request *request)
+{
+    json_t *formats = json_array(), *devices = json_array(), *reports = json_array();
+
+    for (int format = 1; format < 32; format++)
+        if (request->bundle_formats >> format & 1)
+            json_array_append_new(formats, json_integer(format));
+    for (int i = 0; i < request->device_count; i++)
+        json_array_append_new(devices, device_request_to_json(&request->devices[i]));
+    for (int i = 0; i < request->report_count; i++)
+        json_array_append_new(reports, report_to_json(&request->reports[i]));
+    return json_pack("{sI ss so so so so}", "number", (json_int_t)request->number, "version",
+                     request->version, "bundle_formats", formats, "devices", devices, "reports",
+                     reports, "held", ids_to_json(request->held, request->held_count));
+}
+
+static int order_ids(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+static bool check_devices_differ(const struct sync_request *request, struct error *err)
+{
+    for (int i = 0; i < request->device_count; i++)
+        for (int k = 0; k < i; k++)
+            if (text_equal(request->devices[i].device.id, request->devices[k].device.id))
+                return error_set(err, ERR_INVALID, "devices[%d] has the id of devices[%d]", i, k);
+    return true;
+}
+
+bool sync_request_from_json(const json_t *json, struct sync_request *request, struct error *err)
+{
+    const struct list_form formats = {"bundle_formats", 256, sizeof(int64_t), read_id};
+    const struct list_form devices = {"devices", HOST_MAX_DEVICES, sizeof(struct device_request),
+                                      read_device_request};
+    const struct list_form reports = {"reports", SYNC_MAX_REPORTS, sizeof(struct report),
+                                      read_report};
+    const struct list_form held = {"held", SYNC_MAX_HELD, sizeof(int64_t), read_id};
+    struct arena *arena = &request->arena;
+    const int64_t *format_list;
+    int format_count;
+
+    *request = (struct sync_request){0};
+    text_copy_printable(request->version, sizeof request->version, json_string_at(json, "version"));
+    if (!json_get_integer(json, "number", 1, ID_MAX, &request->number, err) ||
+        !(format_list = read_list(json, formats, arena, &format_count, err)) ||
+        !(request->devices = read_list(json, devices, arena, &request->device_count, err)) ||
+        !(request->reports = read_list(json, reports, arena, &request->report_count, err)) ||
+        !(request->held = read_list(json, held, arena, &request->held_count, err)))
+        return false;
+    for (int i = 0; i < format_count; i++)
+        request->bundle_formats |= format_list[i] < 32 ? 1U << format_list[i] : 0;
+    qsort(request->held, (size_t)request->held_count, sizeof *request->held, order_ids);
+    return check_devices_differ(request, err);
+}
+
+bool sync_request_holds(const struct sync_request *request, int64_t task)
+{
+    return request->held_count &&
+           bsearch(&task, request->held, (size_t)request->held_count, sizeof task, order_ids);
+}
+
+static json_t *lease_to_json(const struct lease *lease)
+{
+    json_t *json =
+        json_pack("{sI ss ss sI so sI}", "task", (json_int_t)lease->task, "device", lease->device,
+                  "batch", lease->batch, "unit", (json_int_t)lease->unit_number, "bundle",
+                  json_from_hash(&lease->bundle), "estimate_ms", (json_int_t)lease->estimate_ms);
+
+    json_object_update(json, lease->values);
+    return json;
+}
+
+static bool read_lease(const json_t *json, struct arena *arena, void *item, struct error *err)
+{
+    struct lease *lease = item;
+
+    (void)arena;
+    lease->values = (json_t *)json;
+    lease->batch = json_string_at(json, "batch");
+    lease->unit_number = json_integer_at(json, "unit");
+    return json_get_integer(json, "task", 1, ID_MAX, &lease->task, err) &&
+           json_get_string(json, "device", &lease->device, err) &&
+           json_get_hash(json, "bundle", &lease->bundle, err) &&
+           read_duration(json, "estimate_ms", &lease->estimate_ms, err);
+}
+
+static bool read_answer(const json_t *json, struct arena *arena, void *item, struct error *err)
+{
+    const int found = names_find(answer_names, json_string_at(json, "answer"));
+    struct report_answer *answer = item;
+
+    (void)arena;
+    /* An answer from a later version is final, so that no report is sent for ever. */
+    answer->answer = found < 0 ? ANSWER_UNKNOWN : found;
+    answer->detail = json_string_value(json_object_get(json, "detail"));
+    return json_get_integer(json, "task", 1, ID_MAX, &answer->task, err);
+}
+
+json_t *sync_reply_to_json(const struct sync_reply *reply)
+{
+    json_t *answers = json_array(), *leases = json_array();
+
+    for (int i = 0; i < reply->answer_count; i++) {
+        const struct report_answer *answer = &reply->answers[i];
+
+        json_array_append_new(answers,
+                              json_pack("{sI ss so*}", "task", (json_int_t)answer->task, "answer",
+                                        answer_names[answer->answer], "detail",
+                                        answer->detail ? json_printable(answer->detail) : NULL));
+    }
+    for (int i = 0; i < reply->lease_count; i++)
+        json_array_append_new(leases, lease_to_json(&reply->leases[i]));
+    return json_pack("{sI sI sI sb so so so}", "last_number", (json_int_t)reply->last_number,
+                     "generation", (json_int_t)reply->generation, "renew_ms",
+                     (json_int_t)reply->renew_ms, "more", reply->more, "answers", answers, "tasks",
+                     leases, "cancelled", ids_to_json(reply->cancelled, reply->cancelled_count));
+}
+
+bool sync_reply_from_json(const json_t *json, struct sync_reply *reply, struct error *err)
+{
+    const struct list_form answers = {"answers", SYNC_MAX_REPORTS, sizeof(struct report_answer),
+                                      read_answer};
+    const struct list_form leases = {"tasks", SYNC_MAX_LEASES, sizeof(struct lease), read_lease};
+    const struct list_form cancelled = {"cancelled", SYNC_MAX_HELD, sizeof(int64_t), read_id};
+    struct arena *arena = &reply->arena;
+
+    *reply = (struct sync_reply){.more = json_is_true(json_object_get(json, "more"))};
+    return json_get_integer(json, "last_number", 0, ID_MAX, &reply->last_number, err) &&
+           json_get_integer(json, "generation", 0, ID_MAX, &reply->generation, err) &&
+           json_get_integer(json, "renew_ms", 0, DURATION_MAX_MS, &reply->renew_ms, err) &&
+           (reply->answers = read_list(json, answers, arena, &reply->answer_count, err)) &&
+           (reply->leases = read_list(json, leases, arena, &reply->lease_count, err)) &&
+           (reply->cancelled = read_list(json, cancelled, arena, &reply->cancelled_count, err));
+}

@@ -1,0 +1,203 @@
+#include "common/settings.h"
+
+#include <ini.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/file.h"
+#include "common/value.h"
+
+#define SETTINGS_MAX_BYTES (64 * KIB)
+
+struct reader {
+    const struct setting *table;
+    void *values;
+    const char *next; /* the text not yet handed to inih */
+    int line;
+    uint64_t seen;
+    struct error *err;
+    bool failed;
+};
+
+static int find_ignoring_case(const char *const *names, const char *name)
+{
+    for (int i = 0; names[i]; i++)
+        if (strcasecmp(names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+static bool assign(const struct setting *setting, const char *text, void *values, struct error *err)
+{
+    static const char *const switches[] = {"no", "yes", "false", "true", "off",
+                                           "on", "0",   "1",     NULL};
+    void *place = (char *)values + setting->offset;
+
+    if (setting->kind == SETTING_NUMBER)
+        return value_parse_between(setting->name, text, setting->least, setting->greatest, place,
+                                   err);
+    if (setting->kind == SETTING_TEXT) {
+        snprintf(place, SETTING_TEXT_BYTES, "%s", text);
+        return true;
+    }
+    const char *const *names = setting->kind == SETTING_SWITCH ? switches : setting->choices;
+    const int choice = find_ignoring_case(names, text);
+    if (choice < 0) {
+        error_record(err, ERR_INVALID, "%s is \"%.60s\", but takes one of", setting->name, text);
+        return names_append(names, err);
+    }
+    if (setting->kind == SETTING_SWITCH)
+        *(bool *)place = choice % 2;
+    else
+        *(int *)place = choice;
+    return true;
+}
+
+void settings_preset(const struct setting *table, void *values)
+{
+    struct error unused;
+
+    for (const struct setting *setting = table; setting->name; setting++)
+        assign(setting, setting->preset, values, &unused);
+}
+
+/* Drops a comment after the value, and quotes around it. */
+static char *bare_value(char *value)
+{
+    char *closing = value[0] == '"' || value[0] == '\'' ? strchr(value + 1, value[0]) : NULL;
+    size_t size = 0;
+
+    if (closing) {
+        *closing = '\0';
+        return value + 1;
+    }
+    while (value[size] && !(value[size] == '#' && (size == 0 || strchr(" \t", value[size - 1]))))
+        size++;
+    while (size > 0 && strchr(" \t", value[size - 1]))
+        size--;
+    value[size] = '\0';
+    return value;
+}
+
+static bool take_setting(struct reader *reader, const char *name, const char *value)
+{
+    const struct setting *table = reader->table;
+    int64_t format;
+
+    if (strcasecmp(name, "format") == 0)
+        return value_parse_between(name, value, 1, INT32_MAX, &format, reader->err) &&
+               (format <= SETTINGS_FORMAT ||
+                error_set(reader->err, ERR_INVALID, "format %s needs a newer lull", value));
+    for (int i = 0; table[i].name; i++) {
+        if (strcasecmp(table[i].name, name) != 0)
+            continue;
+        if (reader->seen >> i & 1)
+            return error_set(reader->err, ERR_INVALID, "%s is set twice", table[i].name);
+        reader->seen |= UINT64_C(1) << i;
+        return assign(&table[i], value, reader->values, reader->err);
+    }
+    error_record(reader->err, ERR_INVALID, "unknown setting \"%.60s\"; the settings are", name);
+    for (int i = 0; table[i].name; i++)
+        error_append(reader->err, "%s %s", i ? "," : "", table[i].name);
+    return false;
+}
+
+static int on_setting(void *context, const char *section, const char *name, const char *value)
+{
+    struct reader *reader = context;
+    char *copy = string_copy(value);
+
+    (void)section;
+    reader->failed = !take_setting(reader, name, bare_value(copy));
+    free(copy);
+    return 1;
+}
+
+/* Hands inih one line without its indent, which it would take for more of the line above. */
+static char *next_line(char *line, int room, void *context)
+{
+    struct reader *reader = context;
+    const char *start = reader->next + strspn(reader->next, " \t");
+    const size_t size = strcspn(start, "\r\n");
+
+    if (reader->failed || !*start)
+        return NULL;
+    reader->line++;
+    reader->next = start + size + (text_starts_with(start + size, "\r\n") ? 2 : start[size] != 0);
+    if (size + 2 >= (size_t)room && !strchr("#;", *start)) {
+        error_record(reader->err, ERR_INVALID, "it is longer than %d characters", room - 3);
+        reader->failed = true;
+        return NULL;
+    }
+    snprintf(line, (size_t)room, "%.*s\n", (int)LESSER(size, (size_t)room - 3), start);
+    return line;
+}
+
+bool settings_read(const char *path, const struct setting *table, void *values, struct error *err)
+{
+    struct text content = {0};
+    bool ok = file_read_text(path, SETTINGS_MAX_BYTES, &content, err);
+
+    if (ok) {
+        struct reader reader = {table, values, content.bytes, .err = err};
+        const int bad_line = ini_parse_stream(next_line, &reader, on_setting, &reader);
+
+        if (bad_line)
+            ok = error_set(err, ERR_INVALID, "%s line %d: expected NAME = VALUE, or a # comment",
+                           path, bad_line);
+        else if (reader.failed)
+            ok = error_prefix(err, "%s line %d", path, reader.line);
+    }
+    text_free(&content);
+    return ok;
+}
+
+static void add_value(struct text *text, const struct setting *setting, const void *values)
+{
+    const void *place = (const char *)values + setting->offset;
+
+    if (setting->kind == SETTING_TEXT)
+        text_add_string(text, place);
+    else if (setting->kind == SETTING_NUMBER)
+        text_printf(text, "%" PRId64, *(const int64_t *)place);
+    else if (setting->kind == SETTING_SWITCH)
+        text_add_string(text, *(const bool *)place ? "yes" : "no");
+    else
+        text_add_string(text, setting->choices[*(const int *)place]);
+}
+
+static void add_comment(struct text *text, const char *lines)
+{
+    while (*lines) {
+        const size_t size = strcspn(lines, "\n");
+
+        text_printf(text, "# %.*s\n", (int)size, lines);
+        lines += size + (lines[size] != 0);
+    }
+}
+
+bool settings_write(const char *path, const char *heading, const struct setting *table,
+                    const void *values, struct error *err)
+{
+    struct text text = {0}, value = {0};
+
+    add_comment(&text, heading);
+    text_printf(&text, "format = %d\n", SETTINGS_FORMAT);
+    for (const struct setting *setting = table; setting->name; setting++) {
+        text_clear(&value);
+        add_value(&value, setting, values);
+        const char *quote = strpbrk(text_string(&value), "#'") ? "\"" : "";
+        text_add_string(&text, "\n");
+        add_comment(&text, setting->help);
+        text_printf(&text, "%s%s = %s%s%s\n",
+                    text_equal(text_string(&value), setting->preset) ? "#" : "", setting->name,
+                    quote, text_string(&value), quote);
+    }
+    const bool ok = file_write(path, text.bytes, text.size, 0644, err);
+    text_free(&text);
+    text_free(&value);
+    return ok;
+}

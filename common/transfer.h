@@ -1,0 +1,15 @@
+/* Moving whole files to and from the server, in constant memory. A call that fails part of the
+ * way leaves what it moved, and the next call goes on from there. */
+#pragma once
+
+#include "common/http.h"
+
+#define PARTIAL_SUFFIX ".part"
+
+/* The target appears only once it has the expected size and hash; otherwise ERR_UNTRUSTED says how
+ * it differs, calling it `name`. */
+bool transfer_download(struct http *http, const char *api_path, const char *name,
+                       const struct file_ref *expected, const char *target, struct error *err);
+/* Succeeds once the server holds the whole file. */
+bool transfer_upload(struct http *http, const char *api_path, int fd, const struct file_ref *ref,
+                     struct error *err);

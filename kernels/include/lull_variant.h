@@ -1,0 +1,20 @@
+/* What a CPU variant exports to lull-runner. Published bundles depend on this layout: it only
+ * ever grows at the end, under a higher LULL_VARIANT_ABI. */
+#pragma once
+
+#define LULL_VARIANT_ABI 1
+#define LULL_VARIANT_SYMBOL "lull_variant"
+
+struct lull_launch {
+    unsigned grid[3], block[3], shared_bytes;
+    void **args; /* a pointer to each argument */
+};
+
+/* Runs every thread of one block. Several blocks may run at once, on different threads. */
+typedef void lull_block_function(const struct lull_launch *launch, unsigned long long block);
+
+struct lull_variant {
+    unsigned abi;
+    unsigned kernel_count;
+    lull_block_function *const *kernels; /* in the order that the app first names them */
+};

@@ -1,0 +1,215 @@
+#include "workunits/grid.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/protocol.h"
+
+#define NPY_MAGIC "\x93NUMPY"
+
+static char *trimmed(char *text)
+{
+    size_t size = strlen(text);
+
+    while (size > 0 && text[size - 1] == ' ')
+        text[--size] = '\0';
+    return text + strspn(text, " ");
+}
+
+/* Cuts `text` at the first `mark`, and returns what follows it, or NULL. */
+static char *cut(char *text, const char *mark)
+{
+    char *found = text ? strstr(text, mark) : NULL;
+
+    if (!found)
+        return NULL;
+    *found = '\0';
+    return found + strlen(mark);
+}
+
+static bool claim_name(struct grid *grid, struct axis *axis, int place, const char *name,
+                       struct error *err)
+{
+    const int buffer = app_find_buffer(grid->app, name);
+
+    axis->is_input |= buffer >= 0;
+    if (buffer >= 0 ? grid->app->buffers[buffer].role != ROLE_INPUT
+                    : app_find_param(grid->app, name) < 0)
+        return unit_unknown_name(grid->app, name, err);
+    for (const struct axis *other = grid->axes; other <= axis; other++)
+        if (text_equal(other->names[0], name) || text_equal(other->names[1], name))
+            return error_set(err, ERR_INVALID, "%s is given twice", name);
+    text_copy_printable(axis->names[place], NAME_BYTES, name);
+    return true;
+}
+
+static bool add_file(struct grid *grid, struct axis *axis, const char *path, struct error *err)
+{
+    const struct field *element =
+        &grid->app->buffers[app_find_buffer(grid->app, axis->names[0])].element;
+    char start[sizeof NPY_MAGIC] = "";
+    struct file_ref ref;
+    int fd;
+    const bool ok = file_open(path, &fd, &ref.size_bytes, err) &&
+                    (ref.size_bytes <= FILE_MAX_BYTES ||
+                     error_set(err, ERR_TOO_LARGE, "%s is larger than the limit of %s", path,
+                               word_bytes(FILE_MAX_BYTES).text)) &&
+                    hash_file(fd, &ref, err);
+
+    if (ok)
+        file_read_at(fd, start, sizeof start - 1, 0);
+    file_close(&fd);
+    if (!ok)
+        return false;
+    /* Its header would be read as numbers. */
+    if (element->size_bytes > 1 && text_equal(start, NPY_MAGIC))
+        return error_set(err, ERR_INVALID,
+                         "%s is a .npy file, but an input takes raw bytes: save it with tofile()",
+                         path);
+    grid->files = memory_resize(grid->files, (size_t)grid->file_count + 1, sizeof *grid->files);
+    grid->files[grid->file_count++] = (struct grid_file){string_copy(path), ref};
+    json_array_append_new(axis->listed, json_from_file_ref(&ref));
+    return true;
+}
+
+static bool read_list(struct grid *grid, struct axis *axis, char *values, bool several,
+                      struct error *err)
+{
+    axis->listed = json_array();
+    for (char *value = values, *rest; value; value = rest, axis->count++) {
+        rest = several ? cut(value, ",") : NULL;
+        value = several ? trimmed(value) : value;
+        /* In 1,000,000 the commas do not separate values. */
+        if (axis->count > 0 && !axis->is_input && value[0] == '0' &&
+            strspn(value, "0123456789") == 3)
+            return error_set(err, ERR_INVALID,
+                             "commas separate the values, so write numbers without them");
+        if (!axis->is_input)
+            json_array_append_new(axis->listed, json_printable(value));
+        else if (!add_file(grid, axis, value, err))
+            return false;
+    }
+    return true;
+}
+
+/* Reads FIRST..LAST:STEP, where a missing STEP is 1. */
+static bool read_steps(struct axis *axis, char *text, struct error *err)
+{
+    char *last = cut(text, ".."), *step = cut(last, ":");
+    const char *parts[] = {text, last, step ? step : "1"};
+    struct decimal numbers[3];
+
+    if (!last || axis->is_input)
+        return error_set(err, ERR_INVALID, "it must give numbers, as FIRST..LAST:STEP");
+    for (int i = 0; i < 3; i++) {
+        if (last[0] == '.' || !decimal_parse(parts[i], &numbers[i]))
+            return error_set(err, ERR_INVALID, "\"%s\" is not a number",
+                             last[0] == '.' ? last : parts[i]);
+        axis->exponent = i ? LESSER(axis->exponent, numbers[i].exponent) : numbers[i].exponent;
+    }
+    /* A range counts items one by one. */
+    axis->exponent = axis->names[1][0] ? 0 : axis->exponent;
+    for (int i = 0; i < 3; i++)
+        if (!decimal_rescale(&numbers[i], axis->exponent))
+            return error_set(err, ERR_INVALID, "%s %s", parts[i],
+                             axis->names[1][0] ? "is not a whole number of 64 bits"
+                                               : "is too far in size from the others");
+    axis->first = numbers[0].digits;
+    axis->last = numbers[1].digits;
+    axis->step = numbers[2].digits;
+    if (axis->step == 0 || (axis->step < 0 && axis->names[1][0]))
+        return error_set(err, ERR_INVALID, "the step cannot be %s", parts[2]);
+    if (axis->last != axis->first && (axis->last < axis->first) != (axis->step < 0))
+        return error_set(err, ERR_INVALID, "steps of %s never get from %s to %s", parts[2],
+                         parts[0], parts[1]);
+    axis->count = (int64_t)LESSER((axis->last - axis->first) / axis->step + 1, BATCH_MAX_UNITS + 1);
+    return true;
+}
+
+static bool read_axis(struct grid *grid, const struct flag *flag, char *text, struct error *err)
+{
+    const bool is_range = text_equal(flag->name, "range"),
+               is_sweep = text_equal(flag->name, "sweep");
+    char *values = cut(text, "="), *second = is_range ? cut(text, ",") : NULL;
+
+    if (!values || (is_range && (!second || !strchr(values, ':'))))
+        return error_set(err, ERR_USAGE, "it must have the form %s", flag->value);
+    if (grid->axis_count == (int)COUNT_OF(grid->axes))
+        return error_set(err, ERR_INVALID, "there are more values than parameters and inputs");
+    struct axis *axis = &grid->axes[grid->axis_count++];
+    if (!claim_name(grid, axis, 0, trimmed(text), err) ||
+        (second && !claim_name(grid, axis, 1, trimmed(second), err)))
+        return false;
+    if (is_range || (is_sweep && !axis->is_input && strstr(values, ".."))
+            ? !read_steps(axis, values, err)
+            : !read_list(grid, axis, values, is_sweep, err))
+        return false;
+    grid->unit_count *= axis->count;
+    return grid->unit_count <= BATCH_MAX_UNITS ||
+           error_set(err, ERR_INVALID,
+                     "that makes more than the limit of %" PRId64 " units in a batch",
+                     BATCH_MAX_UNITS);
+}
+
+bool grid_read(const struct app *app, const struct arguments *arguments, struct grid *grid,
+               struct error *err)
+{
+    static const char *const ours[] = {"set", "sweep", "range", NULL};
+
+    grid->app = app;
+    grid->unit_count = 1;
+    for (const struct given_flag *given = arguments->flags;
+         given < arguments->flags + arguments->flag_count; given++) {
+        if (names_find(ours, given->flag->name) < 0)
+            continue;
+        char *text = string_copy(given->value);
+        const bool ok = read_axis(grid, given->flag, text, err);
+        free(text);
+        if (!ok)
+            return error_prefix(err, "--%s %.100s", given->flag->name, given->value);
+    }
+    return true;
+}
+
+static json_t *number_text(const struct axis *axis, wide_int digits)
+{
+    struct decimal plain = {digits, axis->exponent};
+
+    /* Whole numbers are written out, since a message may quote them. */
+    return json_string(decimal_format(decimal_rescale(&plain, 0)
+                                          ? plain
+                                          : (struct decimal){digits, axis->exponent})
+                           .text);
+}
+
+bool grid_unit(const struct grid *grid, int64_t index, struct unit *unit, struct error *err)
+{
+    json_t *params = json_object(), *inputs = json_object();
+
+    for (int i = grid->axis_count - 1; i >= 0; index /= grid->axes[i--].count) {
+        const struct axis *axis = &grid->axes[i];
+        const int64_t place = index % axis->count;
+        const wide_int at = axis->first + place * axis->step;
+
+        json_object_set_new(axis->is_input ? inputs : params, axis->names[0],
+                            axis->listed ? json_incref(json_array_get(axis->listed, (size_t)place))
+                                         : number_text(axis, at));
+        if (axis->names[1][0])
+            json_object_set_new(params, axis->names[1],
+                                number_text(axis, LESSER(axis->step, axis->last - at + 1)));
+    }
+    json_t *values = json_pack("{so so}", "params", params, "inputs", inputs);
+    const bool ok = unit_read(grid->app, values, unit, err);
+    json_decref(values);
+    return ok;
+}
+
+void grid_free(struct grid *grid)
+{
+    for (int i = 0; i < grid->axis_count; i++)
+        json_decref(grid->axes[i].listed);
+    for (int i = 0; i < grid->file_count; i++)
+        free(grid->files[i].path);
+    free(grid->files);
+}

@@ -1,0 +1,37 @@
+/* The units that --set, --sweep and --range describe: every combination of their values, with the
+ * last flag varying fastest. Start from {0}, and call grid_free whatever happens. */
+#pragma once
+
+#include "common/command.h"
+#include "common/file.h"
+#include "common/unit.h"
+
+/* One flag. */
+struct axis {
+    char names[2][NAME_BYTES]; /* only a range has a second */
+    int64_t count;
+    json_t *listed; /* the values, or an input's files; or NULL, and they are counted off: */
+    wide_int first, last, step;
+    int exponent; /* of ten, for all three */
+    bool is_input;
+};
+
+struct grid_file {
+    char *path;
+    struct file_ref ref;
+};
+
+struct grid {
+    const struct app *app;
+    struct axis axes[APP_MAX_PARAMS + APP_MAX_BUFFERS];
+    int axis_count;
+    int64_t unit_count;
+    struct grid_file *files; /* the inputs, hashed */
+    int file_count;
+};
+
+bool grid_read(const struct app *app, const struct arguments *arguments, struct grid *grid,
+               struct error *err);
+/* Makes and checks the unit at `index`, counting from 0. */
+bool grid_unit(const struct grid *grid, int64_t index, struct unit *unit, struct error *err);
+void grid_free(struct grid *grid);

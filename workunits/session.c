@@ -1,0 +1,136 @@
+#include "workunits/session.h"
+
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "common/backoff.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/transfer.h"
+
+#define LOGINS_FORMAT 1
+/* With the back-off, about half a minute: long enough for a server to restart. */
+#define MOST_RETRIES 10
+#define RETRY_LONGEST_MS 5000
+
+static bool read_logins(struct path *path, json_t **logins, struct error *err)
+{
+    struct path folder;
+    json_t *list;
+
+    *logins = NULL;
+    if (!path_for_user("XDG_CONFIG_HOME", ".config", &folder, err))
+        return false;
+    *path = path_join(folder.text, "logins.json");
+    if (!file_exists(path->text)) {
+        *logins = json_pack("{si s[]}", "format", LOGINS_FORMAT, "logins");
+        return true;
+    }
+    return json_read_file(path->text, MIB, logins, err) &&
+           ((json_check_format(*logins, LOGINS_FORMAT, err) &&
+             json_get_array(*logins, "logins", SIZE_MAX, &list, err)) ||
+            error_prefix(err, "%s", path->text));
+}
+
+/* The list has the latest first. */
+static bool choose_login(json_t *list, const char *wanted, struct link *link, struct error *err)
+{
+    json_t *login;
+    size_t i;
+
+    json_array_foreach(list, i, login)
+        if (!wanted || strcasecmp(wanted, json_string_at(login, "name")) == 0 ||
+            text_equal(wanted, json_string_at(login, "url")))
+            return link_parse(json_string_at(login, "link"), link, err);
+    if (json_array_size(list) == 0)
+        return error_set(err, ERR_NO_LOGIN,
+                         "you are not logged in: run \"lull login LINK\" with a project's "
+                         "admin.link, or set LULL_LINK");
+    error_record(err, ERR_NOT_FOUND, "you are not logged in to \"%.60s\", only to", wanted);
+    json_array_foreach(list, i, login)
+        error_append(err, "%s %s (%s)", i ? "," : "", json_string_at(login, "name"),
+                     json_string_at(login, "url"));
+    return false;
+}
+
+bool session_open(const struct arguments *arguments, struct session *session, struct error *err)
+{
+    const char *wanted = flag_value(arguments, "project"), *variable = getenv("LULL_LINK");
+    json_t *logins = NULL;
+    struct path path;
+    const bool ok =
+        !wanted && variable && variable[0]
+            ? link_read(variable, &session->link, err) || error_prefix(err, "LULL_LINK")
+            : read_logins(&path, &logins, err) &&
+                  choose_login(json_object_get(logins, "logins"), wanted, &session->link, err);
+
+    json_decref(logins);
+    session->http = ok ? http_open(&session->link) : NULL;
+    return ok;
+}
+
+void session_close(struct session *session)
+{
+    http_close(session->http);
+}
+
+bool session_remember(const char *name, const struct link *link, struct error *err)
+{
+    struct text text = {0};
+    struct path path;
+    json_t *logins;
+    bool ok =
+        read_logins(&path, &logins, err) && folder_make(path_parent(path.text).text, 0700, err);
+
+    if (ok) {
+        json_t *list = json_object_get(logins, "logins");
+
+        for (size_t i = json_array_size(list); i-- > 0;)
+            if (text_equal(json_string_at(json_array_get(list, i), "url"), link->url.text))
+                json_array_remove(list, i);
+        link_add(&text, link);
+        json_array_insert_new(
+            list, 0,
+            json_pack("{ss ss ss}", "name", name, "url", link->url.text, "link", text.bytes));
+        ok = json_write_file(path.text, logins, 0600, err);
+    }
+    text_free(&text);
+    json_decref(logins);
+    return ok;
+}
+
+bool session_retries(struct session *session, int *failures, const struct error *err)
+{
+    if ((err->code != ERR_NETWORK && err->code != ERR_BUSY) || *failures == MOST_RETRIES)
+        return false;
+    if (*failures == 0)
+        log_line("%s. Trying again.", err->message);
+    const struct backoff wait =
+        backoff_after_failure((struct backoff){(*failures)++, 0}, 0, RETRY_LONGEST_MS, 0);
+    clock_sleep_ms(GREATER(wait.until_ms, http_retry_after_ms(session->http)));
+    return true;
+}
+
+bool session_upload(struct session *session, const char *path, const struct file_ref *ref,
+                    struct error *err)
+{
+    const struct word api_path = word_printf("/uploads/%s", hash_format(&ref->sha256).text);
+    int fd, failures = 0;
+    bool ok;
+
+    if (!file_open(path, &fd, NULL, err))
+        return false;
+    do
+        ok = transfer_upload(session->http, api_path.text, fd, ref, err);
+    while (!ok && session_retries(session, &failures, err));
+    close(fd);
+    return ok || error_prefix(err, "cannot upload %s", path);
+}
+
+bool session_check_name(const char *what, const char *name, struct error *err)
+{
+    return text_is_name(name) ||
+           error_set(err, ERR_INVALID, "\"%.70s\" cannot be the name of %s, which has " NAME_RULE,
+                     name, what);
+}

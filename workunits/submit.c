@@ -1,0 +1,188 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/log.h"
+#include "common/manifest.h"
+#include "common/protocol.h"
+#include "workunits/commands.h"
+#include "workunits/grid.h"
+#include "workunits/progress.h"
+#include "workunits/session.h"
+
+struct submission {
+    struct session session;
+    const char *name;
+    int64_t quorum, id;
+    struct manifest *manifest;
+    struct grid grid;
+    struct unit unit;
+};
+
+static bool fetch_manifest(struct submission *submission, const char *app, struct error *err)
+{
+    struct http *http = submission->session.http;
+    struct text text = {0};
+    struct hash bundle;
+    json_t *reply = NULL;
+    const bool ok =
+        session_check_name("a published app", app, err) &&
+        http_get(http, word_printf("/apps/%s", app).text, &reply, err) &&
+        json_get_hash(reply, "bundle", &bundle, err) &&
+        http_fetch(
+            http,
+            (struct http_call){
+                .path = word_printf("/bundles/%s/" MANIFEST_FILE, hash_format(&bundle).text).text},
+            MANIFEST_MAX_BYTES, &text, err) &&
+        manifest_parse(&text, &submission->manifest, err);
+
+    json_decref(reply);
+    text_free(&text);
+    return ok;
+}
+
+static bool make_unit(struct submission *submission, int64_t index, struct error *err)
+{
+    return grid_unit(&submission->grid, index, &submission->unit, err) ||
+           (submission->grid.unit_count > 1 && error_prefix(err, "unit %" PRId64, index + 1));
+}
+
+/* A wrong value is most often at one end, and is better found before anything is sent. */
+static bool check_ends(struct submission *submission, struct error *err)
+{
+    return make_unit(submission, 0, err) &&
+           make_unit(submission, submission->grid.unit_count - 1, err);
+}
+
+static bool begin(struct submission *submission, struct error *err)
+{
+    json_t *reply;
+    bool ok = http_post(submission->session.http, "/submissions",
+                        json_pack("{ss so sI}", "name", submission->name, "bundle",
+                                  json_from_hash(&submission->manifest->id), "quorum",
+                                  (json_int_t)submission->quorum),
+                        &reply, err) &&
+              json_get_integer(reply, "submission", 1, ID_MAX, &submission->id, err);
+
+    json_decref(reply);
+    for (int i = 0; ok && i < submission->grid.file_count; i++)
+        ok = session_upload(&submission->session, submission->grid.files[i].path,
+                            &submission->grid.files[i].ref, err);
+    return ok;
+}
+
+/* Both kinds of request may safely be sent again. Takes over `body`. */
+static bool post(struct submission *submission, const char *action, json_t *body, json_t **reply,
+                 struct error *err)
+{
+    const struct word path = word_printf("/submissions/%" PRId64 "/%s", submission->id, action);
+    int failures = 0;
+    bool ok;
+
+    do
+        ok = http_post(submission->session.http, path.text, json_incref(body), reply, err);
+    while (!ok && session_retries(&submission->session, &failures, err));
+    json_decref(body);
+    return ok;
+}
+
+static bool send_piece(struct submission *submission, int64_t first, int64_t end, struct error *err)
+{
+    json_t *units = json_array(), *reply = NULL;
+    bool ok = true;
+
+    for (int64_t index = first; ok && index < end; index++)
+        if ((ok = make_unit(submission, index, err)))
+            json_array_append_new(units,
+                                  unit_to_json(&submission->manifest->app, &submission->unit));
+    ok = ok &&
+         post(submission, "units",
+              json_pack("{sI sO}", "first", (json_int_t)first + 1, "units", units), &reply, err);
+    json_decref(units);
+    json_decref(reply);
+    return ok;
+}
+
+static bool send_units(struct submission *submission, struct error *err)
+{
+    const struct app *app = &submission->manifest->app;
+    /* 200 bytes is more than a name and its value take. */
+    const int64_t piece =
+        LESSER(PIECE_MAX_UNITS, PIECE_MAX_BYTES / (200 * (app->param_count + app->buffer_count)));
+    const int64_t total = submission->grid.unit_count;
+    struct progress bar = {0};
+    bool ok = true;
+
+    for (int64_t first = 0; ok && first < total; first += piece) {
+        progress_show(&bar, (double)first / (double)total, "submitting");
+        ok = send_piece(submission, first, LESSER(first + piece, total), err);
+    }
+    progress_clear(&bar);
+    return ok;
+}
+
+static void describe(const struct submission *submission, const json_t *batch, bool as_json)
+{
+    const json_t *waiting = json_object_get(batch, "waiting");
+
+    if (as_json)
+        json_print(batch);
+    log_line("Submitted %s: %s of %s version %" PRId64 ", quorum %" PRId64 ".", submission->name,
+             word_count(submission->grid.unit_count, "unit").text, submission->manifest->app.name,
+             json_integer_at(batch, "version"), submission->quorum);
+    if (json_is_object(waiting))
+        log_line("Warning: it cannot finish yet: %s.%s", json_string_at(waiting, "detail"),
+                 submission->quorum > 1
+                     ? " With --quorum 1, one account's report is taken unchecked."
+                     : "");
+    log_line("Next: lull results %s --wait", submission->name);
+}
+
+static bool fill(struct submission *submission, const struct arguments *arguments,
+                 struct error *err)
+{
+    if (flag_required(arguments, "name", &submission->name, err) &&
+        flag_number(arguments, "quorum", 1, QUORUM_MOST, &submission->quorum, err) &&
+        session_check_name("a batch", submission->name, err) &&
+        session_open(arguments, &submission->session, err) &&
+        fetch_manifest(submission, arguments->operands[0], err) &&
+        grid_read(&submission->manifest->app, arguments, &submission->grid, err) &&
+        check_ends(submission, err) && begin(submission, err) && send_units(submission, err))
+        return true;
+    error_append(err, ". Nothing was submitted.");
+    return false;
+}
+
+static bool run(const struct arguments *arguments, struct error *err)
+{
+    struct submission *submission = memory_new(1, sizeof *submission);
+    json_t *batch = NULL;
+
+    submission->quorum = QUORUM_DEFAULT;
+    const bool ok =
+        fill(submission, arguments, err) &&
+        post(submission, "open",
+             json_pack("{sI}", "units", (json_int_t)submission->grid.unit_count), &batch, err);
+    if (ok)
+        describe(submission, batch, flag_given(arguments, "json"));
+    json_decref(batch);
+    grid_free(&submission->grid);
+    manifest_free(submission->manifest);
+    session_close(&submission->session);
+    free(submission);
+    return ok;
+}
+
+static const struct flag flags[] = {
+    {"name", "BATCH", "what to call the batch", false},
+    SET_FLAG,
+    {"sweep", "NAME=FIRST..LAST:STEP", "a unit for each value, LAST too; or NAME=A,B,C", true},
+    {"range", "START,COUNT=FIRST..LAST:SIZE", "a unit for each piece of the range, LAST too", true},
+    {"quorum", "N", "how many independent hosts must agree (2)", false},
+    JSON_FLAG,
+    PROJECT_FLAG,
+    {0},
+};
+
+const struct command submit_command = {
+    "submit", "APP", 1, 1, "Submit a batch of units; several sweeps and ranges multiply",
+    flags,    run};
