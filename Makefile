@@ -30,7 +30,7 @@ HARDENING := -fstack-protector-strong -fPIE -ffunction-sections -ffile-prefix-ma
 # Programs look in ../lib first, for their libraries' libraries too: `make dist` fills it.
 LINK = $(CC) $(CFLAGS) -pie -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now \
 	-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -ldl -lm
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -ldl -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(LEFT_OUT),$(wildcard $(1))))
 COMMON := $(BUILD)/obj/libcommon.a
@@ -133,7 +133,7 @@ C_FILES = $(shell find agent common db kernels server tests workunits -name '*.[
 
 lint:
 	@packaging/setup lint
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck .ci/run $$(grep -lE '^#!.*sh$$' packaging/*)
 	flake8
 	@echo clang-tidy
@@ -141,7 +141,7 @@ lint:
 		xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(COMPILE_FLAGS) -fno-caret-diagnostics
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 clean:
 	rm -rf $(BUILD)

@@ -21,6 +21,7 @@ struct http_call {
     } * upload;          /* or this */
     int64_t from_byte;   /* asks for the rest of a file */
     int64_t patience_ms; /* of silence, where the server is meant to keep us waiting */
+    int64_t limit_ms;    /* on the whole call, or 0 */
     http_sink *sink;
     void *context;
 };

@@ -266,3 +266,9 @@ bool sync_reply_from_json(const json_t *json, struct sync_reply *reply, struct e
            (reply->leases = read_list(json, leases, arena, &reply->lease_count, err)) &&
            (reply->cancelled = read_list(json, cancelled, arena, &reply->cancelled_count, err));
 }
+
+void sync_reply_free(struct sync_reply *reply)
+{
+    arena_free(&reply->arena);
+    json_decref(reply->documents);
+}

@@ -86,7 +86,7 @@ struct lease {
 struct sync_reply {
     int64_t last_number; /* above the request's if that was stale, and so changed nothing */
     int64_t generation;  /* for GET /agent/wait */
-    int64_t renew_ms;    /* sync again within this while any task is held */
+    int64_t renew_ms;    /* sync again within this */
     bool more;           /* the search for work was cut short: asking again may find some */
     struct report_answer *answers;
     int answer_count;
@@ -95,14 +95,16 @@ struct sync_reply {
     int64_t *cancelled;
     int cancelled_count;
     struct arena arena; /* owns the lists */
+    json_t *documents;  /* owns the leases' values, in a reply that is being made */
 };
 
 json_t *report_to_json(const struct report *report);
 bool report_from_json(const json_t *json, struct report *report, struct error *err);
 
-/* The caller frees the message's arena afterwards, whether or not reading succeeds. */
+/* The caller frees a request's arena, or a reply, whether or not reading succeeds. */
 json_t *sync_request_to_json(const struct sync_request *request);
 bool sync_request_from_json(const json_t *json, struct sync_request *request, struct error *err);
 bool sync_request_holds(const struct sync_request *request, int64_t task);
 json_t *sync_reply_to_json(const struct sync_reply *reply);
 bool sync_reply_from_json(const json_t *json, struct sync_reply *reply, struct error *err);
+void sync_reply_free(struct sync_reply *reply);

@@ -1,0 +1,48 @@
+#include "common/thread.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/log.h"
+
+pthread_t thread_start(void *(*run)(void *context), void *context)
+{
+    pthread_t thread;
+    const int cause = pthread_create(&thread, NULL, run, context);
+
+    if (cause) {
+        log_line("cannot start a thread: %s", strerror(cause));
+        abort();
+    }
+    return thread;
+}
+
+static sigset_t stop_signals(void)
+{
+    struct sigaction hangup;
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    /* Under nohup it is ignored, and holding it would undo that. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+void thread_hold_stop_signals(void)
+{
+    const sigset_t signals = stop_signals();
+
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+}
+
+void thread_await_stop_signal(void)
+{
+    const sigset_t signals = stop_signals();
+    int taken;
+
+    sigwait(&signals, &taken);
+}

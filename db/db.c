@@ -1,0 +1,100 @@
+#include <stdlib.h>
+
+#include "db/query.h"
+
+#define BUSY_TIMEOUT_MS 5000
+
+static const char writer_settings[] = "PRAGMA journal_mode = WAL;"
+                                      "PRAGMA synchronous = FULL;"
+                                      "PRAGMA foreign_keys = ON;"
+                                      "PRAGMA temp_store = MEMORY;"
+                                      "PRAGMA cache_size = -65536;"
+                                      "PRAGMA journal_size_limit = 67108864;";
+
+bool db_open(const char *path, enum db_mode mode, struct db **db, struct error *err)
+{
+    const int flags = SQLITE_OPEN_NOMUTEX |
+                      (mode == DB_READ ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE) |
+                      (mode == DB_CREATE ? SQLITE_OPEN_CREATE : 0);
+    struct db *opened = memory_new(1, sizeof *opened);
+    bool ok = sqlite3_open_v2(path, &opened->handle, flags, NULL) == SQLITE_OK ||
+              error_set(err, ERR_STORE, "%s", sqlite3_errmsg(opened->handle));
+
+    if (ok)
+        sqlite3_busy_timeout(opened->handle, BUSY_TIMEOUT_MS);
+    /* The version is checked before any setting writes to the file. */
+    ok = ok && (mode == DB_READ ||
+                (db_migrate(opened, mode, err) && query_script(opened, writer_settings, err)));
+    *db = ok ? opened : NULL;
+    if (!ok)
+        db_close(opened);
+    return ok || error_prefix(err, "%s", path);
+}
+
+void db_close(struct db *db)
+{
+    if (!db)
+        return;
+    for (size_t i = 0; i < STATEMENT_SLOTS; i++)
+        sqlite3_finalize(db->prepared[i].statement);
+    sqlite3_close(db->handle);
+    free(db);
+}
+
+bool db_begin(struct db *db, struct error *err)
+{
+    return query_run(db, "BEGIN IMMEDIATE", NULL, err);
+}
+
+bool db_commit(struct db *db, struct error *err)
+{
+    return query_run(db, "COMMIT", NULL, err);
+}
+
+void db_rollback(struct db *db)
+{
+    struct error unused;
+
+    if (!sqlite3_get_autocommit(db->handle))
+        query_run(db, "ROLLBACK", NULL, &unused);
+}
+
+bool db_mark(struct db *db, struct error *err)
+{
+    return query_run(db, "SAVEPOINT mark", NULL, err);
+}
+
+bool db_keep_since_mark(struct db *db, struct error *err)
+{
+    return query_run(db, "RELEASE mark", NULL, err);
+}
+
+bool db_undo_to_mark(struct db *db, struct error *err)
+{
+    return query_run(db, "ROLLBACK TO mark", NULL, err) && db_keep_since_mark(db, err);
+}
+
+bool db_project_create(struct db *db, const struct public_key *root, int64_t wall_ms,
+                       struct error *err)
+{
+    return query_change_one(db, "INSERT INTO project (id, root_key, created_ms) VALUES (1, ?, ?)",
+                            WITH(BLOB(root, sizeof *root), INT(wall_ms)), err);
+}
+
+bool db_project_get(struct db *db, struct project_row *project, struct error *err)
+{
+    struct rows rows = query(db, "SELECT root_key, now_clock, last_stamp FROM project", NULL);
+
+    if (rows_next(&rows)) {
+        rows_fixed(&rows, &project->root, sizeof project->root);
+        project->now_clock = rows_int(&rows);
+        project->last_stamp = rows_int(&rows);
+    }
+    return rows_end_found(&rows, "project", err);
+}
+
+bool db_project_advance(struct db *db, int64_t now_clock, int64_t last_stamp, struct error *err)
+{
+    return query_change_one(db, "UPDATE project SET now_clock = ?, last_stamp = ?",
+                            WITH(INT(now_clock), INT(last_stamp)), err);
+}

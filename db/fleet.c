@@ -1,0 +1,183 @@
+#include "db/fleet.h"
+
+#include "db/query.h"
+
+#define HOST_COLUMNS "host.id, account_id, network, sync_number, bundle_formats"
+#define DEVICE_COLUMNS "uuid, kind, model, machine, arch, driver, memory_bytes"
+
+const char *const token_role_names[] = {"admin", "host", "account", NULL};
+
+bool db_account_add(struct db *db, const char *name, int64_t wall_ms, int64_t *id,
+                    struct error *err)
+{
+    return query_insert(db, "INSERT INTO account (name, created_ms) VALUES (?, ?)",
+                        WITH(TEXT(name), INT(wall_ms)), id, err);
+}
+
+bool db_account_next_id(struct db *db, int64_t *id, struct error *err)
+{
+    return query_int(db, "SELECT coalesce(max(id), 0) + 1 FROM account", NULL, id, err);
+}
+
+bool db_account_name_is_taken(struct db *db, const char *name, bool *is_taken, struct error *err)
+{
+    return query_exists(db, "SELECT 1 FROM account WHERE name = ?", WITH(TEXT(name)), is_taken,
+                        err);
+}
+
+bool db_account_name(struct db *db, int64_t id, char name[NAME_BYTES], struct error *err)
+{
+    struct rows rows = query(db, "SELECT name FROM account WHERE id = ?", WITH(INT(id)));
+
+    if (rows_next(&rows))
+        rows_copy_text(&rows, name, NAME_BYTES);
+    return rows_end_found(&rows, "account", err);
+}
+
+bool db_token_add(struct db *db, const struct hash *hash, const struct token_row *token,
+                  int64_t wall_ms, struct error *err)
+{
+    return query_change_one(
+        db,
+        "INSERT INTO token (sha256, role, account_id, host_id, created_ms) VALUES (?, ?, ?, ?, ?)",
+        WITH(HASH(hash), TEXT(token_role_names[token->role]), INT(token->account_id),
+             INT_OR_NULL(token->host_id), INT(wall_ms)),
+        err);
+}
+
+bool db_token_find(struct db *db, const struct hash *hash, struct token_row *token,
+                   struct error *err)
+{
+    struct rows rows =
+        query(db, "SELECT role, account_id, host_id FROM token WHERE sha256 = ?", WITH(HASH(hash)));
+
+    if (rows_next(&rows)) {
+        token->role = rows_choice(&rows, token_role_names);
+        token->account_id = rows_int(&rows);
+        token->host_id = rows_int(&rows);
+    }
+    return rows_end_found(&rows, "token", err);
+}
+
+bool db_host_add(struct db *db, int64_t account_id, const char *name, int64_t wall_ms, int64_t *id,
+                 struct error *err)
+{
+    return query_insert(db, "INSERT INTO host (account_id, name, joined_ms) VALUES (?, ?, ?)",
+                        WITH(INT(account_id), TEXT(name), INT(wall_ms)), id, err);
+}
+
+static void read_host(struct rows *rows, struct host_row *host)
+{
+    host->id = rows_int(rows);
+    host->origin.account_id = rows_int(rows);
+    rows_copy_text(rows, host->origin.network, sizeof host->origin.network);
+    host->sync_number = rows_int(rows);
+    host->bundle_formats = (uint32_t)rows_int(rows);
+}
+
+bool db_host_get(struct db *db, int64_t id, struct host_row *host, struct error *err)
+{
+    struct rows rows = query(db, "SELECT " HOST_COLUMNS " FROM host WHERE id = ?", WITH(INT(id)));
+
+    if (rows_next(&rows))
+        read_host(&rows, host);
+    return rows_end_found(&rows, "host", err);
+}
+
+bool db_host_synced(struct db *db, const struct host_row *host, const char *version,
+                    int64_t wall_ms, int64_t lease_end_clock, struct error *err)
+{
+    return query_change_one(
+        db,
+        "UPDATE host SET sync_number = ?2, network = ?3, bundle_formats = ?4, version = ?5, "
+        "seen_ms = ?6, lease_end_clock = ?7 WHERE id = ?1 AND sync_number <= ?2",
+        WITH(INT(host->id), INT(host->sync_number), TEXT(host->origin.network),
+             INT(host->bundle_formats), TEXT(version), INT(wall_ms), INT(lease_end_clock)),
+        err);
+}
+
+bool db_host_overdue(struct db *db, int64_t now_clock, int64_t *id, struct error *err)
+{
+    return query_int(db, "SELECT id FROM host WHERE lease_end_clock <= ? LIMIT 1",
+                     WITH(INT(now_clock)), id, err);
+}
+
+bool db_host_go_offline(struct db *db, int64_t id, struct error *err)
+{
+    return query_change_one(db, "UPDATE host SET lease_end_clock = NULL WHERE id = ?",
+                            WITH(INT(id)), err);
+}
+
+static void read_device(struct rows *rows, struct device *device)
+{
+    rows_copy_text(rows, device->id, sizeof device->id);
+    device->kind = rows_choice(rows, device_kind_names);
+    rows_copy_text(rows, device->model, sizeof device->model);
+    rows_copy_text(rows, device->machine, sizeof device->machine);
+    device->arch = (int)rows_int(rows);
+    device->driver = (int)rows_int(rows);
+    device->memory_bytes = rows_int(rows);
+}
+
+bool db_devices_of_host(struct db *db, int64_t host_id,
+                        struct device_row devices[HOST_MAX_KNOWN_DEVICES], int *count,
+                        struct error *err)
+{
+    struct rows rows = query(
+        db, "SELECT id, is_present, agreed_count, " DEVICE_COLUMNS " FROM device WHERE host_id = ?",
+        WITH(INT(host_id)));
+
+    for (*count = 0; *count < HOST_MAX_KNOWN_DEVICES && rows_next(&rows); ++*count) {
+        devices[*count].id = rows_int(&rows);
+        devices[*count].is_present = rows_int(&rows);
+        devices[*count].agreed_count = rows_int(&rows);
+        read_device(&rows, &devices[*count].device);
+    }
+    return rows_end(&rows, err);
+}
+
+bool db_device_save(struct db *db, int64_t host_id, struct device_row *row, struct error *err)
+{
+    const struct device *device = &row->device;
+    const struct bound *values =
+        WITH(INT(host_id), INT(row->is_present), TEXT(device->id),
+             TEXT(device_kind_names[device->kind]), TEXT(device->model), TEXT(device->machine),
+             INT(device->arch), INT(device->driver), INT(device->memory_bytes));
+
+    if (!row->id)
+        return query_insert(db,
+                            "INSERT INTO device (host_id, is_present, " DEVICE_COLUMNS
+                            ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                            values, &row->id, err);
+    return query_change_one(
+        db,
+        "UPDATE device SET is_present = ?2, kind = ?4, model = ?5, machine = ?6, arch = ?7, "
+        "driver = ?8, memory_bytes = ?9 WHERE host_id = ?1 AND uuid = ?3",
+        values, err);
+}
+
+bool db_device_count_agreement(struct db *db, int64_t id, struct error *err)
+{
+    return query_change_one(db, "UPDATE device SET agreed_count = agreed_count + 1 WHERE id = ?",
+                            WITH(INT(id)), err);
+}
+
+bool db_devices_online(struct db *db, device_visitor *visit, void *context, struct error *err)
+{
+    struct rows rows =
+        query(db,
+              "SELECT " HOST_COLUMNS ", " DEVICE_COLUMNS
+              " FROM host CROSS JOIN device ON host_id = host.id "
+              "WHERE lease_end_clock IS NOT NULL AND is_present ORDER BY lease_end_clock DESC",
+              NULL);
+    struct host_row host;
+    struct device device;
+
+    while (rows_next(&rows)) {
+        read_host(&rows, &host);
+        read_device(&rows, &device);
+        if (!visit(context, &host, &device))
+            break;
+    }
+    return rows_end(&rows, err);
+}

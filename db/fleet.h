@@ -1,0 +1,72 @@
+/* Accounts, their tokens, their hosts and those hosts' devices. */
+#pragma once
+
+#include "common/device.h"
+#include "db/db.h"
+
+#define NETWORK_BYTES 48
+/* Over its life: cards get replaced. */
+#define HOST_MAX_KNOWN_DEVICES 128
+
+enum token_role {
+    TOKEN_ADMIN,
+    TOKEN_HOST,
+    TOKEN_ACCOUNT, /* may add a host to its account, and no more */
+};
+
+extern const char *const token_role_names[];
+
+struct token_row {
+    enum token_role role;
+    int64_t account_id, host_id;
+};
+
+/* What makes two hosts independent of each other. */
+struct origin {
+    int64_t account_id;
+    char network[NETWORK_BYTES];
+};
+
+struct host_row {
+    int64_t id;
+    struct origin origin;
+    int64_t sync_number;
+    uint32_t bundle_formats;
+};
+
+struct device_row {
+    int64_t id;
+    struct device device;
+    bool is_present;
+    int64_t agreed_count;
+};
+
+bool db_account_add(struct db *db, const char *name, int64_t wall_ms, int64_t *id,
+                    struct error *err);
+bool db_account_next_id(struct db *db, int64_t *id, struct error *err);
+bool db_account_name_is_taken(struct db *db, const char *name, bool *is_taken, struct error *err);
+bool db_account_name(struct db *db, int64_t id, char name[NAME_BYTES], struct error *err);
+bool db_token_add(struct db *db, const struct hash *hash, const struct token_row *token,
+                  int64_t wall_ms, struct error *err);
+bool db_token_find(struct db *db, const struct hash *hash, struct token_row *token,
+                   struct error *err);
+
+bool db_host_add(struct db *db, int64_t account_id, const char *name, int64_t wall_ms, int64_t *id,
+                 struct error *err);
+bool db_host_get(struct db *db, int64_t id, struct host_row *host, struct error *err);
+bool db_host_synced(struct db *db, const struct host_row *host, const char *version,
+                    int64_t wall_ms, int64_t lease_end_clock, struct error *err);
+/* A host whose leases have run out, or 0. */
+bool db_host_overdue(struct db *db, int64_t now_clock, int64_t *id, struct error *err);
+bool db_host_go_offline(struct db *db, int64_t id, struct error *err);
+
+bool db_devices_of_host(struct db *db, int64_t host_id,
+                        struct device_row devices[HOST_MAX_KNOWN_DEVICES], int *count,
+                        struct error *err);
+/* Adds the device if its id is 0, and then sets that. */
+bool db_device_save(struct db *db, int64_t host_id, struct device_row *device, struct error *err);
+bool db_device_count_agreement(struct db *db, int64_t id, struct error *err);
+/* Visits the devices of online hosts, the latest heard first, until `visit` returns false. */
+typedef bool device_visitor(void *context, const struct host_row *host,
+                            const struct device *device);
+bool db_devices_online(struct db *db, device_visitor *visit, void *context, struct error *err);

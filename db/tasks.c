@@ -1,0 +1,190 @@
+#include "db/tasks.h"
+
+#include "db/query.h"
+
+#define TASK_COLUMNS                                                                               \
+    "task.id, unit_id, task.host_id, device_id, account_id, network, sync_number, "                \
+    "deadline_clock, state"
+
+static const char *const state_names[] = {"leased",    "reported",  "agreed",
+                                          "disagreed", "expired",   "returned",
+                                          "errored",   "cancelled", NULL};
+
+static void read_task(struct rows *rows, struct task_row *task)
+{
+    task->id = rows_int(rows);
+    task->unit_id = rows_int(rows);
+    task->host_id = rows_int(rows);
+    task->device_id = rows_int(rows);
+    task->origin.account_id = rows_int(rows);
+    rows_copy_text(rows, task->origin.network, sizeof task->origin.network);
+    task->sync_number = rows_int(rows);
+    task->deadline_clock = rows_int(rows);
+    task->state = rows_choice(rows, state_names);
+}
+
+bool db_task_add(struct db *db, const struct task_row *task, int driver, int64_t wall_ms,
+                 struct error *err)
+{
+    return query_change_one(
+        db,
+        "INSERT INTO task (id, unit_id, host_id, device_id, account_id, network, sync_number, "
+        "deadline_clock, driver, leased_ms, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'leased')",
+        WITH(INT(task->id), INT(task->unit_id), INT(task->host_id), INT(task->device_id),
+             INT(task->origin.account_id), TEXT(task->origin.network), INT(task->sync_number),
+             INT(task->deadline_clock), INT(driver), INT(wall_ms)),
+        err);
+}
+
+bool db_task_get(struct db *db, int64_t id, struct task_row *task, struct error *err)
+{
+    struct rows rows = query(db, "SELECT " TASK_COLUMNS " FROM task WHERE id = ?", WITH(INT(id)));
+
+    if (rows_next(&rows))
+        read_task(&rows, task);
+    return rows_end_found(&rows, "task", err);
+}
+
+bool db_task_outputs(struct db *db, int64_t id, struct text *outputs, struct error *err)
+{
+    struct rows rows = query(db, "SELECT outputs FROM task WHERE id = ?", WITH(INT(id)));
+
+    if (rows_next(&rows))
+        rows_bytes(&rows, outputs);
+    return rows_end_found(&rows, "task", err);
+}
+
+bool db_tasks_leased_to(struct db *db, int64_t host_id, struct task_row **tasks, int *count,
+                        struct error *err)
+{
+    struct rows rows = query(
+        db, "SELECT " TASK_COLUMNS " FROM task WHERE host_id = ? AND state = 'leased' ORDER BY id",
+        WITH(INT(host_id)));
+    size_t room = 0;
+
+    *tasks = NULL;
+    for (*count = 0; rows_next(&rows); ++*count) {
+        if ((size_t)*count == room) {
+            room = 2 * room + 16;
+            *tasks = memory_resize(*tasks, room, sizeof **tasks);
+        }
+        read_task(&rows, &(*tasks)[*count]);
+    }
+    return rows_end(&rows, err);
+}
+
+bool db_live_tasks(struct db *db, int64_t unit_id, struct live_tasks *live, struct error *err)
+{
+    struct rows rows =
+        query(db,
+              "SELECT " TASK_COLUMNS ", agreed_count, outputs, message "
+              "FROM task CROSS JOIN device ON device.id = device_id "
+              "WHERE unit_id = ? AND state IN ('leased', 'reported', 'errored') ORDER BY task.id",
+              WITH(INT(unit_id)));
+
+    for (live->count = 0; live->count < UNIT_MAX_LIVE_TASKS && rows_next(&rows); live->count++) {
+        struct live_task *task = &live->tasks[live->count];
+
+        read_task(&rows, &task->row);
+        task->standing = rows_int(&rows);
+        rows_bytes(&rows, &task->outputs);
+        rows_bytes(&rows, &task->message);
+    }
+    return rows_end(&rows, err);
+}
+
+void db_live_tasks_free(struct live_tasks *live)
+{
+    for (int i = 0; i < UNIT_MAX_LIVE_TASKS; i++) {
+        text_free(&live->tasks[i].outputs);
+        text_free(&live->tasks[i].message);
+    }
+}
+
+bool db_task_move(struct db *db, const struct task_row *task, enum task_state state,
+                  const char *message, int64_t wall_ms, struct error *err)
+{
+    return query_change_one(db,
+                            "UPDATE task SET state = ?3, message = ?4, "
+                            "ended_ms = CASE WHEN ?3 = 'leased' THEN NULL WHEN ?2 = 'reported' "
+                            "THEN ended_ms ELSE ?5 END "
+                            "WHERE id = ?1 AND state = ?2",
+                            WITH(INT(task->id), TEXT(state_names[task->state]),
+                                 TEXT(state_names[state]), TEXT(message), INT(wall_ms)),
+                            err);
+}
+
+bool db_task_report(struct db *db, const struct task_row *task, const struct text *outputs,
+                    int64_t run_ms, int64_t wall_ms, struct error *err)
+{
+    return query_change_one(db,
+                            "UPDATE task SET state = 'reported', outputs = ?3, run_ms = ?4, "
+                            "ended_ms = ?5, message = NULL "
+                            "WHERE id = ?1 AND state = ?2 AND state IN ('leased', 'expired')",
+                            WITH(INT(task->id), TEXT(state_names[task->state]),
+                                 BLOB(outputs->bytes, outputs->size), INT(run_ms), INT(wall_ms)),
+                            err);
+}
+
+bool db_task_file_add(struct db *db, int64_t task_id, const char *name, const struct hash *sha256,
+                      struct error *err)
+{
+    return query_run(db, "INSERT OR IGNORE INTO task_file VALUES (?, ?, ?)",
+                     WITH(INT(task_id), TEXT(name), HASH(sha256)), err);
+}
+
+bool db_task_file_get(struct db *db, int64_t task_id, const char *name, struct hash *sha256,
+                      struct error *err)
+{
+    struct rows rows = query(db, "SELECT sha256 FROM task_file WHERE task_id = ? AND name = ?",
+                             WITH(INT(task_id), TEXT(name)));
+
+    if (rows_next(&rows))
+        rows_fixed(&rows, sha256, sizeof *sha256);
+    return rows_end_found(&rows, "output", err);
+}
+
+bool db_comparison_ask(struct db *db, struct pair pair, bool *is_pending, struct text *difference,
+                       struct error *err)
+{
+    const struct bound *ids = WITH(INT(pair.first_id), INT(pair.second_id));
+
+    if (!query_run(db, "INSERT OR IGNORE INTO comparison (first_id, second_id) VALUES (?, ?)", ids,
+                   err))
+        return false;
+    struct rows rows = query(db,
+                             "SELECT difference IS NULL, difference FROM comparison WHERE first_id "
+                             "= ? AND second_id = ?",
+                             ids);
+    if (rows_next(&rows)) {
+        *is_pending = rows_int(&rows);
+        rows_bytes(&rows, difference);
+    }
+    return rows_end_found(&rows, "comparison", err);
+}
+
+bool db_comparison_next(struct db *db, struct pair *pair, struct error *err)
+{
+    struct rows rows =
+        query(db,
+              "SELECT first_id, second_id FROM comparison INDEXED BY comparison_pending "
+              "WHERE difference IS NULL AND (first_id, second_id) > (?, ?) ORDER BY first_id, "
+              "second_id LIMIT 1",
+              WITH(INT(pair->first_id), INT(pair->second_id)));
+
+    *pair = (struct pair){0};
+    if (rows_next(&rows)) {
+        pair->first_id = rows_int(&rows);
+        pair->second_id = rows_int(&rows);
+    }
+    return rows_end(&rows, err);
+}
+
+bool db_comparison_decide(struct db *db, struct pair pair, const char *difference,
+                          struct error *err)
+{
+    return query_change_one(db,
+                            "UPDATE comparison SET difference = ?3 WHERE first_id = ?1 AND "
+                            "second_id = ?2 AND difference IS NULL",
+                            WITH(INT(pair.first_id), INT(pair.second_id), TEXT(difference)), err);
+}

@@ -1,0 +1,73 @@
+/* Tasks, their uploaded files, and comparisons between their reports. */
+#pragma once
+
+#include "common/protocol.h"
+#include "db/fleet.h"
+
+/* More than a unit can have that are leased, reported or errored: see quorum_most_reports. */
+#define UNIT_MAX_LIVE_TASKS 24
+
+enum task_state {
+    TASK_LEASED,
+    TASK_REPORTED,
+    TASK_AGREED,
+    TASK_DISAGREED,
+    TASK_EXPIRED,
+    TASK_RETURNED,
+    TASK_ERRORED,
+    TASK_CANCELLED,
+};
+
+struct task_row {
+    int64_t id, unit_id, host_id, device_id;
+    struct origin origin;
+    int64_t sync_number, deadline_clock;
+    enum task_state state;
+};
+
+/* A task that counts toward its unit's fate. */
+struct live_task {
+    struct task_row row;
+    int64_t standing; /* how many of its device's reports have been agreed */
+    struct text outputs, message;
+};
+
+/* Start from {0}, and end with db_live_tasks_free. */
+struct live_tasks {
+    struct live_task tasks[UNIT_MAX_LIVE_TASKS];
+    int count;
+};
+
+bool db_task_add(struct db *db, const struct task_row *task, int driver, int64_t wall_ms,
+                 struct error *err);
+bool db_task_get(struct db *db, int64_t id, struct task_row *task, struct error *err);
+bool db_task_outputs(struct db *db, int64_t id, struct text *outputs, struct error *err);
+/* The caller frees *tasks. */
+bool db_tasks_leased_to(struct db *db, int64_t host_id, struct task_row **tasks, int *count,
+                        struct error *err);
+/* Those that are leased, reported or errored, oldest first. */
+bool db_live_tasks(struct db *db, int64_t unit_id, struct live_tasks *live, struct error *err);
+void db_live_tasks_free(struct live_tasks *live);
+
+/* Each fails unless the task is still in the state that `task` has. `message` may be NULL. */
+bool db_task_move(struct db *db, const struct task_row *task, enum task_state state,
+                  const char *message, int64_t wall_ms, struct error *err);
+bool db_task_report(struct db *db, const struct task_row *task, const struct text *outputs,
+                    int64_t run_ms, int64_t wall_ms, struct error *err);
+
+bool db_task_file_add(struct db *db, int64_t task_id, const char *name, const struct hash *sha256,
+                      struct error *err);
+bool db_task_file_get(struct db *db, int64_t task_id, const char *name, struct hash *sha256,
+                      struct error *err);
+
+struct pair {
+    int64_t first_id, second_id;
+};
+
+/* Adds a pending comparison if there is none. `difference` is empty if the two agree. */
+bool db_comparison_ask(struct db *db, struct pair pair, bool *is_pending, struct text *difference,
+                       struct error *err);
+/* Moves to the next pending one. Start from {0}, which also marks the end. */
+bool db_comparison_next(struct db *db, struct pair *pair, struct error *err);
+bool db_comparison_decide(struct db *db, struct pair pair, const char *difference,
+                          struct error *err);

@@ -1,0 +1,30 @@
+/* The routes under /api/v1, and their handlers. docs/protocol.md describes each. */
+#pragma once
+
+#include "server/http/transport.h"
+#include "server/server.h"
+
+extern const struct route api_routes[];
+/* Checks the bearer token against the route's callers. */
+request_handler api_admit;
+
+/* join.c */
+request_handler api_project, api_join;
+/* agent.c */
+request_handler api_sync, api_wait;
+/* files.c */
+request_handler api_file, api_upload_state, api_upload_prepare, api_upload_finish;
+/* bundles.c */
+request_handler api_publish, api_app, api_bundle_part;
+/* submissions.c */
+request_handler api_submission_begin, api_submission_add, api_submission_open;
+/* batches.c */
+request_handler api_batches, api_batch;
+/* results.c */
+request_handler api_results, api_feed, api_result_file;
+
+/* The batch that the first part of the path names. */
+bool api_find_batch(struct request *request, struct db **db, struct batch_row *batch,
+                    const struct manifest **manifest, struct error *err);
+bool api_describe_batch(struct server *server, struct db *db, const struct batch_row *batch,
+                        json_t **json, struct error *err);

@@ -1,0 +1,128 @@
+#include "db/bundles.h"
+#include "server/api/api.h"
+
+struct publication {
+    struct text text, signature;
+    struct manifest *manifest;
+    struct bundle_row row;
+    bool is_new;
+};
+
+static json_t *describe(const struct bundle_row *bundle)
+{
+    return json_pack("{ss sI so}", "app", bundle->app, "version", (json_int_t)bundle->version,
+                     "bundle", json_from_hash(&bundle->sha256));
+}
+
+static bool check_uploaded(struct db *db, const struct manifest *manifest, struct error *err)
+{
+    for (const struct bundle_file *file = manifest->files;
+         file < manifest->files + manifest->file_count; file++) {
+        int64_t size_bytes;
+        const bool is_stored = db_file_size(db, &file->ref.sha256, &size_bytes, err);
+
+        if (!is_stored && err->code != ERR_NOT_FOUND)
+            return false;
+        if (!is_stored || size_bytes != file->ref.size_bytes)
+            return error_set(err, ERR_INVALID, "the manifest's %s has not been uploaded",
+                             file->name);
+    }
+    return true;
+}
+
+static bool add_version(struct schedule *schedule, void *context, struct error *err)
+{
+    struct publication *publication = context;
+    const struct manifest *manifest = publication->manifest;
+    struct bundle_row *row = &publication->row;
+
+    if (!db_bundle_of_app(schedule->db, manifest->app.name, row, err) && err->code != ERR_NOT_FOUND)
+        return false;
+    publication->is_new = !hash_equal(&row->sha256, &manifest->id);
+    if (!publication->is_new)
+        return true;
+    row->version++;
+    row->sha256 = manifest->id;
+    text_copy_printable(row->app, sizeof row->app, manifest->app.name);
+    return check_uploaded(schedule->db, manifest, err) &&
+           db_bundle_add(schedule->db, row, manifest, &publication->text, &publication->signature,
+                         schedule->wall_ms, err);
+}
+
+static bool take_text(const json_t *json, const char *key, int64_t most_bytes, struct text *text,
+                      struct error *err)
+{
+    const char *string;
+
+    if (!json_get_string(json, key, &string, err))
+        return false;
+    text_add_string(text, string);
+    return (int64_t)text->size <= most_bytes ||
+           error_set(err, ERR_TOO_LARGE, "\"%s\" is larger than the limit of %s", key,
+                     word_bytes(most_bytes).text);
+}
+
+bool api_publish(struct request *request, struct error *err)
+{
+    struct publication publication = {0};
+    const bool ok =
+        take_text(request->json, "manifest", MANIFEST_MAX_BYTES, &publication.text, err) &&
+        take_text(request->json, "signature", SIGNATURE_MAX_BYTES, &publication.signature, err) &&
+        minisign_verify(&request->server->root, MANIFEST_FILE, &publication.text,
+                        &publication.signature, err) &&
+        (manifest_parse(&publication.text, &publication.manifest, err) ||
+         error_prefix(err, MANIFEST_FILE)) &&
+        writer_run(request->server->writer, add_version, &publication, err);
+
+    if (ok) {
+        json_t *reply = describe(&publication.row);
+
+        json_object_set_new(reply, "changed", json_boolean(publication.is_new));
+        reply_json(request, publication.is_new ? 201 : 200, reply);
+    }
+    text_free(&publication.text);
+    text_free(&publication.signature);
+    manifest_free(publication.manifest);
+    return ok;
+}
+
+bool api_app(struct request *request, struct error *err)
+{
+    struct bundle_row bundle;
+    struct db *db;
+
+    if (!server_reader(request->server, &db, err))
+        return false;
+    if (db_bundle_of_app(db, request->parts[0], &bundle, err))
+        return reply_json(request, 200, describe(&bundle));
+    return err->code == ERR_NOT_FOUND &&
+           error_set(err, ERR_NOT_FOUND, "no app called %s has been published", request->parts[0]);
+}
+
+bool api_bundle_part(struct request *request, struct error *err)
+{
+    const bool wants_manifest = text_equal(request->parts[1], MANIFEST_FILE);
+    struct bundle_row bundle;
+    struct text text = {0};
+    bool is_allowed = true;
+    struct db *db;
+
+    if (!wants_manifest && !text_equal(request->parts[1], SIGNATURE_FILE))
+        return error_set(err, ERR_NOT_FOUND,
+                         "only " MANIFEST_FILE " and " SIGNATURE_FILE
+                         " are here; a bundle's other files are under /files");
+    const bool ok =
+        request_part_hash(request, 0, &bundle.sha256, err) &&
+        server_reader(request->server, &db, err) &&
+        (request->caller.role != TOKEN_HOST ||
+         db_host_needs_bundle(db, request->caller.host_id, &bundle.sha256, &is_allowed, err)) &&
+        (is_allowed ||
+         error_set(err, ERR_FORBIDDEN, "no task that this host holds needs that bundle")) &&
+        db_bundle_of_hash(db, &bundle.sha256, &bundle, err) &&
+        db_bundle_texts(db, bundle.id, wants_manifest ? &text : NULL, wants_manifest ? NULL : &text,
+                        err) &&
+        reply_bytes(request, wants_manifest ? "application/json" : "text/plain; charset=utf-8",
+                    text.bytes, text.size);
+    text_free(&text);
+    return ok;
+}

@@ -1,0 +1,148 @@
+/* Results stream in constant memory, and hold no transaction open between chunks. */
+#include <stdlib.h>
+
+#include "common/outputs.h"
+#include "server/api/api.h"
+#include "server/api/row.h"
+#include "server/files/store.h"
+
+#define CHUNK_BYTES 16384
+#define NDJSON "application/x-ndjson"
+
+struct listing {
+    struct batch_row batch; /* as it was when asked for: last_seq bounds the listing */
+    const struct manifest *manifest;
+    bool is_feed, is_csv, only_failures, needs_header;
+    int64_t after; /* a unit's id, or for the feed a seq */
+    int64_t rows_left;
+    struct event_row event;
+};
+
+static void free_listing(void *state)
+{
+    db_event_free(&((struct listing *)state)->event);
+    free(state);
+}
+
+static bool add_row(struct listing *listing, struct db *db, struct text *chunk, struct error *err)
+{
+    struct event_row *event = &listing->event;
+
+    if (listing->is_feed
+            ? !db_event_after(db, listing->batch.id, listing->after, listing->only_failures, event,
+                              err)
+            : !db_result_after(db, listing->after, listing->batch.last_seq, event, err))
+        return false;
+    if (!event->seq || event->seq > listing->batch.last_seq) {
+        listing->rows_left = 0;
+        return true;
+    }
+    listing->rows_left--;
+    listing->after = listing->is_feed ? event->seq : event->unit_id;
+    return listing->is_csv ? row_add_csv(chunk, &listing->manifest->app, event, err)
+                           : row_add_json(chunk, &listing->batch, listing->manifest, event,
+                                          listing->is_feed, err);
+}
+
+static bool produce(struct request *request, struct text *chunk, struct error *err)
+{
+    struct listing *listing = request->state;
+    struct db *db;
+    bool ok = server_reader(request->server, &db, err);
+
+    if (listing->needs_header)
+        row_add_csv_header(chunk, &listing->manifest->app);
+    listing->needs_header = false;
+    while (ok && listing->rows_left > 0 && chunk->size < CHUNK_BYTES)
+        ok = add_row(listing, db, chunk, err);
+    return ok;
+}
+
+static bool begin_listing(struct request *request, struct db **db, struct error *err)
+{
+    struct listing *listing = request_new_state(request, sizeof *listing, free_listing);
+
+    listing->rows_left = INT64_MAX;
+    return api_find_batch(request, db, &listing->batch, &listing->manifest, err) &&
+           request_query_number(request, "limit", 1, INT64_MAX, &listing->rows_left, err);
+}
+
+bool api_results(struct request *request, struct error *err)
+{
+    const char *format = request_query(request, "format");
+    struct db *db;
+
+    if (format && !text_equal(format, "csv") && !text_equal(format, "ndjson"))
+        return error_set(err, ERR_INVALID, "format is \"%.60s\", but takes csv or ndjson", format);
+    if (!begin_listing(request, &db, err))
+        return false;
+    struct listing *listing = request->state;
+    listing->is_csv = listing->needs_header = format && text_equal(format, "csv");
+    listing->after = UNIT_ID(listing->batch.id, 0);
+    return reply_stream(request, listing->is_csv ? "text/csv; charset=utf-8" : NDJSON, produce);
+}
+
+static bool follow_cursor(struct db *db, const char *cursor, struct listing *listing,
+                          struct error *err)
+{
+    char *end;
+
+    listing->after = strtoll(cursor, &end, 10);
+    if (listing->after < 1 || *end != '-')
+        return error_set(err, ERR_INVALID, "cursor is \"%.60s\", but must be one from this feed",
+                         cursor);
+    if (!db_event_after(db, listing->batch.id, listing->after - 1, false, &listing->event, err))
+        return false;
+    return text_equal(row_cursor(&listing->event).text, cursor) ||
+           error_set(err, ERR_GONE,
+                     "this feed has no such event: the project may have been restored. Read the "
+                     "feed from its start");
+}
+
+bool api_feed(struct request *request, struct error *err)
+{
+    const char *cursor = request_query(request, "cursor"), *event = request_query(request, "event");
+    struct db *db;
+
+    if (event && !text_equal(event, "failed"))
+        return error_set(err, ERR_INVALID, "event is \"%.60s\", but takes only failed", event);
+    if (!begin_listing(request, &db, err))
+        return false;
+    struct listing *listing = request->state;
+    listing->is_feed = true;
+    listing->only_failures = event;
+    return (!cursor || !cursor[0] || follow_cursor(db, cursor, listing, err)) &&
+           reply_stream(request, NDJSON, produce);
+}
+
+bool api_result_file(struct request *request, struct error *err)
+{
+    struct output outputs[APP_MAX_OUTPUTS];
+    int64_t number;
+    struct db *db;
+
+    if (!begin_listing(request, &db, err) ||
+        !value_parse_between("the unit's number", request->parts[1], 1, BATCH_MAX_UNITS, &number,
+                             err))
+        return false;
+    struct listing *listing = request->state;
+    const struct app *app = &listing->manifest->app;
+    const struct event_row *event = &listing->event;
+    const int64_t unit_id = UNIT_ID(listing->batch.id, number);
+    if (!db_result_after(db, unit_id - 1, INT64_MAX, &listing->event, err))
+        return false;
+    if (!event->seq || event->unit_id != unit_id)
+        return error_set(err, ERR_NOT_FOUND, "that unit has no result");
+    if (!outputs_unpack(app, event->outputs.bytes, event->outputs.size, outputs, err))
+        return false;
+    for (int i = 0; i < app->output_count; i++)
+        if (text_equal(app->buffers[app->outputs[i]].name, request->parts[2]))
+            return outputs[i].bytes
+                       ? reply_bytes(request, "application/octet-stream", outputs[i].bytes,
+                                     (size_t)outputs[i].size_bytes)
+                       : reply_file(request,
+                                    store_path(request->server->folder, &outputs[i].sha256).text,
+                                    err);
+    return error_set(err, ERR_NOT_FOUND, "%s has no output called %s", app->name,
+                     request->parts[2]);
+}

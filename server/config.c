@@ -1,0 +1,61 @@
+#include "server/config.h"
+
+#define AT(field) offsetof(struct config, field)
+
+static const char *const independence_names[] = {"account", "network", NULL};
+
+static const struct setting settings[] = {
+    {"name", SETTING_TEXT, AT(name), "", .help = "What volunteers see this project called."},
+    {"url", SETTING_TEXT, AT(url), "", .help = "Where the links say that this server is."},
+    {"listen", SETTING_TEXT, AT(listen), "*:8443",
+     .help = "ADDRESS:PORT to accept connections on. * is every address."},
+    {"tls_certificate", SETTING_TEXT, AT(tls_certificate), "tls.crt",
+     .help = "The certificate, with its chain, and its key, as PEM. The links pin the key of a\n"
+             "self-signed one: replacing that key locks out everyone who has joined."},
+    {"tls_key", SETTING_TEXT, AT(tls_key), "tls.key", .help = ""},
+    {"independence", SETTING_CHOICE, AT(independence), "network",
+     "Who counts as independent in a quorum. account: any two accounts. network: two accounts\n"
+     "that are also on different networks (/24 or /48), since anyone can make accounts.",
+     .choices = independence_names},
+    {"lease_seconds", SETTING_NUMBER, AT(lease_seconds), "900",
+     "A host that has been silent for this long loses its tasks to others.", .least = 1,
+     .greatest = 604800},
+    {"deadline_seconds", SETTING_NUMBER, AT(deadline_seconds), "604800",
+     "The longest that a task may be held, however often its lease is renewed.", .least = 1,
+     .greatest = 31536000},
+    {"max_waiting_agents", SETTING_NUMBER, AT(max_waiting_agents), "10000",
+     "How many agents may keep a connection open to hear of work at once. The rest poll.",
+     .least = 0, .greatest = 1000000},
+    {0},
+};
+
+void config_preset(struct config *config)
+{
+    settings_preset(settings, config);
+}
+
+bool config_read(const char *folder, struct config *config, struct error *err)
+{
+    const struct path path = path_join(folder, CONFIG_FILE);
+
+    config_preset(config);
+    if (!file_exists(path.text))
+        return error_set(
+            err, ERR_NOT_FOUND,
+            "%s is not a project's folder, or cannot be read; \"lull-server init\" makes one",
+            folder);
+    return settings_read(path.text, settings, config, err);
+}
+
+bool config_write(const char *folder, const struct config *config, struct error *err)
+{
+    return settings_write(path_join(folder, CONFIG_FILE).text,
+                          "The settings of lull-server, which reads them when it starts.\n"
+                          "A setting that is commented out shows its default.",
+                          settings, config, err);
+}
+
+struct path config_path(const char *folder, const char *setting)
+{
+    return setting[0] == '/' ? path_printf("%s", setting) : path_join(folder, setting);
+}

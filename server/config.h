@@ -1,0 +1,21 @@
+/* server.conf. */
+#pragma once
+
+#include "common/file.h"
+#include "common/settings.h"
+
+#define CONFIG_FILE "server.conf"
+#define DATABASE_FILE "lull.db"
+
+struct config {
+    char name[SETTING_TEXT_BYTES], url[SETTING_TEXT_BYTES], listen[SETTING_TEXT_BYTES];
+    char tls_certificate[SETTING_TEXT_BYTES], tls_key[SETTING_TEXT_BYTES];
+    int independence;
+    int64_t lease_seconds, deadline_seconds, max_waiting_agents;
+};
+
+void config_preset(struct config *config);
+bool config_read(const char *folder, struct config *config, struct error *err);
+bool config_write(const char *folder, const struct config *config, struct error *err);
+/* A path in the settings is relative to the project's folder. */
+struct path config_path(const char *folder, const char *setting);

@@ -1,0 +1,174 @@
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "server/http/request.h"
+
+#define BINARY "application/octet-stream"
+#define STREAM_BLOCK_BYTES 32768
+#define RETRY_AFTER_SECONDS "5"
+
+static bool set_response(struct request *request, unsigned status, const char *type,
+                         struct MHD_Response *response)
+{
+    if (!response)
+        abort(); /* out of memory */
+    if (request->response)
+        MHD_destroy_response(request->response);
+    MHD_add_response_header(response, "Content-Type", type);
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    request->response = response;
+    request->status = status;
+    return true;
+}
+
+static bool set_json(struct request *request, unsigned status, const char *type, json_t *json)
+{
+    struct text text = {0};
+
+    json_add_text(&text, json);
+    text_add_string(&text, "\n");
+    json_decref(json);
+    return set_response(
+        request, status, type,
+        MHD_create_response_from_buffer(text.size, text.bytes, MHD_RESPMEM_MUST_FREE));
+}
+
+bool reply_json(struct request *request, unsigned status, json_t *json)
+{
+    return set_json(request, status, "application/json", json);
+}
+
+bool reply_bytes(struct request *request, const char *type, const void *bytes, size_t size)
+{
+    return set_response(
+        request, MHD_HTTP_OK, type,
+        MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
+}
+
+static unsigned status_of(enum error_code code)
+{
+    static const unsigned statuses[] = {
+        [ERR_USAGE] = 400,     [ERR_INVALID] = 400,   [ERR_UNTRUSTED] = 422, [ERR_NO_LOGIN] = 401,
+        [ERR_FORBIDDEN] = 403, [ERR_NOT_FOUND] = 404, [ERR_CONFLICT] = 409,  [ERR_GONE] = 410,
+        [ERR_TOO_LARGE] = 413, [ERR_BUSY] = 503,
+    };
+
+    return code < COUNT_OF(statuses) && statuses[code] ? statuses[code] : 500;
+}
+
+void reply_problem(struct request *request, unsigned status, const struct error *problem)
+{
+    status = status ? status : status_of(problem->code);
+    /* The server's own failures name its paths, which are the operator's business. */
+    if (status == 500)
+        log_line("%s %s failed: %s", request->route->method, request->route->pattern,
+                 problem->message);
+    const char *detail = status == 500 ? "the server failed; its log says why" : problem->message;
+    set_json(request, status, "application/problem+json",
+             json_pack("{ss ss si so}", "type", "about:blank", "title",
+                       MHD_get_reason_phrase_for(status), "status", (int)status, "detail",
+                       json_printable(detail)));
+    if (status == 401)
+        MHD_add_response_header(request->response, "WWW-Authenticate", "Bearer");
+    if (status == 503)
+        MHD_add_response_header(request->response, "Retry-After", RETRY_AFTER_SECONDS);
+}
+
+/* Takes "bytes=FIRST-" and "bytes=FIRST-LAST". Any other form gets the whole file, as HTTP allows.
+ */
+static bool parse_range(const char *header, int64_t *first, int64_t *last)
+{
+    const char *digits = "0123456789";
+    char *end;
+
+    if (!header || !text_starts_with(header, "bytes=") ||
+        !strspn(header + strlen("bytes="), digits))
+        return false;
+    const int64_t from = strtoll(header + strlen("bytes="), &end, 10);
+    if (*end++ != '-' || end[strspn(end, digits)] || (*end && strtoll(end, NULL, 10) < from))
+        return false;
+    *first = from;
+    *last = *end ? LESSER(strtoll(end, NULL, 10), *last) : *last;
+    return true;
+}
+
+bool reply_file(struct request *request, const char *path, struct error *err)
+{
+    int64_t size_bytes;
+    int fd;
+
+    if (!file_open(path, &fd, &size_bytes, err))
+        return error_recode(err, ERR_SYSTEM);
+    int64_t first = 0, last = size_bytes - 1;
+    const bool is_part = parse_range(request_header(request, "Range"), &first, &last);
+    if (is_part && first >= size_bytes) {
+        close(fd);
+        error_record(err, ERR_INVALID, "the range begins past the file's %" PRId64 " bytes",
+                     size_bytes);
+        reply_problem(request, MHD_HTTP_RANGE_NOT_SATISFIABLE, err);
+        MHD_add_response_header(request->response, "Content-Range",
+                                word_printf("bytes */%" PRId64, size_bytes).text);
+        return true;
+    }
+    fcntl(fd, F_SETFL, 0);
+    set_response(
+        request, is_part ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, BINARY,
+        MHD_create_response_from_fd_at_offset64((uint64_t)(last + 1 - first), fd, (uint64_t)first));
+    MHD_add_response_header(request->response, "Accept-Ranges", "bytes");
+    if (is_part)
+        MHD_add_response_header(
+            request->response, "Content-Range",
+            word_printf("bytes %" PRId64 "-%" PRId64 "/%" PRId64, first, last, size_bytes).text);
+    return true;
+}
+
+struct stream {
+    struct request *request;
+    reply_producer *produce;
+    struct text chunk;
+    size_t sent;
+};
+
+static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t room)
+{
+    struct stream *stream = context;
+    struct error err;
+
+    (void)position;
+    if (stream->sent == stream->chunk.size) {
+        text_clear(&stream->chunk);
+        stream->sent = 0;
+        if (!stream->produce(stream->request, &stream->chunk, &err)) {
+            log_line("%s failed part of the way: %s", stream->request->route->pattern, err.message);
+            return MHD_CONTENT_READER_END_WITH_ERROR;
+        }
+        if (stream->chunk.size == 0)
+            return MHD_CONTENT_READER_END_OF_STREAM;
+    }
+    const size_t size = LESSER(stream->chunk.size - stream->sent, room);
+    memcpy(bytes, stream->chunk.bytes + stream->sent, size);
+    stream->sent += size;
+    return (ssize_t)size;
+}
+
+static void free_stream(void *context)
+{
+    text_free(&((struct stream *)context)->chunk);
+    free(context);
+}
+
+bool reply_stream(struct request *request, const char *type, reply_producer *produce)
+{
+    struct stream *stream =
+        memory_copy(&(struct stream){request, .produce = produce}, sizeof *stream);
+
+    return set_response(request, MHD_HTTP_OK, type,
+                        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
+                                                          read_stream, stream, free_stream));
+}

@@ -1,0 +1,90 @@
+/* One HTTP request, as its handler sees it. A handler either makes a reply and returns true, parks
+ * the request and returns true, or returns false, and its error becomes a problem document. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "common/json.h"
+#include "db/fleet.h"
+
+#define ROUTE_MAX_PARTS 4
+#define ROUTE_PART_BYTES 80
+
+struct request;
+struct server;
+struct transport;
+
+typedef bool request_handler(struct request *request, struct error *err);
+
+enum route_thread {
+    ON_CONNECTION, /* for what is quick: other connections wait meanwhile */
+    ON_WORKER,     /* for what may block */
+};
+
+struct route {
+    const char *method;
+    const char *pattern; /* after /api/v1; each * is one part of the path */
+    unsigned callers;    /* for the transport's `admit` */
+    int64_t most_body_bytes;
+    enum route_thread thread;
+    request_handler *handle;
+    /* Runs before the body comes, and must set `sink`. Without it, the body is JSON. */
+    request_handler *prepare;
+};
+
+struct request {
+    struct server *server;
+    const struct route *route;
+    char parts[ROUTE_MAX_PARTS][ROUTE_PART_BYTES]; /* what the route's * matched */
+    bool has_caller;
+    struct token_row caller;
+    json_t *json;           /* the body, for a POST */
+    int64_t declared_bytes; /* its Content-Length, or -1 */
+    bool (*sink)(struct request *request, const char *bytes, size_t size, struct error *err);
+    /* The handler's own, freed when the request ends, however it ends. */
+    void *state;
+    void (*free_state)(void *state);
+
+    /* The rest is the transport's. */
+    struct transport *transport;
+    struct MHD_Connection *connection;
+    struct text body;
+    int64_t received_bytes, discarded_bytes;
+    request_handler *continuation;
+    bool is_parked, is_unread;
+    struct MHD_Response *response;
+    unsigned status;
+    struct request *next_for_worker;
+};
+
+/* Both give NULL if there is none. */
+const char *request_header(const struct request *request, const char *name);
+const char *request_query(const struct request *request, const char *name);
+/* Leaves *number alone if the query has no such name. */
+bool request_query_number(const struct request *request, const char *name, int64_t least,
+                          int64_t greatest, int64_t *number, struct error *err);
+bool request_part_hash(const struct request *request, int part, struct hash *hash,
+                       struct error *err);
+bool request_part_id(const struct request *request, int part, int64_t *id, struct error *err);
+/* The caller's /24 or /48. */
+struct word request_network(const struct request *request);
+/* New zeroed state. `clear` frees what it holds, and it. */
+void *request_new_state(struct request *request, size_t size, void (*clear)(void *state));
+
+/* Only ON_CONNECTION. After this, exactly one request_resume must follow, from any thread; then
+ * `continuation` runs as the handler. ERR_BUSY while the server is stopping. */
+bool request_park(struct request *request, request_handler *continuation, struct error *err);
+void request_resume(struct request *request);
+
+/* These return true, for `return reply_...(...)`. reply_json takes over `json`. */
+bool reply_json(struct request *request, unsigned status, json_t *json);
+bool reply_bytes(struct request *request, const char *type, const void *bytes, size_t size);
+/* Honours a Range header. */
+bool reply_file(struct request *request, const char *path, struct error *err);
+/* `produce` is called, on the connection's thread, each time that more is needed. It adds to
+ * `chunk`, and adding nothing ends the reply. A failure cuts the connection, so the client knows.
+ */
+typedef bool reply_producer(struct request *request, struct text *chunk, struct error *err);
+bool reply_stream(struct request *request, const char *type, reply_producer *produce);
+/* As RFC 9457 has it. `status` 0 takes that from the error's code. */
+void reply_problem(struct request *request, unsigned status, const struct error *problem);

@@ -1,0 +1,140 @@
+/* Finding work for a device. Batches are served oldest first. */
+#include <string.h>
+
+#include "server/schedule/match.h"
+#include "server/schedule/visit.h"
+
+/* Bounds one request's cost. The memo lets the next request go on from there. */
+#define MOST_PASSED_OVER 256
+
+struct search {
+    struct visit *visit;
+    const struct device_request *wish;
+    int place;
+    int64_t want_ms;
+    int want_tasks, passed_over;
+    struct unit_row unit;
+    struct live_tasks live;
+};
+
+bool visit_offer(struct visit *visit, const struct task_row *task, const struct unit_row *unit,
+                 int place, struct error *err)
+{
+    struct schedule *schedule = visit->schedule;
+    struct sync_reply *reply = visit->reply;
+    const struct manifest *manifest;
+    struct batch_row batch;
+    json_t *values;
+
+    if (!catalog_of_unit(schedule->catalog, schedule->db, unit->id, &batch, &manifest, err) ||
+        !json_parse(unit->spec.bytes, unit->spec.size, &values, err))
+        return false;
+    json_array_append_new(reply->documents, values);
+    reply->leases[reply->lease_count++] =
+        (struct lease){task->id,
+                       arena_string(&reply->arena, visit->devices[place].device.id),
+                       arena_string(&reply->arena, batch.name),
+                       UNIT_NUMBER(unit->id),
+                       manifest->id,
+                       values,
+                       schedule_memo(schedule, task->device_id, unit->lane_id)->run_ms};
+    return true;
+}
+
+static bool lease_unit(struct search *search, const struct memo *memo, struct error *err)
+{
+    struct visit *visit = search->visit;
+    struct schedule *schedule = visit->schedule;
+    const struct device_row *device = &visit->devices[search->place];
+    const struct task_row task = {schedule_stamp(schedule),
+                                  search->unit.id,
+                                  visit->host.id,
+                                  device->id,
+                                  visit->host.origin,
+                                  visit->request->number,
+                                  schedule->now_clock + schedule->policy.deadline_ms,
+                                  TASK_LEASED};
+    const bool is_fresh = search->unit.position > POSITION_FRESH;
+
+    /* Until its length is known, one task is taken to be enough. */
+    search->want_ms -= memo->run_ms ? memo->run_ms : search->want_ms;
+    search->want_tasks--;
+    visit->held_count++;
+    return db_task_add(schedule->db, &task, device->device.driver, schedule->wall_ms, err) &&
+           db_unit_queue(schedule->db, task.unit_id, search->unit.wanted - 1,
+                         is_fresh ? task.id : search->unit.position, err) &&
+           visit_offer(visit, &task, &search->unit, search->place, err);
+}
+
+static bool wants_more(const struct search *search)
+{
+    return search->want_ms > 0 && search->want_tasks > 0 &&
+           search->visit->held_count < SYNC_MAX_HELD &&
+           search->visit->reply->lease_count < SYNC_MAX_LEASES;
+}
+
+static bool search_lane(struct search *search, int64_t lane_id, struct error *err)
+{
+    struct visit *visit = search->visit;
+    struct schedule *schedule = visit->schedule;
+    struct memo *memo = schedule_memo(schedule, visit->devices[search->place].id, lane_id);
+    const struct origin *origin = &visit->host.origin;
+
+    if (!text_equal(memo->network, origin->network))
+        memo->passed_position = 0;
+    memcpy(memo->network, origin->network, sizeof memo->network);
+    while (wants_more(search)) {
+        const bool only_fresh = search->passed_over == MOST_PASSED_OVER;
+
+        visit->reply->more |= only_fresh;
+        if (!db_unit_queued_after(schedule->db, lane_id,
+                                  only_fresh ? POSITION_FRESH : memo->passed_position,
+                                  &search->unit, err))
+            return false;
+        if (!search->unit.id)
+            break;
+        if (search->unit.position < POSITION_FRESH) {
+            memo->passed_position = search->unit.position;
+            if (!db_live_tasks(schedule->db, search->unit.id, &search->live, err))
+                return false;
+            if (!quorum_admits(schedule->policy.independence, &search->live, origin)) {
+                search->passed_over++;
+                continue;
+            }
+        }
+        if (!lease_unit(search, memo, err))
+            return false;
+    }
+    return true;
+}
+
+static bool suits(const struct search *search, const struct manifest *manifest,
+                  const struct lane_row *lane)
+{
+    for (int i = 0; i < search->wish->refused_count; i++)
+        if (hash_equal(&search->wish->refused[i], &manifest->id))
+            return false;
+    return match_device(manifest, lane->memory_bytes, search->visit->host.bundle_formats,
+                        &search->wish->device) == MATCH_YES;
+}
+
+bool visit_lease(struct visit *visit, const struct device_request *wish, int place,
+                 struct error *err)
+{
+    struct schedule *schedule = visit->schedule;
+    const int allowed =
+        match_allowance(visit->devices[place].agreed_count) - visit->held_counts[place];
+    struct search search = {visit, wish, place, wish->want_ms,
+                            .want_tasks = LESSER(wish->want_tasks, allowed)};
+    const struct manifest *manifest;
+    struct lane_row lane = {0};
+    bool ok = true;
+
+    while (ok && wants_more(&search) && (ok = db_lane_next(schedule->db, &lane, err)) && lane.id)
+        ok = catalog_get(schedule->catalog, schedule->db, lane.bundle_id, &manifest, err) &&
+             (!suits(&search, manifest, &lane) || search_lane(&search, lane.id, err));
+    visit->reply->more |= visit->reply->lease_count == SYNC_MAX_LEASES;
+    text_free(&search.unit.spec);
+    db_live_tasks_free(&search.live);
+    return ok;
+}

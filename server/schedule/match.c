@@ -1,0 +1,28 @@
+#include "server/schedule/match.h"
+
+#define FIRST_ALLOWANCE 4
+#define GREATEST_ALLOWANCE 1024
+#define SMALL_BYTES (64 * MIB)
+
+enum match match_device(const struct manifest *manifest, int64_t memory_bytes,
+                        uint32_t bundle_formats, const struct device *device)
+{
+    struct error unused;
+
+    if (!(bundle_formats >> MANIFEST_FORMAT & 1) || !manifest_runs_on(manifest, device, &unused))
+        return MATCH_NO_CODE;
+    return memory_bytes <= device->memory_bytes ? MATCH_YES : MATCH_NO_MEMORY;
+}
+
+int match_allowance(int64_t agreed_count)
+{
+    return (int)LESSER(FIRST_ALLOWANCE + agreed_count, GREATEST_ALLOWANCE);
+}
+
+int64_t match_size_class(int64_t memory_bytes)
+{
+    const int64_t size = GREATER(memory_bytes, SMALL_BYTES);
+    const int64_t top_bit = 63 - __builtin_clzll((uint64_t)size);
+
+    return 16 * top_bit + (size >> (top_bit - 4) & 15);
+}

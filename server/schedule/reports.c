@@ -1,0 +1,155 @@
+#include "common/outputs.h"
+#include "server/schedule/visit.h"
+
+struct filing {
+    struct visit *visit;
+    const struct report *report;
+    struct report_answer *answer;
+    struct task_row task;
+    struct unit_row unit;
+    struct text packed;
+};
+
+static bool answer_with(struct filing *filing, enum answer answer, const char *detail)
+{
+    filing->answer->answer = answer;
+    filing->answer->detail = detail ? arena_string(&filing->visit->reply->arena, detail) : NULL;
+    return true;
+}
+
+/* A late report is useful unless its account or network has another task of the unit by now. */
+static bool is_still_useful(const struct filing *filing, bool *is_useful, struct error *err)
+{
+    struct schedule *schedule = filing->visit->schedule;
+    struct live_tasks live = {0};
+
+    *is_useful = filing->unit.state == UNIT_OPEN;
+    if (!*is_useful || filing->task.state == TASK_LEASED)
+        return true;
+    const bool ok = db_live_tasks(schedule->db, filing->unit.id, &live, err);
+    *is_useful = filing->report->outcome == OUTCOME_DONE && live.count < UNIT_MAX_LIVE_TASKS / 2 &&
+                 quorum_admits(schedule->policy.independence, &live, &filing->task.origin);
+    db_live_tasks_free(&live);
+    return ok;
+}
+
+/* Knowing a hash proves nothing: only a file that was uploaded for this very task counts. */
+static bool has_all_files(const struct filing *filing, const struct app *app, bool *has_all,
+                          struct error *err)
+{
+    struct output outputs[APP_MAX_OUTPUTS];
+    struct hash uploaded;
+
+    *has_all = true;
+    if (!outputs_unpack(app, filing->packed.bytes, filing->packed.size, outputs, err))
+        return false;
+    for (int i = 0; *has_all && i < app->output_count; i++) {
+        if (outputs[i].bytes)
+            continue;
+        const bool found = db_task_file_get(filing->visit->schedule->db, filing->task.id,
+                                            app->buffers[app->outputs[i]].name, &uploaded, err);
+        if (!found && err->code != ERR_NOT_FOUND)
+            return false;
+        *has_all = found && hash_equal(&uploaded, &outputs[i].sha256);
+    }
+    return true;
+}
+
+static bool fits_unit(struct filing *filing, const struct manifest *manifest,
+                      const struct unit *unit, struct error *why)
+{
+    const struct hash digest = unit_digest(&manifest->app, &manifest->id, unit);
+
+    if (!hash_equal(&digest, &filing->report->digest))
+        return error_set(why, ERR_INVALID,
+                         "its digest is not that of the task's bundle, values and inputs");
+    return outputs_from_json(&manifest->app, unit, filing->report->outputs, &filing->packed, why);
+}
+
+static bool end_without_outputs(struct filing *filing, enum task_state state, const char *message,
+                                struct error *err)
+{
+    struct schedule *schedule = filing->visit->schedule;
+
+    return (!message[0] ||
+            schedule_note_problem(schedule, filing->unit.id,
+                                  state == TASK_ERRORED ? "failed on a host" : "was handed back",
+                                  message, err)) &&
+           schedule_end_task(schedule, &filing->task, state, message, err);
+}
+
+static void learn_pace(const struct filing *filing)
+{
+    struct memo *memo =
+        schedule_memo(filing->visit->schedule, filing->task.device_id, filing->unit.lane_id);
+    const int64_t run_ms = GREATER(filing->report->run_ms, 1);
+
+    /* Quick to rise and slow to fall, so that a host does not take more than it can do. */
+    memo->run_ms = GREATER(run_ms, (3 * memo->run_ms + run_ms) / 4);
+}
+
+static bool take_outputs(struct filing *filing, struct error *err)
+{
+    struct schedule *schedule = filing->visit->schedule;
+    const struct manifest *manifest;
+    struct batch_row batch;
+    struct unit unit;
+    struct error why;
+    bool has_files;
+
+    if (!catalog_of_unit(schedule->catalog, schedule->db, filing->unit.id, &batch, &manifest,
+                         err) ||
+        !unit_parse(&manifest->app, filing->unit.spec.bytes, &unit, err))
+        return false;
+    if (!fits_unit(filing, manifest, &unit, &why))
+        return answer_with(filing, ANSWER_UNKNOWN, why.message) &&
+               end_without_outputs(filing, TASK_RETURNED, why.message, err);
+    if (!has_all_files(filing, &manifest->app, &has_files, err))
+        return false;
+    if (!has_files)
+        return answer_with(filing, ANSWER_NEEDS_FILE, NULL);
+    learn_pace(filing);
+    return db_task_report(schedule->db, &filing->task, &filing->packed, filing->report->run_ms,
+                          schedule->wall_ms, err) &&
+           schedule_settle(schedule, filing->unit.id, err);
+}
+
+static bool file_report(struct filing *filing, struct error *err)
+{
+    const struct report *report = filing->report;
+    const struct task_row *task = &filing->task;
+    struct db *db = filing->visit->schedule->db;
+    bool is_useful;
+
+    if (!db_task_get(db, report->task, &filing->task, err) && err->code != ERR_NOT_FOUND)
+        return false;
+    if (task->host_id != filing->visit->host.id)
+        return answer_with(filing, ANSWER_UNKNOWN, "this host has no such task");
+    if (task->state == TASK_CANCELLED ||
+        (task->state == TASK_RETURNED && report->outcome != OUTCOME_RETURNED))
+        return answer_with(filing, ANSWER_UNNEEDED, NULL);
+    if (task->state != TASK_LEASED && task->state != TASK_EXPIRED)
+        return answer_with(filing, ANSWER_DUPLICATE, NULL);
+    if (!db_unit_get(db, task->unit_id, &filing->unit, err) ||
+        !is_still_useful(filing, &is_useful, err))
+        return false;
+    if (!is_useful)
+        return answer_with(filing, ANSWER_UNNEEDED, NULL);
+    if (report->outcome == OUTCOME_DONE)
+        return take_outputs(filing, err);
+    return end_without_outputs(filing,
+                               report->outcome == OUTCOME_ERRORED ? TASK_ERRORED : TASK_RETURNED,
+                               report->message, err);
+}
+
+bool visit_take_report(struct visit *visit, const struct report *report,
+                       struct report_answer *answer, struct error *err)
+{
+    struct filing filing = {visit, report, .answer = answer};
+
+    *answer = (struct report_answer){report->task, ANSWER_ACCEPTED, NULL};
+    const bool ok = file_report(&filing, err);
+    text_free(&filing.unit.spec);
+    text_free(&filing.packed);
+    return ok;
+}

@@ -1,0 +1,170 @@
+#include "server/server.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/thread.h"
+#include "server/api/api.h"
+#include "server/files/store.h"
+#include "server/http/certificate.h"
+#include "server/http/listener.h"
+#include "server/schedule/submission.h"
+#include "server/validate/comparer.h"
+
+#define KEEP_EVERY_MS 1000
+#define RETRY_COMPARISONS_MS 60000
+#define SWEEP_EVERY_MS 3600000
+
+static void close_reader(void *db)
+{
+    db_close(db);
+}
+
+bool server_reader(struct server *server, struct db **db, struct error *err)
+{
+    *db = pthread_getspecific(server->readers);
+    if (*db)
+        return true;
+    if (!db_open(path_join(server->folder, DATABASE_FILE).text, DB_READ, db, err))
+        return false;
+    pthread_setspecific(server->readers, *db);
+    return true;
+}
+
+static void spread_news(void *context, const struct news *news)
+{
+    struct server *server = context;
+
+    if (news->has_work)
+        waiters_announce_work(server->waiters);
+    for (int i = 0; i < news->cancelled_count; i++)
+        waiters_announce_to(server->waiters, news->cancelled_hosts[i]);
+    if (news->has_comparisons)
+        chore_nudge(server->comparer);
+}
+
+static bool tidy(struct schedule *schedule, void *unused, struct error *err)
+{
+    (void)unused;
+    return schedule_expire(schedule, err) && submission_sweep(schedule, err);
+}
+
+/* Looks before it writes, so that an idle server leaves its disk alone. */
+static void keep_time(struct server *server)
+{
+    int64_t host_id = 1, batch_id = 0;
+    struct error err;
+    struct db *db;
+    bool ok = server_reader(server, &db, &err);
+
+    while (ok && !server->is_stopping && (host_id || batch_id)) {
+        const int64_t now_clock = writer_now_clock(server->writer);
+
+        waiters_release_overdue(server->waiters, clock_monotonic_ms());
+        ok = db_host_overdue(db, now_clock, &host_id, &err) &&
+             db_batch_stale(db, now_clock - SUBMISSION_PATIENCE_MS, &batch_id, &err) &&
+             (!(host_id || batch_id) || writer_run(server->writer, tidy, NULL, &err));
+    }
+    if (!ok)
+        log_line("cannot expire leases: %s", err.message);
+}
+
+static void sweep_staging(struct server *server)
+{
+    staged_remove_older(server->folder, clock_wall_ms() - GREATER(server->policy.deadline_ms,
+                                                                  SUBMISSION_PATIENCE_MS));
+}
+
+static void start_threads(struct server *server, struct schedule *schedule, int64_t most_waiting)
+{
+    pthread_key_create(&server->readers, close_reader);
+    server->waiters = waiters_new(schedule->last_stamp, most_waiting);
+    /* The comparer needs the writer, whose news needs the comparer: so it idles until nudged. */
+    server->comparer =
+        chore_start(comparer_work, server, RETRY_COMPARISONS_MS, RETRY_COMPARISONS_MS);
+    server->writer = writer_start(schedule, spread_news, server);
+    chore_nudge(server->comparer);
+    server->keeper = chore_start(keep_time, server, 0, KEEP_EVERY_MS);
+    server->sweeper = chore_start(sweep_staging, server, 0, SWEEP_EVERY_MS);
+}
+
+static void stop_threads(struct server *server)
+{
+    struct chore *const chores[] = {server->comparer, server->keeper, server->sweeper};
+
+    for (size_t i = 0; i < COUNT_OF(chores); i++)
+        chore_stop(chores[i]);
+    writer_stop(server->writer);
+    for (size_t i = 0; i < COUNT_OF(chores); i++)
+        free(chores[i]);
+    waiters_free(server->waiters);
+}
+
+static bool serve(struct server *server, struct schedule *schedule,
+                  struct transport_options *options, struct error *err)
+{
+    struct transport *transport;
+
+    log_use_timestamps();
+    options->most_connections = listener_raise_limit();
+    /* Parked agents must leave room for everyone else. */
+    start_threads(server, schedule,
+                  LESSER(server->config.max_waiting_agents, options->most_connections * 3 / 4));
+    const bool ok = transport_start(options, &transport, err);
+    if (ok) {
+        log_line("Serving %s at %s, on %s.", server->config.name, server->config.url,
+                 server->config.listen);
+        thread_await_stop_signal();
+        log_line("Stopping.");
+    }
+    server->is_stopping = true;
+    waiters_close(server->waiters);
+    if (ok)
+        transport_stop(transport);
+    stop_threads(server);
+    return ok;
+}
+
+static bool open_project(struct server *server, struct schedule *schedule, struct error *err)
+{
+    const struct config *config = &server->config;
+    struct project_row project;
+
+    server->policy = (struct policy){config->independence, 1000 * config->lease_seconds,
+                                     1000 * config->deadline_seconds};
+    server->catalog = catalog_new();
+    *schedule = (struct schedule){
+        .catalog = server->catalog, .policy = server->policy, .wall_ms = clock_wall_ms()};
+    if (!db_open(path_join(server->folder, DATABASE_FILE).text, DB_WRITE, &schedule->db, err) ||
+        !db_project_get(schedule->db, &project, err))
+        return false;
+    server->root = project.root;
+    return schedule_start(schedule, err);
+}
+
+bool server_run(const char *folder, struct error *err)
+{
+    struct server server = {.folder = folder};
+    struct transport_options options = {
+        .routes = api_routes, .admit = api_admit, .server = &server};
+    struct schedule schedule = {0};
+    int lock = -1;
+
+    umask(0077);
+    thread_hold_stop_signals();
+    const bool ok = config_read(folder, &server.config, err) && folder_lock(folder, &lock, err) &&
+                    certificate_read(config_path(folder, server.config.tls_certificate).text,
+                                     config_path(folder, server.config.tls_key).text,
+                                     &options.certificate, err) &&
+                    open_project(&server, &schedule, err) &&
+                    listener_open(server.config.listen, &options.socket, err) &&
+                    serve(&server, &schedule, &options, err);
+    certificate_free(&options.certificate);
+    schedule_free(&schedule);
+    db_close(schedule.db);
+    catalog_free(server.catalog);
+    file_close(&lock);
+    return ok;
+}

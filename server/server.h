@@ -1,0 +1,28 @@
+/* A running project: what its threads share. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "server/chore.h"
+#include "server/config.h"
+#include "server/schedule/waiters.h"
+#include "server/writer.h"
+
+struct server {
+    const char *folder;
+    struct config config;
+    struct policy policy;
+    struct public_key root;
+    struct catalog *catalog;
+    struct writer *writer;
+    struct waiters *waiters;
+    struct chore *comparer, *keeper, *sweeper;
+    pthread_key_t readers;
+    atomic_bool is_stopping;
+};
+
+/* Serves until a stop signal comes. */
+bool server_run(const char *folder, struct error *err);
+/* The calling thread's own connection for reading. */
+bool server_reader(struct server *server, struct db **db, struct error *err);

@@ -1,0 +1,44 @@
+/* Decides a unit's fate from its tasks. It does no I/O. */
+#pragma once
+
+#include "db/tasks.h"
+
+enum independence {
+    INDEPENDENCE_ACCOUNT,
+    INDEPENDENCE_NETWORK, /* other accounts, and other networks too */
+};
+
+enum agreement {
+    AGREEMENT_NO,
+    AGREEMENT_YES,
+    AGREEMENT_PENDING,
+};
+
+struct ballot {
+    int quorum;
+    enum independence independence;
+    const struct live_tasks *live;
+    enum agreement agreement[UNIT_MAX_LIVE_TASKS][UNIT_MAX_LIVE_TASKS]; /* between reported tasks */
+};
+
+enum fate {
+    FATE_OPEN,
+    FATE_VALID,
+    FATE_ERRORED,   /* a quorum of hosts say that it cannot be run */
+    FATE_DISAGREED, /* there have been as many reports as allowed, and no quorum */
+};
+
+struct verdict {
+    enum fate fate;
+    int wanted; /* open: how many more tasks to lease */
+    int result; /* valid: the task whose outputs are the result */
+};
+
+struct verdict quorum_decide(const struct ballot *ballot);
+/* How many reports and errors a unit may have before it fails. */
+int quorum_most_reports(int quorum);
+bool quorum_independent(enum independence independence, const struct origin *a,
+                        const struct origin *b);
+/* Whether a host is independent of all of a unit's live tasks. */
+bool quorum_admits(enum independence independence, const struct live_tasks *live,
+                   const struct origin *origin);
