@@ -1,0 +1,174 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/commands.h"
+#include "agent/folder.h"
+#include "agent/os/control.h"
+#include "common/http.h"
+#include "common/log.h"
+
+/* Leaves *allows_cpu alone if the flag was not given. */
+static bool read_allowed(const struct arguments *arguments, bool *allows_cpu, struct error *err)
+{
+    const char *allowed = flag_value(arguments, "allow");
+
+    if (!allowed)
+        return true;
+    *allows_cpu = text_equal(allowed, "cpu");
+    return *allows_cpu || text_equal(allowed, "none") ||
+           error_set(err, ERR_USAGE, "--allow is \"%.60s\", but takes cpu or none", allowed);
+}
+
+static bool ask_role(const struct link *link, struct word *role, struct error *err)
+{
+    struct http *http = http_open(link);
+    json_t *project;
+    const bool ok = http_get(http, "/project", &project, err);
+
+    *role = word_printf("%s", json_string_at(project, "role"));
+    json_decref(project);
+    http_close(http);
+    return ok;
+}
+
+static bool read_welcome(const json_t *reply, struct membership *membership, struct error *err)
+{
+    struct link *link = &membership->link;
+    struct hash token;
+
+    memcpy(membership->account_token, link->token, sizeof link->token);
+    if (json_get_text(reply, "project", membership->name, sizeof membership->name, err) &&
+        json_get_text(reply, "account", membership->account, sizeof membership->account, err) &&
+        json_get_integer(reply, "host", 1, INT64_MAX, &membership->host, err) &&
+        json_get_text(reply, "token", link->token, sizeof link->token, err) &&
+        base64_parse(link->token, &token, sizeof token, BASE64_URL) &&
+        (!json_has(reply, "account_token") ||
+         (json_get_text(reply, "account_token", membership->account_token,
+                        sizeof membership->account_token, err) &&
+          base64_parse(membership->account_token, &token, sizeof token, BASE64_URL))))
+        return true;
+    return error_set(err, ERR_INVALID, "%s does not answer as a lull server does", link->url.text);
+}
+
+static bool enrol(const struct link *link, const char *name, struct membership *membership,
+                  struct error *err)
+{
+    char host_name[NAME_BYTES] = "";
+    struct word role;
+    json_t *reply = NULL;
+
+    if (link->token[0] && !ask_role(link, &role, err))
+        return false;
+    if (link->token[0] && text_equal(role.text, "admin"))
+        return error_set(err, ERR_FORBIDDEN,
+                         "that is the project's admin link, which must stay secret; volunteers use "
+                         "its join.link");
+    gethostname(host_name, sizeof host_name - 1);
+    membership->link = *link;
+    struct http *http = http_open(link);
+    const bool ok = http_post(http, "/agent/join",
+                              json_pack("{so* so}", "name", name ? json_printable(name) : NULL,
+                                        "host_name", json_printable(host_name)),
+                              &reply, err) &&
+                    read_welcome(reply, membership, err);
+    json_decref(reply);
+    http_close(http);
+    return ok;
+}
+
+/* Joining again keeps the account, unless the server no longer knows it. */
+static bool renew(const struct link *link, const char *name, struct membership *membership,
+                  struct error *err)
+{
+    struct link renewed = *link;
+    struct word role;
+
+    memcpy(renewed.token, membership->link.token, sizeof renewed.token);
+    if (!ask_role(&renewed, &role, err))
+        return err->code == ERR_NO_LOGIN && enrol(link, name, membership, err);
+    renewed.serial = GREATER(link->serial, membership->link.serial);
+    membership->link = renewed;
+    return true;
+}
+
+static void print_next_step(const struct arguments *arguments, const char *folder,
+                            const struct membership *membership)
+{
+    const char *chosen = flag_value(arguments, "dir");
+    struct error unused;
+    json_t *reply = NULL;
+
+    log_line("Joined %s at %s as %s.", membership->name, membership->link.url.text,
+             membership->account);
+    log_line("Only code signed by its key, %s, will run: on GPUs%s.",
+             minisign_key_id(membership->link.root.id).text,
+             membership->allows_cpu ? ", and on the CPU" : " alone (--allow cpu adds the CPU)");
+    if (control_ask(folder, "reload", &reply, &unused))
+        log_line("%s", json_string_at(reply, "message"));
+    else
+        log_line("Next: lull-agent%s%s run --always%s", chosen ? " --dir " : "",
+                 chosen ? chosen : "", membership->allows_cpu ? " --cpu THREADS" : "");
+    json_decref(reply);
+}
+
+static bool join(const struct arguments *arguments, struct error *err)
+{
+    struct membership joined[AGENT_MAX_PROJECTS] = {0};
+    const char *name = flag_value(arguments, "name");
+    struct path folder;
+    struct link link;
+    int count, place = 0;
+
+    if (!link_read(arguments->operands[0], &link, err) || !folder_choose(arguments, &folder, err) ||
+        !memberships_read(folder.text, joined, &count, err))
+        return false;
+    while (place < count && !(text_equal(joined[place].link.url.text, link.url.text) &&
+                              memcmp(&joined[place].link.root, &link.root, sizeof link.root) == 0))
+        place++;
+    if (place == AGENT_MAX_PROJECTS)
+        return error_set(err, ERR_TOO_LARGE, "an agent joins at most %d projects",
+                         AGENT_MAX_PROJECTS);
+    struct membership *membership = &joined[place];
+    if (!read_allowed(arguments, &membership->allows_cpu, err) ||
+        !folder_prepare(folder.text, err) ||
+        !(place < count ? renew : enrol)(&link, name, membership, err) ||
+        !membership_write(folder.text, membership, err))
+        return false;
+    print_next_step(arguments, folder.text, membership);
+    return true;
+}
+
+static bool print_links(const struct arguments *arguments, struct error *err)
+{
+    struct membership joined[AGENT_MAX_PROJECTS];
+    struct text text = {0};
+    struct path folder;
+    int count;
+
+    if (!folder_choose(arguments, &folder, err) ||
+        !memberships_read(folder.text, joined, &count, err))
+        return false;
+    for (int i = 0; i < count; i++) {
+        memcpy(joined[i].link.token, joined[i].account_token, sizeof joined[i].link.token);
+        text_clear(&text);
+        link_add(&text, &joined[i].link);
+        log_line("To add a machine to the account %s at %s, give it this secret link with "
+                 "\"lull-agent join\":",
+                 joined[i].account, joined[i].name);
+        command_print("%s", text.bytes);
+    }
+    text_free(&text);
+    return count > 0 ||
+           error_set(err, ERR_NOT_FOUND, "no project has been joined in %s", folder.text);
+}
+
+static const struct flag flags[] = {
+    {"name", "TEXT", "what to call your account there", false},
+    {"allow", "cpu|none", "also let the project's code run, confined, on the CPU", false},
+    {0},
+};
+
+const struct command join_command = {
+    "join", "LINK", 1, 1, "Join a project, or change what it is allowed", flags, join};
+const struct command link_command = {
+    "link", "", 0, 0, "Print a link that adds another machine to your account", NULL, print_links};

@@ -1,0 +1,15 @@
+#include <sodium.h>
+
+#include "agent/commands.h"
+
+int main(int argc, char **argv)
+{
+    static const struct flag flags[] = {
+        {"dir", "DIR", "the agent's folder (~/.local/share/lull)", false}, {0}};
+    const struct command commands[] = {join_command, run_command, status_command, link_command};
+    const struct program program = {"lull-agent",
+                                    "Lends this machine's GPUs to the projects that you join.",
+                                    flags, commands, COUNT_OF(commands)};
+
+    return sodium_init() < 0 ? 1 : command_main(&program, argc, argv);
+}

@@ -1,0 +1,103 @@
+/* The threads that put reports on disk and upload their files, so that no device waits for either.
+ */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "agent/work/outbox.h"
+#include "agent/work/threads.h"
+#include "common/log.h"
+#include "common/transfer.h"
+
+void *save_reports(void *context)
+{
+    struct agent *agent = context;
+    struct error err;
+
+    agent_lock(agent);
+    for (;;) {
+        struct task *task = agent->tasks;
+
+        while (task && task->stage != STAGE_UNSAVED)
+            task = task->next;
+        if (!task && agent->is_quiet)
+            break;
+        if (!task) {
+            agent_wait(agent, INT64_MAX);
+            continue;
+        }
+        task->is_taken = true;
+        agent_unlock(agent);
+        /* If the disk is full, sending it from memory is still better than losing it. */
+        if (!outbox_save(task->project->folder.text, &task->report, &err))
+            log_line("%s: %s", task->project->membership.name, err.message);
+        agent_lock(agent);
+        task_pass_on(task, STAGE_UNSENT);
+    }
+    agent_unlock(agent);
+    return NULL;
+}
+
+static bool upload_output(struct http *http, const struct task *task, const char *name,
+                          const json_t *output, struct error *err)
+{
+    struct file_ref ref;
+    int fd;
+
+    if (!json_to_file_ref(output, &ref, err) ||
+        !hash_open_checked(
+            outbox_output_path(task->project->folder.text, task->report.task, name).text, name,
+            &ref, &fd, err))
+        return error_recode(err, ERR_GONE);
+    const struct path path = path_printf("/agent/tasks/%" PRId64 "/outputs/%s/%s",
+                                         task->report.task, name, hash_format(&ref.sha256).text);
+    const bool ok = transfer_upload(http, path.text, fd, &ref, err);
+    close(fd);
+    return ok;
+}
+
+static bool upload_all(struct http *http, const struct task *task, struct error *err)
+{
+    const char *name;
+    json_t *output;
+
+    json_object_foreach(task->report.outputs, name, output)
+        if (json_has(output, "sha256") && !upload_output(http, task, name, output, err))
+            return false;
+    return true;
+}
+
+static void handle_failure(struct task *task, const struct error *failure)
+{
+    struct project *project = task->project;
+
+    project_note_problem(project, failure);
+    task->backoff = agent_back_off(task->backoff, BACKOFF_LONGEST_MS);
+    /* Our copy is damaged. Once the server sees that we no longer hold the task, it is run again.
+     */
+    task->is_cancelled |= failure->code == ERR_GONE;
+    project->must_sync |= failure->code == ERR_GONE;
+    /* If the server refuses the file, the report asks it whether that is still wanted. */
+    task_pass_on(task, failure->code == ERR_NETWORK || failure->code == ERR_BUSY
+                           ? STAGE_NEEDS_UPLOAD
+                           : STAGE_UNSENT);
+}
+
+void *upload_outputs(void *context)
+{
+    const struct courier *courier = context;
+    struct project *project = courier->project;
+    struct error err;
+
+    agent_lock(project->agent);
+    for (struct task *task; (task = task_await(project, STAGE_NEEDS_UPLOAD, NULL));) {
+        agent_unlock(project->agent);
+        const bool ok = upload_all(courier->http, task, &err);
+        agent_lock(project->agent);
+        if (ok)
+            task_pass_on(task, STAGE_UNSENT);
+        else
+            handle_failure(task, &err);
+    }
+    agent_unlock(project->agent);
+    return NULL;
+}

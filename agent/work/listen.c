@@ -1,0 +1,65 @@
+/* The thread that stays parked at a project's server, to hear of work or a cancellation at once. */
+#include <inttypes.h>
+
+#include "agent/work/threads.h"
+#include "common/clock.h"
+
+#define WAIT_PATIENCE_MS 60000
+/* However the server answers, this thread does not spin. */
+#define LEAST_SPACING_MS 20
+
+static bool hear(struct http *http, int64_t generation, bool *has_news)
+{
+    const struct word path = word_printf("/agent/wait?generation=%" PRId64, generation);
+    struct error unused; /* the next sync will meet the same trouble, and report it */
+    json_t *reply;
+    const bool ok = http_fetch_json(
+        http, (struct http_call){.path = path.text, .patience_ms = WAIT_PATIENCE_MS}, &reply,
+        &unused);
+
+    *has_news = json_is_true(json_object_get(reply, "sync"));
+    json_decref(reply);
+    return ok;
+}
+
+static void rest_until(struct agent *agent, int64_t until_ms)
+{
+    while (!agent->is_stopping && clock_monotonic_ms() < until_ms)
+        agent_wait(agent, until_ms);
+}
+
+void *listen_for_news(void *context)
+{
+    const struct courier *courier = context;
+    struct project *project = courier->project;
+    struct agent *agent = project->agent;
+    struct backoff backoff = {0};
+    bool has_news;
+
+    agent_lock(agent);
+    while (!agent->is_stopping) {
+        const int64_t generation = project->generation, began_ms = clock_monotonic_ms();
+
+        if (!generation) {
+            agent_wait(agent, INT64_MAX);
+            continue;
+        }
+        agent_unlock(agent);
+        const bool ok = hear(courier->http, generation, &has_news);
+        agent_lock(agent);
+        backoff = ok ? (struct backoff){0} : agent_back_off(backoff, BACKOFF_LONGEST_MS);
+        /* Where the server will not park us, this becomes polling. */
+        if (!ok)
+            rest_until(agent, GREATER(backoff.until_ms,
+                                      clock_monotonic_ms() + http_retry_after_ms(courier->http)));
+        /* If a sync has come between, it may have seen this news: the next wait will tell. */
+        if (!ok || (has_news && project->generation == generation)) {
+            project->generation = 0;
+            project->must_sync = true;
+            agent_notify(agent);
+        }
+        rest_until(agent, began_ms + LEAST_SPACING_MS);
+    }
+    agent_unlock(agent);
+    return NULL;
+}

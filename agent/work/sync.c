@@ -1,0 +1,296 @@
+/* The thread that syncs with a project: when it has reports, is short of work, has been told of
+ * news, or must renew its leases. */
+#include <inttypes.h>
+
+#include "agent/work/demand.h"
+#include "agent/work/threads.h"
+#include "common/clock.h"
+
+/* While a device works, its demand grows with no event to say so. */
+#define DEMAND_CHECK_MS 1000
+#define RENEW_LEAST_MS 100
+/* A server that says there is more, and gives none, is not asked again at once. */
+#define FRUITLESS_REST_MS 50
+#define FAREWELL_MS 3000
+/* What a report may take, apart from its outputs. */
+#define REPORT_FRAME_BYTES (4 * KIB)
+
+static struct demand demand_of(const struct station *station, int64_t now_ms)
+{
+    struct demand demand = {.ahead_ms = 1000 * station->agent->settings.work_ahead_seconds};
+
+    for (const struct task *task = station->agent->tasks; task; task = task->next) {
+        if (task == station->running)
+            demand_add_running(&demand, task->estimate_ms, now_ms - station->began_ms,
+                               station->fraction);
+        else if (task->station == station && task->stage <= STAGE_READY)
+            demand_add_waiting(&demand, task->estimate_ms);
+    }
+    return demand;
+}
+
+static bool is_due_to_send(const struct project *project, const struct task *task)
+{
+    return task->project == project && task->stage == STAGE_UNSENT;
+}
+
+/* When this device gives cause to sync. *look_ms is lowered to when that should be asked again. */
+static int64_t station_due_ms(const struct project *project, int place, int64_t now_ms,
+                              int64_t *look_ms)
+{
+    const struct station *station = &project->agent->stations[place];
+    const struct demand demand = demand_of(station, now_ms);
+    int64_t due_ms = INT64_MAX;
+
+    if (!project_may_use(project, station))
+        return due_ms;
+    if (!project->is_dry[place] && demand_is_urgent(&demand))
+        return 0;
+    if (!project->is_dry[place])
+        *look_ms = LESSER(*look_ms, now_ms + DEMAND_CHECK_MS);
+    for (int i = 0; i < SYNC_MAX_REFUSED; i++)
+        if (station->refusals[i].backoff.until_ms > project->synced_ms)
+            due_ms = LESSER(due_ms, station->refusals[i].backoff.until_ms);
+    return due_ms;
+}
+
+static bool await_cause(struct project *project)
+{
+    struct agent *agent = project->agent;
+
+    while (!agent->is_stopping) {
+        const int64_t now_ms = clock_monotonic_ms();
+        int64_t due_ms = project->must_sync ? 0 : project->synced_ms + project->renew_ms,
+                look_ms = INT64_MAX;
+
+        for (const struct task *task = agent->tasks; task; task = task->next)
+            if (is_due_to_send(project, task))
+                due_ms = LESSER(due_ms, task->backoff.until_ms);
+        for (int i = 0; i < agent->station_count; i++) {
+            const int64_t station_ms = station_due_ms(project, i, now_ms, &look_ms);
+
+            due_ms = LESSER(due_ms, station_ms);
+        }
+        due_ms = GREATER(due_ms, project->backoff.until_ms);
+        if (due_ms <= now_ms)
+            return true;
+        agent_wait(agent, LESSER(due_ms, look_ms));
+    }
+    return false;
+}
+
+static void add_devices(const struct project *project, struct sync_request *request, int64_t now_ms)
+{
+    const struct agent *agent = project->agent;
+
+    request->devices = arena_new(&request->arena, HOST_MAX_DEVICES, sizeof *request->devices);
+    for (const struct station *station = agent->stations;
+         station < agent->stations + agent->station_count; station++) {
+        if (!project_may_use(project, station))
+            continue;
+        const struct demand demand = demand_of(station, now_ms);
+        struct device_request *wish = &request->devices[request->device_count++];
+        *wish = (struct device_request){
+            station->options.device, demand_want_ms(&demand), demand_want_tasks(&demand),
+            arena_new(&request->arena, SYNC_MAX_REFUSED, sizeof(struct hash)), 0};
+        for (int i = 0; i < SYNC_MAX_REFUSED; i++)
+            if (station->refusals[i].backoff.until_ms > now_ms)
+                wish->refused[wish->refused_count++] = station->refusals[i].bundle_id;
+    }
+}
+
+static int64_t report_bytes(const struct report *report)
+{
+    return REPORT_FRAME_BYTES +
+           (int64_t)(report->outputs ? json_dumpb(report->outputs, NULL, 0, JSON_COMPACT) : 0);
+}
+
+static void add_tasks(const struct project *project, struct sync_request *request, int64_t now_ms)
+{
+    int64_t room_bytes = SYNC_MAX_BYTES * 3 / 4;
+    size_t count = 0;
+
+    for (const struct task *task = project->agent->tasks; task; task = task->next)
+        count++;
+    request->reports = arena_new(&request->arena, count, sizeof *request->reports);
+    request->held = arena_new(&request->arena, count, sizeof *request->held);
+    for (const struct task *task = project->agent->tasks; task; task = task->next) {
+        if (task->project != project || task->is_cancelled ||
+            (project->agent->is_stopping && task->stage <= STAGE_READY))
+            continue;
+        if (is_due_to_send(project, task) && task->backoff.until_ms <= now_ms &&
+            (room_bytes -= report_bytes(&task->report)) > 0)
+            request->reports[request->report_count++] = task->report;
+        else if (request->held_count < SYNC_MAX_HELD)
+            request->held[request->held_count++] = task->report.task;
+    }
+}
+
+static void take_answer(struct project *project, const struct report_answer *answer)
+{
+    struct task *task = task_find(project, answer->task);
+
+    if (!task || task->stage != STAGE_UNSENT)
+        return;
+    if (answer->answer == ANSWER_NEEDS_FILE) {
+        /* The first time, the upload begins at once. */
+        task->backoff.until_ms = task->backoff.failures > 1 ? task->backoff.until_ms : 0;
+        task_pass_on(task, STAGE_NEEDS_UPLOAD);
+        return;
+    }
+    project->delivered_count +=
+        task->report.outcome == OUTCOME_DONE && answer->answer <= ANSWER_DUPLICATE;
+    task_cancel(task);
+}
+
+/* Returns the place of the station that it is for, or -1. */
+static int take_lease(struct project *project, const struct lease *lease, int *held_count)
+{
+    struct agent *agent = project->agent;
+    struct error refusal;
+
+    if (task_find(project, lease->task) || ++*held_count > SYNC_MAX_HELD)
+        return -1;
+    struct task *task = task_add(project, lease->task);
+    text_copy_printable(task->batch, sizeof task->batch, lease->batch);
+    task->unit_number = lease->unit_number;
+    task->estimate_ms = lease->estimate_ms;
+    task->bundle_id = lease->bundle;
+    task->values = json_deep_copy(lease->values);
+    for (int i = 0; i < agent->station_count; i++) {
+        if (text_equal(agent->stations[i].options.device.id, lease->device) &&
+            project_may_use(project, &agent->stations[i])) {
+            task->station = &agent->stations[i];
+            return i;
+        }
+    }
+    error_record(&refusal, ERR_FORBIDDEN, "this host did not offer the device \"%.60s\"",
+                 lease->device);
+    task_fail(task, &refusal);
+    return -1;
+}
+
+static bool asked_for_work(const struct sync_request *request, const struct station *station)
+{
+    for (int i = 0; i < request->device_count; i++)
+        if (text_equal(request->devices[i].device.id, station->options.device.id))
+            return request->devices[i].want_ms > 0;
+    return false;
+}
+
+static void take_leases(struct project *project, const struct sync_request *request,
+                        const struct sync_reply *reply)
+{
+    int held_count = request->held_count + request->report_count;
+    bool any_taken = false;
+
+    for (int i = 0; i < project->agent->station_count; i++)
+        project->is_dry[i] = !reply->more && asked_for_work(request, &project->agent->stations[i]);
+    for (int i = 0; i < reply->lease_count; i++) {
+        const int place = take_lease(project, &reply->leases[i], &held_count);
+
+        if (place >= 0)
+            project->is_dry[place] = false;
+        any_taken |= place >= 0;
+    }
+    if (!any_taken && (reply->more || reply->lease_count))
+        project->backoff.until_ms = clock_monotonic_ms() + FRUITLESS_REST_MS;
+}
+
+static void take_reply(struct project *project, const struct sync_request *request,
+                       const struct sync_reply *reply)
+{
+    project->backoff = (struct backoff){0};
+    project->generation = reply->generation;
+    project->renew_ms = GREATER(reply->renew_ms, RENEW_LEAST_MS);
+    project_note_problem(project, NULL);
+    /* Any report that is left unanswered must not be sent again at once. */
+    for (int i = 0; i < request->report_count; i++) {
+        struct task *task = task_find(project, request->reports[i].task);
+
+        task->backoff = agent_back_off(task->backoff, BACKOFF_LONGEST_MS);
+    }
+    for (int i = 0; i < reply->answer_count; i++)
+        take_answer(project, &reply->answers[i]);
+    for (int i = 0; i < reply->cancelled_count; i++) {
+        struct task *task = task_find(project, reply->cancelled[i]);
+
+        if (task)
+            task_cancel(task);
+    }
+    if (!project->agent->is_stopping)
+        take_leases(project, request, reply);
+}
+
+static void rest_after_failure(struct project *project, int64_t retry_after_ms)
+{
+    project->must_sync = true;
+    project->backoff = agent_back_off(project->backoff, BACKOFF_LONGEST_MS);
+    project->backoff.until_ms =
+        GREATER(project->backoff.until_ms, clock_monotonic_ms() + retry_after_ms);
+}
+
+/* Called with the lock, which it lets go of while it waits. A sync that fails keeps its number, so
+ * that if only the reply was lost, the next gets the same leases. */
+static void sync_once(struct project *project, struct http *http, int64_t limit_ms)
+{
+    struct sync_request request = {project->sync_number, LULL_VERSION,
+                                   .bundle_formats = 1U << MANIFEST_FORMAT};
+    struct sync_reply reply = {0};
+    struct error err;
+    json_t *answer;
+
+    project->must_sync = false;
+    project->synced_ms = clock_monotonic_ms();
+    if (!project->agent->is_stopping)
+        add_devices(project, &request, project->synced_ms);
+    add_tasks(project, &request, project->synced_ms);
+    json_t *body = sync_request_to_json(&request);
+    agent_unlock(project->agent);
+    const bool ok =
+        http_fetch_json(http, (struct http_call){"POST", "/agent/sync", body, .limit_ms = limit_ms},
+                        &answer, &err) &&
+        (sync_reply_from_json(answer, &reply, &err) || error_prefix(&err, "the server's reply"));
+    agent_lock(project->agent);
+    if (!ok) {
+        project_note_problem(project, &err);
+        rest_after_failure(project, http_retry_after_ms(http));
+    } else if (reply.last_number > request.number) {
+        /* Numbers are not kept across a restart: the server has just said where to go on from. */
+        project->must_sync = true;
+        project->backoff.until_ms = request.number > 1 ? clock_monotonic_ms() + DEMAND_CHECK_MS : 0;
+    } else {
+        take_reply(project, &request, &reply);
+    }
+    project->sync_number =
+        ok ? LESSER(GREATER(reply.last_number, request.number) + 1, ID_MAX) : request.number;
+    agent_notify(project->agent);
+    json_decref(body);
+    json_decref(answer);
+    sync_reply_free(&reply);
+    arena_free(&request.arena);
+}
+
+void *sync_regularly(void *context)
+{
+    const struct courier *courier = context;
+    struct project *project = courier->project;
+
+    agent_lock(project->agent);
+    while (await_cause(project))
+        sync_once(project, courier->http, 0);
+    agent_unlock(project->agent);
+    return NULL;
+}
+
+void sync_farewell(struct project *project)
+{
+    struct http *http = http_open(&project->membership.link);
+
+    agent_lock(project->agent);
+    /* A new number, so that what an interrupted sync may have leased is returned too. */
+    project->sync_number++;
+    sync_once(project, http, FAREWELL_MS);
+    agent_unlock(project->agent);
+    http_close(http);
+}
