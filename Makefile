@@ -19,6 +19,7 @@ endif
 CUDA_HOME ?= $(firstword $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))) /usr/local/cuda)
 CUDA_HEADER := $(wildcard $(CUDA_HOME)/include/cuda.h)
 CUDA_FLAGS := $(if $(CUDA_HEADER),$(if $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include))
+NVCC := $(CUDA_HOME)/bin/nvcc
 CUDA_SOURCES := agent/runner/cuda.c agent/runner/cuda_driver.c
 LEFT_OUT := $(if $(CUDA_HEADER),agent/runner/cuda_absent.c,$(CUDA_SOURCES))
 
@@ -82,11 +83,23 @@ $(PROGRAMS):
 APPS := $(patsubst kernels/%/app.json,$(BUILD)/bundles/%/manifest.json,$(wildcard kernels/*/app.json))
 apps: $(APPS)
 
+# What the GPU's tests and benchmarks need beside the tarball, so that they need no compiler.
+CHECKS := $(BUILD)/checks/bare_collatz \
+	$(patsubst tests/apps/%/app.json,$(BUILD)/checks/%/manifest.json,$(wildcard tests/apps/*/app.json))
+
+BUNDLE = @echo "bundle $*"; said=$$(NVCC=$(NVCC) $(BIN)/lull build $(<D) --out $(@D) 2>&1) || \
+	{ echo "$$said"; exit 1; }
+
 .SECONDEXPANSION:
 $(BUILD)/bundles/%/manifest.json: $$(wildcard kernels/%/*) $(BIN)/lull
-	@echo "bundle $*"
-	@$(BIN)/lull build kernels/$* --out $(@D) $(if $(CUDA_HEADER),,--no-gpu) >/dev/null 2>$(BUILD)/obj/$*.log || \
-		{ cat $(BUILD)/obj/$*.log; exit 1; }
+	$(BUNDLE)
+$(BUILD)/checks/%/manifest.json: $$(wildcard tests/apps/%/*) $(BIN)/lull
+	$(BUNDLE)
+
+$(BUILD)/checks/bare_collatz: tests/bench/bare_collatz.cu kernels/collatz/collatz.cu
+	@mkdir -p $(@D)
+	@echo "nvcc $<"
+	@$(NVCC) -std=c++17 -arch=all --threads=0 -I. $< -o $@
 
 demo: all
 	@$(MAKE) --no-print-directory apps
@@ -105,16 +118,17 @@ $(UNIT_TESTS): $(BIN)/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/unit/s
 test-programs: programs $(UNIT_TESTS)
 
 # PYTEST_ARGS picks tests, as in: make test PYTEST_ARGS='-k quorum'
-PYTEST = LULL_BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest
+RUN_PYTHON = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON)
 
 test:
 	@packaging/setup test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
-	@$(PYTEST) tests/unit tests/e2e $(PYTEST_ARGS)
+	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e $(PYTEST_ARGS)
 
 dist: all
-	@$(MAKE) --no-print-directory apps
+	@$(MAKE) --no-print-directory -j$(JOBS) apps $(if $(CUDA_HEADER),$(CHECKS))
 	@packaging/dist $(BUILD)
+	@$(if $(CUDA_HEADER),cp -R $(BUILD)/checks $(BUILD)/dist/)
 
 # On a machine that cannot build, these two run what `make dist` left in build/dist elsewhere.
 gpu-kit:
@@ -124,10 +138,10 @@ gpu-kit:
 		exit 1; fi
 
 test-gpu: gpu-kit
-	@$(subst $(BUILD),$(BUILD)/dist/lull,$(PYTEST)) tests/gpu $(PYTEST_ARGS)
+	@LULL_BUILD=$(BUILD)/dist/lull $(RUN_PYTHON) -m pytest tests/gpu $(PYTEST_ARGS)
 
 bench-gpu: gpu-kit
-	@LULL_BUILD=$(BUILD)/dist/lull PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON) tests/bench/gpu.py
+	@LULL_BUILD=$(BUILD)/dist/lull $(RUN_PYTHON) tests/bench/gpu.py
 
 C_FILES = $(shell find agent common db kernels server tests workunits -name '*.[ch]' -o -name '*.cu')
 

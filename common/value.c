@@ -248,9 +248,20 @@ bool decimal_rescale(struct decimal *decimal, int exponent)
 
 struct word decimal_format(struct decimal decimal)
 {
-    const struct word digits = format_integer(decimal.digits);
+    struct decimal whole = decimal;
 
-    return decimal.exponent ? word_printf("%se%d", digits.text, decimal.exponent) : digits;
+    if (decimal_rescale(&whole, 0))
+        return format_integer(whole.digits);
+    const char *sign = decimal.digits < 0 ? "-" : "";
+    const struct word digits =
+        format_integer(decimal.digits < 0 ? -decimal.digits : decimal.digits);
+    const int before_point = (int)strlen(digits.text) + decimal.exponent;
+    if (decimal.exponent > 0 || before_point < -4)
+        return word_printf("%s%se%d", sign, digits.text, decimal.exponent);
+    if (before_point > 0)
+        return word_printf("%s%.*s.%s", sign, before_point, digits.text,
+                           digits.text + before_point);
+    return word_printf("%s0.%.*s%s", sign, -before_point, "0000", digits.text);
 }
 
 bool value_parse(const char *text, enum scalar type, struct value *value)

@@ -174,13 +174,7 @@ bool grid_read(const struct app *app, const struct arguments *arguments, struct 
 
 static json_t *number_text(const struct axis *axis, wide_int digits)
 {
-    struct decimal plain = {digits, axis->exponent};
-
-    /* Whole numbers are written out, since a message may quote them. */
-    return json_string(decimal_format(decimal_rescale(&plain, 0)
-                                          ? plain
-                                          : (struct decimal){digits, axis->exponent})
-                           .text);
+    return json_string(decimal_format((struct decimal){digits, axis->exponent}).text);
 }
 
 bool grid_unit(const struct grid *grid, int64_t index, struct unit *unit, struct error *err)

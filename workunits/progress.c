@@ -9,7 +9,7 @@
 
 #define BAR_CELLS 24
 #define TERMINAL_EVERY_MS 100
-#define LOG_EVERY_MS 5000
+#define LOG_EVERY_MS 2000
 
 void progress_show(struct progress *bar, double fraction, const char *note)
 {

@@ -1,0 +1,58 @@
+"""Fixtures for all the suites, and the line that ends their output."""
+
+import os
+
+import pytest
+
+from harness.programs import ROOT, lull
+from harness.project import Project
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """No test reads or changes the logins of whoever runs it."""
+    home = tmp_path_factory.mktemp("home")
+    os.environ.update(XDG_CONFIG_HOME=str(home / "config"), XDG_DATA_HOME=str(home / "data"))
+    os.environ.pop("LULL_LINK", None)
+
+
+@pytest.fixture(scope="session")
+def bundles(tmp_path_factory):
+    """Gives a shipped or test app's unsigned bundle, for the CPU, building it once."""
+    folder = tmp_path_factory.mktemp("bundles")
+
+    def get(name):
+        if not (folder / name).exists():
+            source = ROOT / ("kernels" if name == "collatz" else "tests/apps") / name
+            lull("build", source, "--out", folder / name, "--no-gpu")
+        return folder / name
+
+    return get
+
+
+@pytest.fixture
+def make_project(tmp_path):
+    made = []
+
+    def make(*init_args, **settings):
+        made.append(Project(tmp_path / f"project {len(made)}", *init_args, **settings))
+        made[-1].server.start()
+        return made[-1]
+
+    yield make
+    problems = [problem for project in made for problem in project.close()]
+    assert not problems
+
+
+@pytest.fixture
+def project(make_project):
+    return make_project()
+
+
+def pytest_unconfigure(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+    passed, skipped = len(stats.get("passed", [])), len(stats.get("skipped", []))
+    failed = len(stats.get("failed", [])) + len(stats.get("error", []))
+    if skipped:
+        print(f"{skipped} skipped, for the reasons above")
+    print(f"{passed} passed, {failed} failed")

@@ -1,0 +1,20 @@
+"""What `make dist` leaves for the GPU's tests and benchmarks, and finding the GPU."""
+
+import json
+
+from harness.programs import BUILD, lull
+
+CHECKS = BUILD.parent / "checks"
+
+
+def bundle(name):
+    return (BUILD / "bundles" if name == "collatz" else CHECKS) / name
+
+
+def find_gpu():
+    """Returns the device, or raises: these suites never pass without one."""
+    done = lull("test", bundle("collatz"), "--json")
+    device = json.loads(done.stdout)["device"]
+    if device["kind"] != "cuda":
+        raise RuntimeError(f"this needs a GPU. {done.stderr}")
+    return device
