@@ -229,6 +229,16 @@ static bool add_column(json_t *columns, const char *name, struct error *err)
     return true;
 }
 
+static bool add_columns(json_t *columns, const struct field *result, struct error *err)
+{
+    if (!result->members)
+        return add_column(columns, result->name, err);
+    for (int i = 0; i < result->member_count; i++)
+        if (!add_column(columns, result->members[i].name, err))
+            return false;
+    return true;
+}
+
 static bool check_outputs(const struct app *app, struct error *err)
 {
     json_t *columns = json_pack("{sn}", "unit");
@@ -240,10 +250,7 @@ static bool check_outputs(const struct app *app, struct error *err)
         const struct buffer *buffer = &app->buffers[app->outputs[i]];
 
         any_compared |= buffer->is_compared;
-        if (buffer->role == ROLE_RESULT && !buffer->element.members)
-            ok = add_column(columns, buffer->name, err);
-        for (int k = 0; ok && buffer->role == ROLE_RESULT && k < buffer->element.member_count; k++)
-            ok = add_column(columns, buffer->element.members[k].name, err);
+        ok = buffer->role != ROLE_RESULT || add_columns(columns, &buffer->element, err);
     }
     json_decref(columns);
     return ok && (any_compared ||

@@ -66,7 +66,7 @@ bool channel_send_data(int channel, const void *bytes, size_t size, struct error
 bool channel_receive(int channel, bool takes_fds, struct packet *packet, struct error *err)
 {
     char kind = 0;
-    union fd_space space;
+    union fd_space space = {.bytes = {0}};
     struct iovec parts[] = {{&kind, 1}, {packet->bytes, sizeof packet->bytes}};
     struct msghdr message = {.msg_iov = parts,
                              .msg_iovlen = 2,

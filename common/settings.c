@@ -142,6 +142,11 @@ bool settings_read(const char *path, const struct setting *table, void *values, 
     bool ok = file_read_text(path, SETTINGS_MAX_BYTES, &content, err);
 
     if (ok) {
+        /* No-break spaces come with text that is copied from a web page. */
+        for (char *at = content.bytes; (at = strstr(at, "\xc2\xa0"));) {
+            memmove(at, at + 1, strlen(at));
+            *at = ' ';
+        }
         struct reader reader = {table, values, content.bytes, .err = err};
         const int bad_line = ini_parse_stream(next_line, &reader, on_setting, &reader);
 

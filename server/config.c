@@ -5,7 +5,7 @@
 static const char *const independence_names[] = {"account", "network", NULL};
 
 static const struct setting settings[] = {
-    {"name", SETTING_TEXT, AT(name), "", .help = "What volunteers see this project called."},
+    {"name", SETTING_TEXT, AT(name), "lull", .help = "What volunteers see this project called."},
     {"url", SETTING_TEXT, AT(url), "", .help = "Where the links say that this server is."},
     {"listen", SETTING_TEXT, AT(listen), "*:8443",
      .help = "ADDRESS:PORT to accept connections on. * is every address."},

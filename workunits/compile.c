@@ -5,6 +5,7 @@
 
 #include "common/device.h"
 #include "common/process.h"
+#include "workunits/field_checks.h"
 #include "workunits/signatures.h"
 
 EMBED_FILE(signature_header, "kernels/include/lull_signature.h");
@@ -38,6 +39,7 @@ bool compile_write_source(const struct compilation *job, const char *name, const
                     qualifier, i, kernel, i);
         add_entry(&source, i, kernel);
     }
+    field_checks_add(&source, job->app);
     text_add_string(&source, ending);
     const bool ok = write_scratch(job, "lull_signature.h", signature_header, err) &&
                     write_scratch(job, name, source.bytes, err);

@@ -76,10 +76,10 @@ static void keep_only(struct toolkit *toolkit, int arch)
 
 static bool run_nvcc(struct compilation *job, const struct toolkit *toolkit, struct error *err)
 {
-    const char *argv[MAX_ARCHES + 16] = {
-        toolkit->nvcc, "-std=c++17", "--expt-relaxed-constexpr", "--fatbin",  "--threads=0",
-        "-Iapp",       "--keep",     "--keep-dir=" KEPT_FOLDER,  "bundle.cu", "-o",
-        FATBIN_FILE};
+    const char *argv[MAX_ARCHES + 20] = {toolkit->nvcc, "-std=c++17",  "--expt-relaxed-constexpr",
+                                         "--fatbin",    "--threads=0", "-Iapp",
+                                         "--keep",      "--keep-dir",  KEPT_FOLDER,
+                                         "bundle.cu",   "-o",          FATBIN_FILE};
     struct word targets[MAX_ARCHES + 1];
     int count = 0;
 

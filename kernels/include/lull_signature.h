@@ -7,6 +7,7 @@
 #pragma once
 
 #include <type_traits>
+#include <utility>
 
 namespace lull
 {
@@ -48,12 +49,36 @@ struct signature_text {
     }
 };
 
+/* Whether a struct's member, or array, holds scalars like these. Where either is no scalar (and
+ * `bytes` is then 0), there is nothing to say against it. */
+template <typename Member>
+constexpr bool holds(unsigned long bytes, bool is_real)
+{
+    using T = typename std::remove_all_extents<Member>::type;
+
+    return bytes == 0 || !std::is_arithmetic<T>::value ||
+           (sizeof(T) == bytes && std::is_floating_point<T>::value == is_real);
+}
+
+/* The type at a place in a list, or char past its end. */
+template <unsigned place, typename First = char, typename... Rest>
+struct type_at : type_at<place - 1, Rest...> {
+};
+
+template <typename First, typename... Rest>
+struct type_at<0, First, Rest...> {
+    using type = First;
+};
+
 template <typename Kernel>
 struct signature;
 
 template <typename... Parameters>
 struct signature<void (*)(Parameters...)> {
     using type = signature_text<sizeof...(Parameters)>;
+    template <unsigned place>
+    using pointee =
+        typename std::remove_pointer<typename type_at<place, Parameters...>::type>::type;
 
     static constexpr type of_kernel(unsigned number)
     {

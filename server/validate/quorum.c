@@ -42,11 +42,12 @@ static task_set largest_accord(const struct ballot *ballot, task_set candidates)
     const struct live_task *tasks = ballot->live->tasks;
     task_set best = 0;
 
-    while (__builtin_popcount(candidates) > __builtin_popcount(best)) {
-        const int first = __builtin_ctz(candidates);
+    for (int first = 0; __builtin_popcount(candidates >> first) > __builtin_popcount(best);
+         first++) {
         task_set with_first = 0;
 
-        candidates &= candidates - 1;
+        if (!(candidates >> first & 1))
+            continue;
         for (int i = first + 1; i < ballot->live->count; i++)
             if (candidates >> i & 1 && ballot->agreement[first][i] != AGREEMENT_NO &&
                 quorum_independent(ballot->independence, &tasks[first].row.origin,

@@ -150,8 +150,8 @@ def edit(path, old, new):
             "args[1] is a number, but spread takes a pointer",
         ),
         (
-            '"hottest": "u32",',
-            '"hottest": "u32", "extra": "u64",',
+            '1e-6}',
+            '1e-6}, "extra": "u64"',
             "take 24 bytes, but the kernel's struct takes 16",
         ),
     ],
@@ -161,6 +161,32 @@ def test_a_wrong_app_json_is_named_with_what_is_allowed(heat, tmp_path, old, new
     stderr = lull("build", heat, "--out", tmp_path / "out", "--no-gpu", status=1).stderr
     assert message in stderr and "app.json" in stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "old, new",
+    [
+        ("unsigned hottest;\n    double mean;", "double mean;\n    unsigned hottest;"),
+        ("unsigned hottest;", "float hottest;"),
+    ],
+)
+def test_fields_that_are_not_where_the_struct_has_them_are_refused(heat, tmp_path, old, new):
+    edit(heat / "heat.cu", old, new)
+    refused = lull("build", heat, "--out", tmp_path / "out", "--no-gpu", status=1)
+    assert "the field hottest of summary has another place or type" in refused.stderr
+
+
+def test_fields_need_not_have_the_structs_names(heat, tmp_path):
+    edit(heat / "app.json", '"hottest"', '"int"')
+    edit(heat / "app.json", '"mean"', '"M_PI"')
+    lull("build", heat, "--out", tmp_path / "out", "--no-gpu")
+
+
+def test_the_manuals_example_runs(tmp_path):
+    page = (ROOT / "docs/apps.md").read_text()
+    for language, name in (("json", "app.json"), ("cuda", "squares.cu")):
+        (tmp_path / name).write_text(page.split(f"```{language}")[1].split("```")[0])
+    assert lull("test", tmp_path, "--cpu", "--set", "n=4").stdout == "sum = 14\n"
 
 
 def test_a_buffer_of_another_type_than_its_pointer_is_refused(heat, tmp_path):

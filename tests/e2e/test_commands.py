@@ -11,7 +11,8 @@ def submitted(project):
     return [
         json.loads(spec)["params"]
         for (spec,) in project.sql(
-            "SELECT spec FROM unit JOIN batch ON batch.id = unit.id >> 32 WHERE opened_ms ORDER BY unit.id"
+            "SELECT spec FROM unit JOIN batch ON batch.id = unit.id >> 32 "
+            "WHERE opened_ms ORDER BY unit.id"
         )
     ]
 
@@ -106,7 +107,7 @@ def test_init_fits_its_settings_to_the_url(tmp_path, url, listen, independence):
 def test_settings_as_people_save_them(project):
     conf = project.folder / "server.conf"
     assert project.server.stop() is None
-    edited = conf.read_text().replace("name = project 0", '  Name = "Café #1"  # a comment')
+    edited = conf.read_text().replace("name = project 0", '  Name\xa0= "Café #1"  # a comment')
     conf.write_bytes(edited.replace("\n", "\r\n").encode("utf-16"))
     project.server.start()
     assert project.call("GET", "/project").json()["name"] == "Café #1"

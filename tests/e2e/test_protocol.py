@@ -181,7 +181,7 @@ def test_tolerances_apply_to_records_and_to_files(heat, first, second, differenc
     else:
         [row] = wait_for(heat.feed, "the files to be compared")
         assert (
-            heat.call("GET", row["files"]["now"]["url"][len("/api/v1") :]).body
+            heat.call("GET", row["files"]["now"]["url"].removeprefix("/api/v1")).body
             == heat_outputs()["now"]
         )
 

@@ -1,0 +1,80 @@
+#include "workunits/field_checks.h"
+
+#include <string.h>
+
+/* No struct has a member called one of these, and naming one would not compile. */
+static const char keywords[] = " alignas alignof and_eq asm auto bitand bitor bool break case "
+                               "catch char char16_t char32_t class compl const"
+                               " const_cast constexpr continue decltype default delete do double "
+                               "dynamic_cast else enum explicit export extern"
+                               " false float for friend goto if inline int long mutable namespace "
+                               "new noexcept not not_eq nullptr operator or or_eq"
+                               " and private protected public register reinterpret_cast return "
+                               "short signed sizeof static static_assert static_cast"
+                               " struct switch template this thread_local throw true try typedef "
+                               "typeid typename union unsigned using virtual void"
+                               " volatile wchar_t while xor xor_eq ";
+
+struct site {
+    struct text *source;
+    const char *kernel, *buffer;
+    int place;  /* among the kernel's parameters */
+    int checks; /* so far, to name the next */
+};
+
+static void add_check(struct site *site, const char *path, const struct field *field, size_t offset)
+{
+    const int number = site->checks++;
+    const size_t scalar_bytes = field->members ? 0 : field->size_bytes;
+
+    text_printf(site->source,
+                "template <typename T, typename = void> struct lull_field_%d : std::true_type {};\n"
+                "template <typename T> struct lull_field_%d<T, "
+                "std::void_t<decltype(&std::declval<T &>().%s)>>"
+                " : std::bool_constant<__builtin_offsetof(T, %s) == %zu &&"
+                " lull::holds<decltype(std::declval<T &>().%s)>(%zu, %d)> {};\n",
+                number, number, path, path, offset, path, scalar_bytes,
+                scalar_is_real(field->type));
+    text_printf(
+        site->source,
+        "#line 1 \"fields in app.json\"\n"
+        "static_assert(lull_field_%d<lull::signature<decltype(&%s)>::pointee<%d>>::value, \"the "
+        "field %s of %s has "
+        "another place or type in the kernel's struct: list the fields in the struct's order\");\n",
+        number, site->kernel, site->place, path, site->buffer);
+}
+
+static void add_members(struct site *site, const struct field *record, const char *outer,
+                        size_t offset)
+{
+    for (const struct field *member = record->members;
+         member < record->members + record->member_count; member++) {
+        struct text path = {0};
+
+        if (member->name[0] == '_' || strstr(keywords, word_printf(" %s ", member->name).text))
+            continue;
+        text_printf(&path, "%s%s%s", outer, outer[0] ? "." : "", member->name);
+        text_printf(site->source, "#ifndef %s\n", member->name);
+        add_check(site, path.bytes, member, offset + member->offset);
+        if (member->members && !member->is_array)
+            add_members(site, member, path.bytes, offset + member->offset);
+        text_add_string(site->source, "#endif\n");
+        text_free(&path);
+    }
+}
+
+void field_checks_add(struct text *source, const struct app *app)
+{
+    struct site site = {.source = source};
+
+    for (const struct step *step = app->steps; step < app->steps + app->step_count; step++) {
+        for (site.place = 0; site.place < step->arg_count; site.place++) {
+            const struct buffer *buffer = &app->buffers[step->args[site.place].span.buffer];
+
+            site.kernel = app->kernels[step->kernel];
+            site.buffer = buffer->name;
+            if (!step->args[site.place].scalar && buffer->element.members)
+                add_members(&site, &buffer->element, "", 0);
+        }
+    }
+}

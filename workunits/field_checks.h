@@ -1,0 +1,8 @@
+/* A buffer's "fields" in another order than the kernel's struct would give wrong results, with no
+ * other sign. So the compiler is made to check each field against the member of the same name. */
+#pragma once
+
+#include "common/app.h"
+
+/* Adds static assertions, which use lull_signature.h, to the source of a build. */
+void field_checks_add(struct text *source, const struct app *app);
