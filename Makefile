@@ -65,7 +65,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/obj/flags
 	@$(CC) $(COMPILE_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # Files that are compiled in whole.
-$(BUILD)/obj/workunits/compile.o: $(wildcard kernels/include/*.h)
+$(BUILD)/obj/workunits/compile.o $(BUILD)/obj/workunits/compile_cpu.o: $(wildcard kernels/include/*.h)
 $(BUILD)/obj/db/migrate.o: $(wildcard db/migrations/*.sql)
 
 $(COMMON): $(call objects,common/*.c)

@@ -272,8 +272,9 @@ static bool read_name(const json_t *json, struct app *app, struct error *err)
 
 bool app_read(const json_t *json, struct app *app, struct error *err)
 {
-    static const char *const keys[] = {"format",  "name",    "description", "sources", "params",
-                                       "require", "buffers", "setup",       "plan",    NULL};
+    static const char *const keys[] = {"format",   "name",   "description", "sources",
+                                       "min_arch", "params", "require",     "buffers",
+                                       "setup",    "plan",   NULL};
     struct reader reader = {.app = app};
 
     *app = (struct app){0};

@@ -18,10 +18,10 @@ static bool give_integer(wide_int integer, struct value *result, struct error *e
 
 static bool give_rounded(double real, struct value *result, struct error *err)
 {
-    if (!(fabs(real) <= 0x1p64))
-        return error_set(err, ERR_UNIT, "%s does not round to a 64-bit integer",
+    if (!value_convert(value_real(real), SCALAR_I64, result))
+        return error_set(err, ERR_UNIT, "%s does not round to an exact integer",
                          value_show(value_real(real)).text);
-    return give_integer((wide_int)real, result, err);
+    return true;
 }
 
 static bool apply_unary(enum expr_op op, struct value a, struct value *result, struct error *err)

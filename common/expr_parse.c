@@ -341,11 +341,20 @@ static struct expr *parse_choice(struct parser *parser)
     return no ? node(parser, (struct expr){.op = OP_CHOOSE, condition, yes, no}) : NULL;
 }
 
+/* JSON's 1e12 is an integer too, as it is inside a string. */
+static struct word literal_of(const json_t *json)
+{
+    struct value whole;
+
+    if (json_to_value(json, json_is_boolean(json) ? SCALAR_BOOL : SCALAR_I64, &whole))
+        return value_show(whole);
+    return json_brief(json);
+}
+
 bool expr_parse(const json_t *json, const struct expr_scope *scope, const struct expr **expr,
                 struct error *err)
 {
-    const struct word literal =
-        json_is_boolean(json) ? word_printf("%d", json_is_true(json)) : json_brief(json);
+    const struct word literal = literal_of(json);
     const char *source = json_is_string(json) ? json_string_value(json) : literal.text;
     struct parser parser = {source, scope, 0, err};
 

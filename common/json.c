@@ -8,7 +8,6 @@
 
 #include "common/file.h"
 
-#define EXACT_IN_DOUBLE (INT64_C(1) << 53)
 #define MAX_LONG_INTEGERS 256
 
 static bool check_parsed(json_t **object, const json_error_t *problem, struct error *err)
@@ -367,10 +366,5 @@ bool json_to_value(const json_t *json, enum scalar type, struct value *value)
         return value_convert(value_integer(json_integer_value(json)), type, value);
     if (json_is_boolean(json))
         return type == SCALAR_BOOL && value_convert(value_integer(json_is_true(json)), type, value);
-    if (!json_is_real(json))
-        return false;
-    /* From 2^53 on, the parser may already have rounded what was written. */
-    if (!scalar_is_real(type) && fabs(json_real_value(json)) >= (double)EXACT_IN_DOUBLE)
-        return false;
-    return value_convert(value_real(json_real_value(json)), type, value);
+    return json_is_real(json) && value_convert(value_real(json_real_value(json)), type, value);
 }

@@ -92,17 +92,17 @@ static bool read_kernel(const json_t *json, struct manifest *manifest, struct ke
     json_array_foreach(params, i, param) {
         const char *name = json_is_string(param) ? json_string_value(param) : "";
         const int type = names_find(scalar_names, name);
+        const bool is_const = text_equal(name, CONST_POINTER_PARAM);
 
-        if (type < 0 && !text_equal(name, POINTER_PARAM))
+        if (type < 0 && !is_const && !text_equal(name, POINTER_PARAM))
             return error_set(err, ERR_INVALID, "unknown parameter type %s", json_brief(param).text);
         kernel->params[kernel->param_count++] =
-            (struct kernel_param){type < 0, type < 0 ? SCALAR_U64 : type};
+            (struct kernel_param){type < 0, is_const, type < 0 ? SCALAR_U64 : type};
     }
     return true;
 }
 
-static bool check_launch(const struct manifest *manifest, const struct step *step,
-                         struct error *err)
+static bool check_launch(struct manifest *manifest, const struct step *step, struct error *err)
 {
     const struct kernel *kernel = &manifest->kernels[step->kernel];
     const char *name = manifest->app.kernels[step->kernel];
@@ -117,6 +117,16 @@ static bool check_launch(const struct manifest *manifest, const struct step *ste
             return error_set(err, ERR_INVALID, "args[%d] is a %s, but %s takes a %s there", i,
                              param->is_pointer ? "number" : "buffer", name,
                              param->is_pointer ? "pointer" : scalar_names[param->type]);
+        if (!param->is_pointer || param->is_const ||
+            step - manifest->app.steps < manifest->app.setup_count)
+            continue;
+        /* A GPU cannot be told to protect it, and every later unit would see the change. */
+        const struct buffer *buffer = &manifest->app.buffers[step->args[i].span.buffer];
+        if (buffer->role == ROLE_TABLE)
+            return error_set(err, ERR_INVALID,
+                             "args[%d]: %s is a table, so %s must take it as a pointer to const", i,
+                             buffer->name, name);
+        manifest->writable |= UINT64_C(1) << step->args[i].span.buffer;
     }
     return true;
 }

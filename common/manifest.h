@@ -15,11 +15,12 @@
 #define CODE_MAX_BYTES GIB
 /* What a kernel's signature calls a pointer. */
 #define POINTER_PARAM "buffer"
+#define CONST_POINTER_PARAM "const buffer"
 
 struct kernel {
     const char *symbol; /* in the fatbin */
     struct kernel_param {
-        bool is_pointer;
+        bool is_pointer, is_const;
         enum scalar type;
     } * params;
     int param_count;
@@ -35,6 +36,8 @@ struct manifest {
     int64_t size_bytes;
     struct app app;
     struct kernel *kernels; /* in the order of app.kernels */
+    uint64_t
+        writable; /* a bit for each buffer that the plan passes to a pointer that is not const */
     struct bundle_file files[MANIFEST_MAX_FILES];
     int file_count;
 

@@ -112,6 +112,9 @@ static bool explain_death(struct runner *runner, bool has_bundle, struct error *
     error_record(err, by_app ? ERR_UNIT : ERR_SYSTEM, "%s ", who);
     if (signal == SIGSYS || (!signal && WEXITSTATUS(status) == RUNNER_EXIT_STOPPED))
         error_append(err, "was stopped by its confinement");
+    else if (by_app && signal == SIGILL)
+        error_append(err, "trapped, as it does on a shift by a type's whole width, or a real that "
+                          "does not fit its integer");
     else if (signal)
         error_append(err, "died (%s)", strsignal(signal));
     else

@@ -119,7 +119,8 @@ bool value_convert(struct value value, enum scalar type, struct value *converted
         *converted = value_real(type == SCALAR_F32 ? (float)real : real);
         return isfinite(converted->real) || !isfinite(real);
     }
-    if (value.is_real && value.real != floor(value.real))
+    if (value.is_real &&
+        (value.real != floor(value.real) || fabs(value.real) >= (double)EXACT_IN_DOUBLE))
         return false;
     if (value_order(value, scalar_least(type)) < 0 || value_order(value, scalar_greatest(type)) > 0)
         return false;

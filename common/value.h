@@ -46,7 +46,10 @@ bool value_is_true(struct value value);
 int value_order(struct value a, struct value b);
 #define VALUE_UNORDERED 2
 
-/* Fails unless an integer type holds the value exactly, or a real type without overflow. */
+/* From here on, not every integer is an f64: so such a real may already have lost digits. */
+#define EXACT_IN_DOUBLE (INT64_C(1) << 53)
+/* Fails unless an integer type holds the value exactly, or a real type without overflow. A real
+ * must be below EXACT_IN_DOUBLE to become an integer. */
 bool value_convert(struct value value, enum scalar type, struct value *converted);
 /* The shortest text that reads back as the same value of `type`. */
 struct word value_format(struct value value, enum scalar type);

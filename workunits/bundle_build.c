@@ -9,6 +9,8 @@
 #include "workunits/compile.h"
 
 #define MAX_SOURCES 256
+/* The first with atomicAdd for doubles. */
+#define DEFAULT_LEAST_ARCH 60
 
 struct builder {
     const char *app_folder;
@@ -145,11 +147,13 @@ static bool prepare_scratch(struct builder *builder, struct bundle *bundle, stru
     if (!folder_make_temporary(&bundle->folder, err))
         return false;
     bundle->is_scratch = true;
-    builder->job = (struct compilation){&builder->app,
-                                        json_object_get(builder->declaration, "sources"),
-                                        bundle->folder.text,
-                                        json_object(),
-                                        {0}};
+    builder->job =
+        (struct compilation){&builder->app,       json_object_get(builder->declaration, "sources"),
+                             bundle->folder.text, DEFAULT_LEAST_ARCH,
+                             json_object(),       {0}};
+    if (json_has(builder->declaration, "min_arch") &&
+        !json_get_int(builder->declaration, "min_arch", 50, 999, &builder->job.least_arch, err))
+        return false;
     for (int i = 0; i < builder->app.kernel_count; i++)
         json_object_set_new(builder->job.kernels, builder->app.kernels[i], json_object());
     return (realpath(builder->app_folder, whole.text) &&
@@ -162,6 +166,7 @@ static bool write_manifest(struct builder *builder, struct bundle *bundle, struc
     const struct path path = path_join(bundle->folder.text, MANIFEST_FILE);
 
     json_object_del(builder->declaration, "sources");
+    json_object_del(builder->declaration, "min_arch");
     json_t *manifest =
         json_pack("{ss si ss sO sO sO* sO* sO}", "type", MANIFEST_TYPE, "format", MANIFEST_FORMAT,
                   "kind", "kernels", "app", builder->declaration, "kernels", builder->job.kernels,

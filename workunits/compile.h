@@ -12,6 +12,7 @@ struct compilation {
     const struct app *app;
     const json_t *sources; /* their paths, within the app's folder */
     const char *scratch;
+    int least_arch;
     json_t *kernels;    /* the manifest's "kernels", which compiling fills in */
     struct text output; /* what the last compiler printed */
 };
@@ -26,3 +27,5 @@ bool compile_for_cpu(struct compilation *job, json_t **cpu, struct error *err);
 typedef void entry_writer(struct text *source, int number, const char *kernel);
 bool compile_write_source(const struct compilation *job, const char *name, const char *qualifier,
                           entry_writer *add_entry, const char *ending, struct error *err);
+bool compile_write_file(const struct compilation *job, const char *name, const char *content,
+                        struct error *err);

@@ -56,12 +56,15 @@ static bool find_toolkit(struct compilation *job, struct toolkit *toolkit, struc
     for (const char *at = text_string(&job->output);
          (at = strstr(at, "sm_")) && toolkit->arch_count < MAX_ARCHES;) {
         at += strlen("sm_");
-        toolkit->arches[toolkit->arch_count] = (int)strtol(at, NULL, 10);
-        toolkit->least_arch = LESSER(toolkit->least_arch, toolkit->arches[toolkit->arch_count]);
-        toolkit->arch_count++;
+        const int arch = (int)strtol(at, NULL, 10);
+        if (arch >= job->least_arch) {
+            toolkit->arches[toolkit->arch_count++] = arch;
+            toolkit->least_arch = LESSER(toolkit->least_arch, arch);
+        }
     }
     return toolkit->arch_count > 0 ||
-           error_set(err, ERR_SYSTEM, "%s lists no architecture", toolkit->nvcc);
+           error_set(err, ERR_INVALID, "%s builds for no GPU as new as \"min_arch\", %d",
+                     toolkit->nvcc, job->least_arch);
 }
 
 static void keep_only(struct toolkit *toolkit, int arch)
@@ -99,7 +102,14 @@ static bool run_nvcc(struct compilation *job, const struct toolkit *toolkit, str
                                       toolkit->least_arch, toolkit->least_arch);
     argv[count++] = targets[MAX_ARCHES].text;
     text_clear(&job->output);
-    return process_run(argv, job->scratch, &job->output, err);
+    if (process_run(argv, job->scratch, &job->output, err))
+        return true;
+    if (toolkit->arch_count > 1)
+        error_append(err,
+                     " (it built for compute capability %d.%d and up; a \"min_arch\" such as 80 "
+                     "raises that)",
+                     toolkit->least_arch / 10, toolkit->least_arch % 10);
+    return false;
 }
 
 static void add_gpu_entry(struct text *source, int number, const char *kernel)
@@ -133,13 +143,26 @@ static void read_declaration(struct findings *found, char *line)
         json_object_set_new(found->variables, name, json_null());
 }
 
+static bool check_all_global(const struct findings *found, const char *ptx)
+{
+    const char *name;
+    json_t *kernel;
+
+    json_object_foreach(found->job->kernels, name, kernel)
+        if (!strstr(ptx, path_printf(".entry %s(", json_string_at(kernel, "symbol")).text))
+            return error_set(found->err, ERR_INVALID,
+                             "the plan launches %s, which is not a __global__ function", name);
+    return true;
+}
+
 static bool read_ptx(struct findings *found, const char *path)
 {
     struct text ptx = {0};
     char *rest = NULL;
     bool ok = file_read(path, CODE_MAX_BYTES, &ptx, found->err);
+    char *lines = string_copy(text_string(&ptx));
 
-    for (char *line = ok ? strtok_r(ptx.bytes, "\n", &rest) : NULL; ok && line;
+    for (char *line = ok ? strtok_r(lines, "\n", &rest) : NULL; ok && line;
          line = strtok_r(NULL, "\n", &rest)) {
         if (line[0] != '.' || !(strstr(line, ".global ") || strstr(line, ".const ")) ||
             text_starts_with(line, ".extern"))
@@ -149,6 +172,8 @@ static bool read_ptx(struct findings *found, const char *path)
                            "__managed__ variables are not supported: use __device__");
         read_declaration(found, line);
     }
+    ok = ok && check_all_global(found, ptx.bytes);
+    free(lines);
     text_free(&ptx);
     return ok;
 }

@@ -9,7 +9,7 @@
 #define PARAM_CHARACTERS 8
 
 struct declared {
-    bool is_pointer;
+    bool is_pointer, is_const;
     char kind;
     size_t size_bytes;
 };
@@ -18,7 +18,7 @@ static struct declared declared_at(const char *signature, size_t index)
 {
     const char *at = signature + index * PARAM_CHARACTERS;
 
-    return (struct declared){at[0] == 'p', at[1], strtoul(at + 2, NULL, 10)};
+    return (struct declared){at[0] != 'v', at[0] == 'c', at[1], strtoul(at + 2, NULL, 10)};
 }
 
 /* Its scalar type, or -1. */
@@ -40,12 +40,19 @@ static bool check_pointer(const struct buffer *buffer, struct declared type, str
                          "the fields of %s take %zu bytes, but the kernel's struct takes %zu; they "
                          "must have the same types in the same order",
                          buffer->name, element->size_bytes, type.size_bytes);
-    if (element->members || scalar < 0 || type.size_bytes == 1 || element->type == SCALAR_U8)
+    if (!element->members && type.kind == 's' && type.size_bytes % element->size_bytes)
+        return error_set(err, ERR_INVALID,
+                         "%s holds %s, but the kernel takes a pointer to a struct of %zu bytes",
+                         buffer->name, scalar_names[element->type], type.size_bytes);
+    if (scalar < 0 || type.size_bytes == 1 || (!element->members && element->type == SCALAR_U8))
         return true;
+    while (element->members)
+        element = &element->members[0];
     return (type.size_bytes == element->size_bytes &&
             scalar_is_real(scalar) == scalar_is_real(element->type)) ||
-           error_set(err, ERR_INVALID, "%s holds %s, but the kernel takes a pointer to %s",
-                     buffer->name, scalar_names[element->type], scalar_names[scalar]);
+           error_set(err, ERR_INVALID, "%s %s %s, but the kernel takes a pointer to %s",
+                     buffer->name, buffer->element.members ? "begins with" : "holds",
+                     scalar_names[element->type], scalar_names[scalar]);
 }
 
 static bool check_launches(const struct app *app, int kernel, const char *signature,
@@ -79,8 +86,10 @@ static bool list_params(const char *kernel, const char *signature, json_t *param
                 "parameter %zu of %s is neither a number nor a pointer; structs by value are "
                 "not supported yet",
                 i + 1, kernel);
-        json_array_append_new(
-            params, json_string(type.is_pointer ? POINTER_PARAM : scalar_names[scalar_of(type)]));
+        json_array_append_new(params,
+                              json_string(type.is_const     ? CONST_POINTER_PARAM
+                                          : type.is_pointer ? POINTER_PARAM
+                                                            : scalar_names[scalar_of(type)]));
     }
     return true;
 }

@@ -19,7 +19,8 @@ struct backend {
     bool (*open)(const struct backend_options *options, struct error *err);
     /* Takes over `code_fd`. The manifest must last as long as the process. */
     bool (*load)(const struct manifest *manifest, int code_fd, struct error *err);
-    /* Gives the module's variables the values that they had when it was loaded. */
+    /* The first remembers the values of the module's variables, and the second puts those back. */
+    bool (*keep_variables)(const struct manifest *manifest, struct error *err);
     bool (*reset_variables)(struct error *err);
 
     bool (*allocate)(size_t size, uint64_t *address, struct error *err);

@@ -70,7 +70,8 @@ static void release_unfitting(struct buffers *buffers, const struct unit *unit)
         struct allocation *held = &buffers->held[i];
         const bool fits =
             buffers->app->buffers[i].role == ROLE_INPUT
-                ? hash_equal(&held->content, &unit->inputs[i].sha256)
+                ? hash_equal(&held->content, &unit->inputs[i].sha256) &&
+                      !(buffers->writable >> i & 1)
                 : held->size_bytes == (size_t)unit_buffer_bytes(buffers->app, unit, i);
 
         if (held->address && !fits) {

@@ -1,5 +1,5 @@
 /* The buffers on the device. They outlast a unit, so that the next one reuses an allocation of the
- * same size, and an input with the same content. Start from {backend, app}. */
+ * same size, and an input with the same content. Start from the first three fields. */
 #pragma once
 
 #include "agent/runner/backend.h"
@@ -7,6 +7,8 @@
 struct buffers {
     const struct backend *backend;
     const struct app *app;
+    uint64_t
+        writable; /* the manifest's: a kernel may have changed such an input, so it is not reused */
     struct allocation {
         uint64_t address; /* 0 if there is none */
         size_t size_bytes;

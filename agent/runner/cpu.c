@@ -10,8 +10,8 @@
 #include "agent/runner/sandbox.h"
 #include "common/clock.h"
 
-/* As cuMemAlloc gives. */
-#define BUFFER_ALIGNMENT 256
+/* The most that the variant's instructions need. More would hide small overruns. */
+#define BUFFER_ALIGNMENT 16
 /* For the runner itself and the variant's code, beyond the buffers and the stacks. */
 #define OVERHEAD_BYTES (512 * MIB)
 
@@ -74,6 +74,12 @@ static bool load(const struct manifest *manifest, int code_fd, struct error *err
     if (!cpu.variant || cpu.variant->abi != LULL_VARIANT_ABI ||
         cpu.variant->kernel_count != (unsigned)manifest->app.kernel_count)
         return error_set(err, ERR_SYSTEM, "the CPU variant does not belong with its manifest");
+    return true;
+}
+
+static bool keep_variables(const struct manifest *manifest, struct error *err)
+{
+    (void)manifest, (void)err;
     dl_iterate_phdr(find_variables, NULL);
     cpu.first_values = memory_copy(cpu.variables, cpu.variable_bytes);
     return true;
@@ -174,6 +180,7 @@ static bool await_slice(int slot, double *elapsed_ns, struct error *err)
 }
 
 const struct backend cpu_backend = {
-    open_cpu,  load, reset_variables, allocate,    release,   protect,     upload, download,
-    set_bytes, copy, launch,          begin_slice, end_slice, await_slice,
+    open_cpu, load,    keep_variables, reset_variables, allocate,
+    release,  protect, upload,         download,        set_bytes,
+    copy,     launch,  begin_slice,    end_slice,       await_slice,
 };

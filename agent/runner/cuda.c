@@ -6,9 +6,6 @@
 #include "agent/runner/cuda_driver.h"
 #include "agent/runner/sandbox.h"
 
-/* A kernel gets this much dynamic shared memory without asking for more. */
-#define DEFAULT_SHARED_BYTES (48 * KIB)
-
 struct variable {
     CUdeviceptr address, first_value;
     size_t size;
@@ -19,7 +16,9 @@ static struct cuda_driver driver;
 static struct {
     CUstream stream;
     CUevent begun[SLICES_IN_FLIGHT], ended[SLICES_IN_FLIGHT];
+    CUmodule module;
     CUfunction kernels[APP_MAX_STEPS];
+    unsigned shared_bytes[APP_MAX_STEPS]; /* the most that each has been allowed */
     char *image; /* the fatbin, which the driver may read again at any time */
     struct variable *variables;
     int variable_count;
@@ -147,13 +146,13 @@ static bool copy(uint64_t to, uint64_t from, size_t size, struct error *err)
     return check(driver.cuMemcpyDtoDAsync(to, from, size, gpu.stream), "cannot copy a buffer", err);
 }
 
-static bool keep_variables(CUmodule module, const struct manifest *manifest, struct error *err)
+static bool keep_variables(const struct manifest *manifest, struct error *err)
 {
     gpu.variables = memory_new((size_t)manifest->variable_count, sizeof *gpu.variables);
     for (int i = 0; i < manifest->variable_count; i++) {
         struct variable *variable = &gpu.variables[gpu.variable_count];
-        const CUresult found = driver.cuModuleGetGlobal(&variable->address, &variable->size, module,
-                                                        manifest->variables[i]);
+        const CUresult found = driver.cuModuleGetGlobal(&variable->address, &variable->size,
+                                                        gpu.module, manifest->variables[i]);
         uint64_t kept;
 
         /* The list covers every architecture, and this one may not have them all. */
@@ -171,18 +170,18 @@ static bool keep_variables(CUmodule module, const struct manifest *manifest, str
 static bool load(const struct manifest *manifest, int code_fd, struct error *err)
 {
     const size_t size = (size_t)manifest->fatbin->ref.size_bytes;
-    CUmodule module = NULL;
 
     gpu.image = memory_new(size + 1, 1);
     bool ok =
         file_read_at(code_fd, gpu.image, size, 0) || error_errno(err, "cannot read the fatbin");
     close(code_fd);
-    ok = ok && check(driver.cuModuleLoadData(&module, gpu.image),
+    ok = ok && check(driver.cuModuleLoadData(&gpu.module, gpu.image),
                      "the driver cannot load the bundle", err);
     for (int i = 0; ok && i < manifest->app.kernel_count; i++)
-        ok = check(driver.cuModuleGetFunction(&gpu.kernels[i], module, manifest->kernels[i].symbol),
-                   word_printf("cannot load the kernel %.60s", manifest->app.kernels[i]).text, err);
-    return ok && keep_variables(module, manifest, err);
+        ok = check(
+            driver.cuModuleGetFunction(&gpu.kernels[i], gpu.module, manifest->kernels[i].symbol),
+            word_printf("cannot load the kernel %.60s", manifest->app.kernels[i]).text, err);
+    return ok;
 }
 
 static bool reset_variables(struct error *err)
@@ -198,12 +197,13 @@ static bool launch(int kernel, const struct lull_launch *launch, struct error *e
 {
     const unsigned *grid = launch->grid, *block = launch->block;
 
-    if (launch->shared_bytes > DEFAULT_SHARED_BYTES &&
+    if (launch->shared_bytes > gpu.shared_bytes[kernel] &&
         !check(driver.cuFuncSetAttribute(gpu.kernels[kernel],
                                          CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                          (int)launch->shared_bytes),
                "this GPU has too little shared memory", err))
         return false;
+    gpu.shared_bytes[kernel] = GREATER(gpu.shared_bytes[kernel], launch->shared_bytes);
     const CUresult result =
         driver.cuLaunchKernel(gpu.kernels[kernel], grid[0], grid[1], grid[2], block[0], block[1],
                               block[2], launch->shared_bytes, gpu.stream, launch->args, NULL);
@@ -235,6 +235,7 @@ static bool await_slice(int slot, double *elapsed_ns, struct error *err)
 }
 
 const struct backend cuda_backend = {
-    open_gpu,  load, reset_variables, allocate,    release,   protect,     upload, download,
-    set_bytes, copy, launch,          begin_slice, end_slice, await_slice,
+    open_gpu, load,    keep_variables, reset_variables, allocate,
+    release,  protect, upload,         download,        set_bytes,
+    copy,     launch,  begin_slice,    end_slice,       await_slice,
 };

@@ -78,8 +78,8 @@ static bool close_slice(struct execution *run, const struct frame *ending, struc
         return true;
     for (const struct frame *frame = run->frames; frame < run->frames + run->depth; frame++)
         if (frame->is_timed)
-            slice->pieces[slice->piece_count++] =
-                (struct piece){frame->step, frame->length, frame == ending};
+            slice->pieces[slice->piece_count++] = (struct piece){
+                frame->step, frame->length, frame->length <= frame->multiple, frame == ending};
     run->slice_is_open = false;
     run->slices_ended++;
     return operation_checked(run->space, run->space->backend->end_slice(slot, err)) &&

@@ -98,7 +98,8 @@ static bool load_bundle(struct service *service, struct error *err)
     if (!receive(service, PACKET_LOAD, err) || !read_manifest(fds[0], &manifest, err))
         return false;
     space->manifest = manifest;
-    service->buffers = (struct buffers){.backend = space->backend, .app = &manifest->app};
+    service->buffers = (struct buffers){
+        .backend = space->backend, .app = &manifest->app, .writable = manifest->writable};
     const int code_fd = fds[1];
     fds[1] = -1;
     if (!space->backend->load(manifest, code_fd, err) ||
@@ -109,7 +110,7 @@ static bool load_bundle(struct service *service, struct error *err)
     if (!execution_run(space, &service->unit, 0, manifest->app.setup_count, NULL, err))
         return false;
     buffers_seal_tables(&service->buffers, space->addresses);
-    return true;
+    return space->backend->keep_variables(manifest, err);
 }
 
 /* Fails only if the runner cannot go on to another unit. */

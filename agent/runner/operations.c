@@ -51,8 +51,9 @@ static bool find_scalar(const struct workspace *space, const struct expr *expr, 
     if (!expr_evaluate(expr, &space->values, &value, err))
         return false;
     if (!value_convert(value, type, &converted))
-        return error_set(err, ERR_UNIT, "\"%.100s\" is %s, which does not fit the type %s",
-                         expr->source, value_show(value).text, scalar_names[type]);
+        return error_set(err, ERR_UNIT, "\"%.100s\" is %s%s, which does not fit the type %s",
+                         expr->source, value.is_real ? "the real " : "", value_show(value).text,
+                         scalar_names[type]);
     scalar_store(type, converted, bytes);
     return true;
 }

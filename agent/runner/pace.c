@@ -40,17 +40,18 @@ static void learn_steps(struct pace *pace, const struct slice *slice, double ela
                 fmax(pace->steps[i].run_ns * elapsed_ns / known_ns, LEAST_RUN_NS);
 }
 
-static void learn_piece(struct step_pace *split, uint64_t length)
+static void learn_piece(struct step_pace *split, const struct piece *piece)
 {
     const double took_ns = fmax(split->spent_ns, LEAST_RUN_NS);
 
     split->spent_ns = 0;
-    split->least_ns = split->least_ns ? fmin(split->least_ns, took_ns) : took_ns;
+    /* It may also rise: the first items may have been cheaper than the rest. */
+    split->least_ns = piece->is_shortest ? took_ns : fmin(split->least_ns, took_ns);
     /* Where even the shortest piece is slow, as when each item is one long thread, pieces grow
      * until their length begins to matter. Otherwise they would stay at one item for ever. */
     const double target_ns = fmax(SLICE_TARGET_NS, 2 * split->least_ns);
-    const double fitting = (double)length * fmin(target_ns / took_ns, MOST_GROWTH);
-    const uint64_t next = (uint64_t)fmin(fmax(round(fitting), 1), 0x1p63);
+    const double fitting = (double)piece->length * fmin(target_ns / took_ns, MOST_GROWTH);
+    const uint64_t next = (uint64_t)fmin(fmax(floor(fitting), 1), 0x1p63);
     /* A quick piece that was cut short by the end of its range says nothing against long ones. */
     split->length = took_ns < target_ns ? GREATER(split->length, next) : next;
 }
@@ -63,7 +64,7 @@ void pace_learn(struct pace *pace, const struct slice *slice, double elapsed_ns)
 
         split->spent_ns += elapsed_ns;
         if (slice->pieces[i].ends)
-            learn_piece(split, slice->pieces[i].length);
+            learn_piece(split, &slice->pieces[i]);
     }
 }
 
@@ -74,8 +75,7 @@ uint64_t pace_piece_length(const struct pace *pace, int split, uint64_t multiple
 
     if (wanted >= remaining)
         return remaining;
-    return LESSER(GREATER((wanted + multiple / 2) / multiple, 1) * multiple,
-                  LESSER(longest / multiple * multiple, remaining));
+    return LESSER(GREATER(wanted / multiple, 1) * multiple, remaining);
 }
 
 bool pace_is_quick(const struct pace *pace, int split, int end)

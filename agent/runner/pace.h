@@ -9,7 +9,8 @@
 struct piece {
     int step; /* its split */
     uint64_t length;
-    bool ends; /* with this slice */
+    bool is_shortest; /* that the split allows */
+    bool ends;        /* with this slice */
 };
 
 struct slice {
@@ -25,7 +26,7 @@ struct pace {
         double run_ns;   /* one run of an operation; 0 until it is measured */
         uint64_t length; /* a split's next piece; 0 until one is measured */
         double spent_ns; /* on its piece so far */
-        double least_ns; /* the quickest of its pieces */
+        double least_ns; /* what a piece takes however short it is */
     } steps[APP_MAX_STEPS];
 };
 

@@ -14,6 +14,8 @@
 #define LULL_CPU 1
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's. */
+/* So that the variant takes the branches that a GPU does. */
+#define __CUDA_ARCH__ 750
 #define __global__
 #define __device__
 #define __host__

@@ -1,8 +1,9 @@
 /* Turns a kernel's type into text at compile time. `lull build` finds that text in the compiler's
  * output, so it learns each kernel's real parameters without running any of the app's code.
  *
- *   "lull-signature 002:" and then, for each parameter, 'p' (pointer to) or 'v' (value of),
- *   a kind, and a size in six digits. The kinds are u, i, f, b (bool), s (struct) and o (other).
+ *   "lull-signature 002:" and then, for each parameter, 'p' (pointer to), 'c' (to const) or 'v'
+ * (value of), a kind, and a size in six digits. The kinds are u, i, f, b (bool), s (struct) and o
+ * (other).
  */
 #pragma once
 
@@ -42,7 +43,9 @@ struct signature_text {
     {
         using T = typename std::remove_cv<typename std::remove_pointer<Parameter>::type>::type;
 
-        text[at] = std::is_pointer<Parameter>::value ? 'p' : 'v';
+        text[at] = !std::is_pointer<Parameter>::value                                    ? 'v'
+                   : std::is_const<typename std::remove_pointer<Parameter>::type>::value ? 'c'
+                                                                                         : 'p';
         text[at + 1] = kind_of<T>();
         put_number(at + 2, 6,
                    sizeof(typename std::conditional<std::is_void<T>::value, char, T>::type));

@@ -150,7 +150,7 @@ def edit(path, old, new):
             "args[1] is a number, but spread takes a pointer",
         ),
         (
-            '1e-6}',
+            "1e-6}",
             '1e-6}, "extra": "u64"',
             "take 24 bytes, but the kernel's struct takes 16",
         ),
@@ -231,13 +231,82 @@ def test_without_the_toolkit_a_build_is_for_the_cpu_and_says_so(heat, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="the CUDA Toolkit is not installed")
 def test_with_the_toolkit_a_source_that_needs_a_gpu_gets_a_gpu_only_bundle(heat, tmp_path):
-    edit(heat / "heat.cu", "sums[me] = 0;", "sums[me] = __shfl_sync(~0U, 0, 0);")
+    edit(heat / "heat.cu", "sums[me] = 0;", "sums[me] = __reduce_add_sync(~0U, 0);")
+    edit(heat / "app.json", '"format": 1,', '"format": 1, "min_arch": 80,')
     built = lull("build", heat, "--out", tmp_path / "out")
-    assert "no CPU variant" in built.stderr and "__shfl_sync" in built.stderr
-    assert "compute capability" in built.stderr
+    assert "no CPU variant" in built.stderr and "__reduce_add_sync" in built.stderr
+    assert "compute capability 8.0 or newer" in built.stderr
     manifest = json.loads((tmp_path / "out/manifest.json").read_text())
     assert "cpu" not in manifest
     assert manifest["kernels"]["summarise<256>"] == {
-        "params": ["buffer", "buffer", "i32"],
+        "params": ["buffer", "const buffer", "i32"],
         "symbol": "_Z9summariseILi256EEvP7SummaryPKfi",
     }
+
+
+def write_small_app(folder, source, buffers=None, args=("out",)):
+    (folder / "k.cu").write_text(source)
+    (folder / "app.json").write_text(
+        json.dumps(
+            {
+                "format": 1,
+                "name": "k",
+                "sources": ["k.cu"],
+                "buffers": {"out": {"role": "result", "type": "u32"}, **(buffers or {})},
+                "plan": [{"kernel": "k", "grid": 1, "block": 1, "args": args}],
+            }
+        )
+    )
+    return folder
+
+
+@pytest.mark.parametrize(
+    "body, message",
+    [
+        ("volatile __shared__ int s[1]; s[0] = 1; *out = s[0];", "running in step"),
+        ("*out = unsigned(*out - 1.5f);", "a real that does not fit its integer"),
+        ("*out = 1U << (*out + 32);", "a shift by a type's whole width"),
+        ("out[4] = 1;", "the CPU variant"),
+    ],
+)
+def test_the_cpu_refuses_what_it_would_compute_differently_from_a_gpu(tmp_path, body, message):
+    app = write_small_app(tmp_path, "__global__ void k(unsigned *out) { %s }" % body)
+    assert message in lull("test", app, "--cpu", status=1).stderr
+
+
+def test_the_cpu_takes_the_branches_that_a_gpu_does(tmp_path):
+    source = "__global__ void k(int *out) {\n#if __CUDA_ARCH__ >= 600\n*out = 7;\n#endif\n}"
+    assert run_unit(write_small_app(tmp_path, source))["result"] == {"out": 7}
+
+
+@pytest.mark.parametrize(
+    "pointer, buffer, message",
+    [
+        (
+            "int",
+            {"role": "table", "type": "i32", "file": "four"},
+            "must take it as a pointer to const",
+        ),
+        (
+            "float",
+            {"fields": {"sum": "f64"}},
+            "b begins with f64, but the kernel takes a pointer to f32",
+        ),
+        (
+            "One",
+            {"type": "f64", "count": 1},
+            "b holds f64, but the kernel takes a pointer to a struct",
+        ),
+    ],
+)
+def test_a_pointer_that_does_not_suit_its_buffer_is_refused(tmp_path, pointer, buffer, message):
+    (tmp_path / "four").write_bytes(bytes(4))
+    source = "struct One { float a; }; __global__ void k(int *out, %s *b) {}" % pointer
+    app = write_small_app(tmp_path, source, {"b": buffer}, ["out", "b"])
+    assert message in lull("test", app, "--cpu", status=1).stderr
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="the CUDA Toolkit is not installed")
+def test_a_device_function_is_not_a_kernel(tmp_path):
+    app = write_small_app(tmp_path, "__device__ void k(unsigned *out) {}")
+    assert "not a __global__ function" in lull("build", app, "--out", app / "out", status=1).stderr

@@ -100,7 +100,7 @@ def test_each_unit_starts_afresh_and_csv_has_flat_columns(project, bundles):
         "tables.squares[1]",
         "variables[0]",
     ]
-    assert table[2] == "2 100000 0.1 101 -5 0 5000050000 16 -5 0.2 53 225 9 11 21 1 41".split()
+    assert table[2] == "2 100000 0.1 101 -5 0 5000050000 16 -5 0.2 53 225 9 11 21 33 41".split()
 
 
 def test_a_unit_that_fails_keeps_its_reason_and_spares_the_others(project, bundles):

@@ -77,6 +77,6 @@ TOUR_RESULT = {
     "narrow": -5,
     "scaled": 0.2,
     "tables": {"prime": ord("5"), "squares": [225, 9]},
-    "variables": [11, 21, 1, 41],
+    "variables": [11, 21, 33, 41],
 }
 TOUR_MARKS = struct.pack("<8Q", *[7 if i in (1, 2, 6) else 0x0102030405060708 for i in range(8)])

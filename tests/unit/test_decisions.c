@@ -114,9 +114,9 @@ static void the_result_is_the_most_established_of_those_that_agree(void **state)
 }
 
 /* The length that a split settles on, where a piece takes `cost`. Each measurement comes one piece
- * late, as it does with two slices in flight. */
+ * late, as it does with two slices in flight. The first pieces take `first_ns` at most. */
 static uint64_t settled_length(double (*cost_ns)(uint64_t length), uint64_t multiple,
-                               uint64_t longest)
+                               uint64_t longest, double first_ns)
 {
     struct pace pace = {0};
     uint64_t in_flight = 0;
@@ -126,8 +126,10 @@ static uint64_t settled_length(double (*cost_ns)(uint64_t length), uint64_t mult
 
         assert_true(length % multiple == 0 && length > 0 && length <= longest);
         if (in_flight)
-            pace_learn(&pace, &(struct slice){.pieces = {{0, in_flight, true}}, .piece_count = 1},
-                       cost_ns(in_flight));
+            pace_learn(&pace,
+                       &(struct slice){.pieces = {{0, in_flight, in_flight <= multiple, true}},
+                                       .piece_count = 1},
+                       i <= 2 ? fmin(first_ns, cost_ns(in_flight)) : cost_ns(in_flight));
         in_flight = length;
     }
     return in_flight;
@@ -147,15 +149,18 @@ static double long_threads(uint64_t length)
 static void pieces_settle_at_about_ten_milliseconds(void **state)
 {
     (void)state;
-    assert_in_range(quick_items(settled_length(quick_items, 1, INT64_MAX)), 9.5e6, 10.5e6);
-    assert_in_range(quick_items(settled_length(quick_items, 16384, INT64_MAX)), 9.5e6, 10.5e6);
-    assert_int_equal(settled_length(quick_items, 64, 1000), 960);
+    assert_in_range(quick_items(settled_length(quick_items, 1, INT64_MAX, INFINITY)), 9.5e6,
+                    10.5e6);
+    assert_in_range(quick_items(settled_length(quick_items, 16384, INT64_MAX, INFINITY)), 9.5e6,
+                    10.5e6);
+    assert_int_equal(settled_length(quick_items, 64, 1000, INFINITY), 960);
 }
 
 static void pieces_fill_the_device_even_if_one_item_is_slow(void **state)
 {
     (void)state;
-    assert_in_range(settled_length(long_threads, 1, INT64_MAX), 1e5, 3e5);
+    assert_in_range(settled_length(long_threads, 1, INT64_MAX, INFINITY), 1e5, 3e5);
+    assert_in_range(settled_length(long_threads, 1, INT64_MAX, 1e3), 1e5, 3e5);
 }
 
 static void a_slice_holds_as_many_launches_as_fit(void **state)

@@ -78,6 +78,7 @@ static void expressions_that_could_mislead_are_errors(void **state)
         {"18446744073709551616", "fits 64 bits"},
         {"1e300 * 1e300", "overflows"},
         {"floor(1e30)", "does not round"},
+        {"floor(1.5e18 + 1)", "does not round"},
         {"1 / 0", "division by zero"},
         {"n % 0.0", "division by zero"},
         {"sqrt(-1)", "negative"},

@@ -30,6 +30,7 @@ __device__ unsigned unnamed;
 __global__ void make_squares(unsigned *squares)
 {
     squares[threadIdx.x] = threadIdx.x * threadIdx.x;
+    atomicAdd(&unnamed, 2);
 }
 
 extern "C" __global__ void misbehave(volatile Halving *halving, u64 n, unsigned char trouble)
