@@ -14,7 +14,8 @@
 #define APP_MAX_ARGS 64
 #define APP_MAX_SLOTS (APP_MAX_PARAMS + 2 * APP_MAX_STEPS)
 #define APP_MAX_DIMENSIONS 8
-/* Outputs up to this size travel inside a report. A result always does. */
+/* Outputs up to this size travel inside a report. A result always does. The protocol and the stored
+ * outputs both depend on the figure. */
 #define INLINE_MAX_BYTES (4 * KIB)
 
 struct param {

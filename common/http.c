@@ -103,6 +103,11 @@ void http_interrupt(struct http *http)
     curl_multi_wakeup(http->multi);
 }
 
+void http_resume(struct http *http)
+{
+    http->interrupted = false;
+}
+
 long http_status(const struct http *http)
 {
     long status = 0;
@@ -141,7 +146,6 @@ static size_t on_sending(char *bytes, size_t one, size_t room, void *context)
     const int64_t size = LESSER((int64_t)room, upload->size_bytes - exchange->sent_bytes);
 
     (void)one;
-    exchange->heard_ms = clock_monotonic_ms();
     if (!file_read_at(upload->fd, bytes, (size_t)size, upload->offset + exchange->sent_bytes)) {
         exchange->failed_here = !error_errno(exchange->err, "cannot read the file to send");
         return CURL_READFUNC_ABORT;
@@ -188,13 +192,19 @@ static CURLcode perform(struct exchange *exchange)
     struct http *http = exchange->http;
     const int64_t patience_ms = STALL_MS + exchange->call->patience_ms;
     CURLcode code = CURLE_ABORTED_BY_CALLBACK;
+    curl_off_t sent_bytes = 0;
     int running = 1, queued;
 
     exchange->heard_ms = clock_monotonic_ms();
     curl_multi_add_handle(http->multi, http->easy);
     while (!http->interrupted && curl_multi_perform(http->multi, &running) == CURLM_OK && running) {
-        const int64_t left_ms = exchange->heard_ms + patience_ms - clock_monotonic_ms();
+        const curl_off_t sent_before = sent_bytes;
 
+        /* Sending a long body on a slow line is not silence. */
+        curl_easy_getinfo(http->easy, CURLINFO_SIZE_UPLOAD_T, &sent_bytes);
+        if (sent_bytes != sent_before)
+            exchange->heard_ms = clock_monotonic_ms();
+        const int64_t left_ms = exchange->heard_ms + patience_ms - clock_monotonic_ms();
         if (left_ms <= 0) {
             code = CURLE_OPERATION_TIMEDOUT;
             break;

@@ -28,8 +28,9 @@ struct http_call {
 
 struct http *http_open(const struct link *link);
 void http_close(struct http *http);
-/* Makes the current call and all later ones fail at once. */
+/* Makes the current call and all later ones fail at once, until http_resume. */
 void http_interrupt(struct http *http);
+void http_resume(struct http *http);
 
 bool http_stream(struct http *http, const struct http_call *call, struct error *err);
 /* Adds the body to `body`; past the limit it fails with ERR_TOO_LARGE. */

@@ -23,17 +23,34 @@ static void read_task(struct rows *rows, struct task_row *task)
     task->state = rows_choice(rows, state_names);
 }
 
-bool db_task_add(struct db *db, const struct task_row *task, int driver, int64_t wall_ms,
-                 struct error *err)
+bool db_task_add(struct db *db, const struct task_row *task, const struct device *device,
+                 int64_t wall_ms, struct error *err)
 {
     return query_change_one(
         db,
         "INSERT INTO task (id, unit_id, host_id, device_id, account_id, network, sync_number, "
-        "deadline_clock, driver, leased_ms, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'leased')",
+        "deadline_clock, model, arch, driver, leased_ms, state) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'leased')",
         WITH(INT(task->id), INT(task->unit_id), INT(task->host_id), INT(task->device_id),
              INT(task->origin.account_id), TEXT(task->origin.network), INT(task->sync_number),
-             INT(task->deadline_clock), INT(driver), INT(wall_ms)),
+             INT(task->deadline_clock), TEXT(device->model), INT(device->arch), INT(device->driver),
+             INT(wall_ms)),
         err);
+}
+
+bool db_task_troubles(struct db *db, int64_t unit_id, int64_t device_id, int64_t *count,
+                      int64_t *latest_ms, struct error *err)
+{
+    struct rows rows =
+        query(db,
+              "SELECT count(*), max(ended_ms) FROM task WHERE unit_id = ? AND device_id = ? "
+              "AND state IN ('returned', 'expired') AND message != ''",
+              WITH(INT(unit_id), INT(device_id)));
+
+    rows_next(&rows);
+    *count = rows_int(&rows);
+    *latest_ms = rows_int(&rows);
+    return rows_end(&rows, err);
 }
 
 bool db_task_get(struct db *db, int64_t id, struct task_row *task, struct error *err)

@@ -38,10 +38,13 @@ struct live_tasks {
     int count;
 };
 
-bool db_task_add(struct db *db, const struct task_row *task, int driver, int64_t wall_ms,
-                 struct error *err);
+bool db_task_add(struct db *db, const struct task_row *task, const struct device *device,
+                 int64_t wall_ms, struct error *err);
 bool db_task_get(struct db *db, int64_t id, struct task_row *task, struct error *err);
 bool db_task_outputs(struct db *db, int64_t id, struct text *outputs, struct error *err);
+/* How often a device has given up on a unit for a reason, and when it last did. */
+bool db_task_troubles(struct db *db, int64_t unit_id, int64_t device_id, int64_t *count,
+                      int64_t *latest_ms, struct error *err);
 /* The caller frees *tasks. */
 bool db_tasks_leased_to(struct db *db, int64_t host_id, struct task_row **tasks, int *count,
                         struct error *err);

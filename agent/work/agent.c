@@ -61,9 +61,10 @@ struct task *task_find(const struct project *project, int64_t id)
     return task;
 }
 
-struct task *task_await(struct project *project, enum task_stage stage,
+struct task *task_await(struct courier *courier, enum task_stage stage,
                         bool (*suits)(const struct task *task))
 {
+    const struct project *project = courier->project;
     struct agent *agent = project->agent;
 
     while (!agent->is_stopping) {
@@ -74,9 +75,12 @@ struct task *task_await(struct project *project, enum task_stage stage,
             if (task->project != project || task->stage != stage || task->is_taken ||
                 (suits && !suits(task)))
                 continue;
-            task->is_taken = task->backoff.until_ms <= now_ms;
-            if (task->is_taken)
+            if (task->backoff.until_ms <= now_ms) {
+                task->is_taken = true;
+                task->courier = courier;
+                http_resume(courier->http);
                 return task;
+            }
             until_ms = LESSER(until_ms, task->backoff.until_ms);
         }
         agent_wait(agent, until_ms);
@@ -88,6 +92,7 @@ void task_pass_on(struct task *task, enum task_stage stage)
 {
     agent_notify(task->project->agent);
     task->is_taken = false;
+    task->courier = NULL;
     if (task->is_cancelled) {
         task_cancel(task);
         return;
@@ -97,7 +102,7 @@ void task_pass_on(struct task *task, enum task_stage stage)
         wake_up(&task->station->wake);
 }
 
-static void refuse(struct station *station, const struct hash *bundle_id)
+void station_refuse(struct station *station, const struct hash *bundle_id, int64_t longest_ms)
 {
     struct refusal *refusal = station->refusals;
 
@@ -114,7 +119,7 @@ static void refuse(struct station *station, const struct hash *bundle_id)
         *refusal = (struct refusal){*bundle_id, {REFUSAL_HEAD_START, 0}};
     /* The tasks that were already here fail the same way, and count as one failure. */
     if (refusal->backoff.until_ms <= clock_monotonic_ms())
-        refusal->backoff = agent_back_off(refusal->backoff, REFUSAL_LONGEST_MS);
+        refusal->backoff = agent_back_off(refusal->backoff, longest_ms);
 }
 
 void station_forgive(struct station *station, const struct hash *bundle_id)
@@ -141,7 +146,7 @@ void task_fail(struct task *task, const struct error *failure)
     if (station)
         text_copy_printable(station->problem, sizeof station->problem, report->message);
     if (station && report->outcome == OUTCOME_RETURNED)
-        refuse(station, &task->bundle_id);
+        station_refuse(station, &task->bundle_id, REFUSAL_LONGEST_MS);
     task->backoff = (struct backoff){0};
     /* A return needs no saving: the server takes back any task that a host no longer lists. */
     task_pass_on(task, report->outcome == OUTCOME_ERRORED ? STAGE_UNSAVED : STAGE_UNSENT);
@@ -153,6 +158,8 @@ void task_cancel(struct task *task)
     if (!task->is_taken) {
         outbox_remove(task->project->folder.text, &task->report);
         task_free(task);
+    } else if (task->courier) {
+        http_interrupt(task->courier->http);
     } else if (task->station) {
         wake_up(&task->station->wake);
     }

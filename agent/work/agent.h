@@ -41,7 +41,8 @@ struct task {
     struct station *station; /* NULL for a report from before a restart */
     enum task_stage stage;
     bool is_taken, is_cancelled;
-    struct backoff backoff; /* before its next fetch, upload or report */
+    struct courier *courier; /* that has taken it, if one has */
+    struct backoff backoff;  /* before its next fetch, upload or report */
 
     char batch[NAME_BYTES];
     int64_t unit_number, estimate_ms;
@@ -50,6 +51,7 @@ struct task {
     struct trusted_bundle *bundle; /* from then on, */
     struct unit *unit;             /* with these */
     struct hash awaited_file;      /* that another fetcher was downloading */
+    int fetch_failures;            /* that the network does not explain */
     bool must_rehash;              /* a cached file was found damaged */
 
     struct report report; /* report.task is its id, and report.outputs is its own */
@@ -126,7 +128,7 @@ struct task *task_add(struct project *project, int64_t id);
 struct task *task_find(const struct project *project, int64_t id);
 /* Waits for a task at that stage that `suits` (which may be NULL), and marks it taken. Returns NULL
  * once the agent is stopping. */
-struct task *task_await(struct project *project, enum task_stage stage,
+struct task *task_await(struct courier *courier, enum task_stage stage,
                         bool (*suits)(const struct task *task));
 /* Gives up a task that was taken, or frees it if it has been cancelled meanwhile. */
 void task_pass_on(struct task *task, enum task_stage stage);
@@ -139,4 +141,6 @@ void task_free(struct task *task);
 bool project_may_use(const struct project *project, const struct station *station);
 /* Keeps a problem for `status`, and logs it if it is new. NULL clears it. */
 void project_note_problem(struct project *project, const struct error *problem);
+/* The device will not ask for the bundle for a while: longer each time, until it is forgiven. */
+void station_refuse(struct station *station, const struct hash *bundle_id, int64_t longest_ms);
 void station_forgive(struct station *station, const struct hash *bundle_id);

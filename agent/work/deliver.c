@@ -47,7 +47,7 @@ static bool upload_output(struct http *http, const struct task *task, const char
         !hash_open_checked(
             outbox_output_path(task->project->folder.text, task->report.task, name).text, name,
             &ref, &fd, err))
-        return error_recode(err, ERR_GONE);
+        return error_recode(err, err->code == ERR_SYSTEM ? ERR_BUSY : ERR_GONE);
     const struct path path = path_printf("/agent/tasks/%" PRId64 "/outputs/%s/%s",
                                          task->report.task, name, hash_format(&ref.sha256).text);
     const bool ok = transfer_upload(http, path.text, fd, &ref, err);
@@ -89,11 +89,11 @@ void *upload_outputs(void *context)
     struct error err;
 
     agent_lock(project->agent);
-    for (struct task *task; (task = task_await(project, STAGE_NEEDS_UPLOAD, NULL));) {
+    for (struct task *task; (task = task_await(courier, STAGE_NEEDS_UPLOAD, NULL));) {
         agent_unlock(project->agent);
         const bool ok = upload_all(courier->http, task, &err);
         agent_lock(project->agent);
-        if (ok)
+        if (ok || task->is_cancelled)
             task_pass_on(task, STAGE_UNSENT);
         else
             handle_failure(task, &err);

@@ -146,10 +146,10 @@ static void handle_failure(struct task *task, const struct error *failure)
     const bool is_passing =
         failure->code == ERR_BUSY || failure->code == ERR_SYSTEM || failure->code == ERR_FORBIDDEN;
 
-    if (failure->code == ERR_CONFLICT && !hash_equal(&task->awaited_file, &no_file)) {
+    if (task->is_cancelled || !hash_equal(&task->awaited_file, &no_file)) {
         task_pass_on(task, STAGE_UNFETCHED);
     } else if (failure->code == ERR_NETWORK ||
-               (is_passing && task->backoff.failures < MOST_FAILURES)) {
+               (is_passing && task->fetch_failures++ < MOST_FAILURES)) {
         /* The lease may have lapsed, and a sync would renew or cancel it. */
         project->must_sync |= failure->code == ERR_FORBIDDEN;
         project_note_problem(project, failure);
@@ -187,7 +187,7 @@ void *fetch_tasks(void *context)
     struct error err;
 
     agent_lock(project->agent);
-    for (struct task *task; (task = task_await(project, STAGE_UNFETCHED, is_unblocked));) {
+    for (struct task *task; (task = task_await(courier, STAGE_UNFETCHED, is_unblocked));) {
         bool downloaded = false;
 
         task->awaited_file = no_file;

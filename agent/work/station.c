@@ -177,6 +177,9 @@ static void await_runner(struct shift *shift)
     const bool ok = take_event(shift, &event, &report, &err);
     agent_lock(station->agent);
     if (!ok) {
+        /* A crash may be this device's doing after all, and it must not race through a batch. */
+        if (err.code == ERR_UNIT && !shift->runner.pid)
+            station_refuse(station, &shift->bundle_id, BACKOFF_LONGEST_MS);
         task_fail(end_first(shift, false), &err);
     } else if (event.kind == RUNNER_PROGRESS) {
         station->fraction = event.fraction;

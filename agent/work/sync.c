@@ -15,7 +15,15 @@
 /* What a report may take, apart from its outputs. */
 #define REPORT_FRAME_BYTES (4 * KIB)
 
-static struct demand demand_of(const struct station *station, int64_t now_ms)
+/* A task that another project cannot deliver must not keep the device from this one's work. */
+static bool is_coming(const struct project *asker, const struct task *task)
+{
+    return task->stage <= STAGE_READY && !task->is_cancelled &&
+           (task->project == asker || task->backoff.failures == 0);
+}
+
+static struct demand demand_of(const struct project *asker, const struct station *station,
+                               int64_t now_ms)
 {
     struct demand demand = {.ahead_ms = 1000 * station->agent->settings.work_ahead_seconds};
 
@@ -23,7 +31,7 @@ static struct demand demand_of(const struct station *station, int64_t now_ms)
         if (task == station->running)
             demand_add_running(&demand, task->estimate_ms, now_ms - station->began_ms,
                                station->fraction);
-        else if (task->station == station && task->stage <= STAGE_READY)
+        else if (task->station == station && is_coming(asker, task))
             demand_add_waiting(&demand, task->estimate_ms);
     }
     return demand;
@@ -39,7 +47,7 @@ static int64_t station_due_ms(const struct project *project, int place, int64_t 
                               int64_t *look_ms)
 {
     const struct station *station = &project->agent->stations[place];
-    const struct demand demand = demand_of(station, now_ms);
+    const struct demand demand = demand_of(project, station, now_ms);
     int64_t due_ms = INT64_MAX;
 
     if (!project_may_use(project, station))
@@ -88,7 +96,7 @@ static void add_devices(const struct project *project, struct sync_request *requ
          station < agent->stations + agent->station_count; station++) {
         if (!project_may_use(project, station))
             continue;
-        const struct demand demand = demand_of(station, now_ms);
+        const struct demand demand = demand_of(project, station, now_ms);
         struct device_request *wish = &request->devices[request->device_count++];
         *wish = (struct device_request){
             station->options.device, demand_want_ms(&demand), demand_want_tasks(&demand),

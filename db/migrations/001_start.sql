@@ -142,6 +142,8 @@ CREATE TABLE task (
     -- As they were when it was leased:
     account_id     INTEGER NOT NULL,
     network        TEXT NOT NULL,
+    model          TEXT NOT NULL,
+    arch           INTEGER NOT NULL,
     driver         INTEGER NOT NULL,
     sync_number    INTEGER NOT NULL,
     leased_ms      INTEGER NOT NULL,
@@ -149,7 +151,7 @@ CREATE TABLE task (
     state          TEXT NOT NULL,
     ended_ms       INTEGER,
     run_ms         INTEGER, -- the host's word
-    message        TEXT,
+    message        TEXT,    -- what went wrong; NULL if it was merely lost or given back
     outputs        BLOB     -- see common/outputs.h
 ) STRICT;
 CREATE INDEX task_by_unit ON task (unit_id);

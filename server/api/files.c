@@ -41,7 +41,9 @@ static bool find_output_size(struct server *server, struct db *db, int64_t unit_
     struct unit unit;
     const bool ok = catalog_of_unit(server->catalog, db, unit_id, &batch, &manifest, err) &&
                     db_unit_get(db, unit_id, &row, err) &&
-                    unit_parse(&manifest->app, row.spec.bytes, &unit, err);
+                    unit_parse(&manifest->app, row.spec.bytes, &unit, err) &&
+                    (row.state == UNIT_OPEN ||
+                     error_set(err, ERR_FORBIDDEN, "that task's unit has been settled"));
 
     text_free(&row.spec);
     if (!ok)

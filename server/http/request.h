@@ -17,8 +17,9 @@ struct transport;
 typedef bool request_handler(struct request *request, struct error *err);
 
 enum route_thread {
-    ON_CONNECTION, /* for what is quick: other connections wait meanwhile */
-    ON_WORKER,     /* for what may block */
+    ON_CONNECTION,  /* for what is quick: other connections wait meanwhile */
+    ON_WORKER,      /* for what may block */
+    ON_FILE_WORKER, /* for what may take minutes, so that it cannot hold those up */
 };
 
 struct route {

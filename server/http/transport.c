@@ -1,16 +1,16 @@
 #include "server/http/transport.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/device.h"
 #include "common/protocol.h"
-#include "common/thread.h"
 #include "server/http/listener.h"
+#include "server/http/workers.h"
 
-#define WORKER_THREADS 4
 #define MOST_CONNECTION_THREADS 8
 #define IDLE_SECONDS 30U
 #define CONNECTION_BYTES ((size_t)(32 * KIB))
@@ -24,11 +24,10 @@
 struct transport {
     const struct transport_options *options;
     struct MHD_Daemon *daemon;
-    pthread_t workers[WORKER_THREADS];
+    struct workers *workers, *file_workers;
 
     pthread_mutex_t lock;
-    pthread_cond_t has_job, is_quiet;
-    struct request *first_job, **last_job;
+    pthread_cond_t is_quiet;
     int64_t parked;
     bool is_stopping;
 };
@@ -76,36 +75,20 @@ static void run_handler(struct request *request, request_handler *handler)
         reply_problem(request, 0, &err);
 }
 
-static void *work(void *context)
+static void work(struct request *request)
 {
-    struct transport *transport = context;
-
-    for (;;) {
-        pthread_mutex_lock(&transport->lock);
-        while (!transport->first_job && transport->daemon)
-            pthread_cond_wait(&transport->has_job, &transport->lock);
-        struct request *request = transport->first_job;
-        if (request && !(transport->first_job = request->next_for_worker))
-            transport->last_job = &transport->first_job;
-        pthread_mutex_unlock(&transport->lock);
-        if (!request)
-            return NULL;
-        run_handler(request, parse_and_handle);
-        request_resume(request);
-    }
+    run_handler(request, parse_and_handle);
+    request_resume(request);
 }
 
 static bool hand_to_worker(struct request *request, struct error *err)
 {
-    struct transport *transport = request->transport;
+    const struct transport *transport = request->transport;
 
     if (!request_park(request, NULL, err))
         return false;
-    pthread_mutex_lock(&transport->lock);
-    *transport->last_job = request;
-    transport->last_job = &request->next_for_worker;
-    pthread_cond_signal(&transport->has_job);
-    pthread_mutex_unlock(&transport->lock);
+    workers_add(request->route->thread == ON_WORKER ? transport->workers : transport->file_workers,
+                request);
     return true;
 }
 
@@ -203,7 +186,7 @@ static enum MHD_Result finish(struct request *request)
         run_handler(request, request->continuation);
     else if (!request->response)
         run_handler(request,
-                    request->route->thread == ON_WORKER ? hand_to_worker : parse_and_handle);
+                    request->route->thread == ON_CONNECTION ? parse_and_handle : hand_to_worker);
     return request->is_parked
                ? MHD_YES
                : MHD_queue_response(request->connection, request->status, request->response);
@@ -252,6 +235,13 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     *place = NULL;
 }
 
+static void free_transport(struct transport *transport)
+{
+    workers_stop(transport->workers);
+    workers_stop(transport->file_workers);
+    free(transport);
+}
+
 bool transport_start(const struct transport_options *options, struct transport **started,
                      struct error *err)
 {
@@ -260,8 +250,8 @@ bool transport_start(const struct transport_options *options, struct transport *
         (unsigned)LESSER(GREATER(device_cpu_threads(), 2), MOST_CONNECTION_THREADS);
 
     *transport = (struct transport){
-        options, .lock = PTHREAD_MUTEX_INITIALIZER, .has_job = PTHREAD_COND_INITIALIZER,
-        .is_quiet = PTHREAD_COND_INITIALIZER, .last_job = &transport->first_job};
+        options, .workers = workers_start(work), .file_workers = workers_start(work),
+        .lock = PTHREAD_MUTEX_INITIALIZER, .is_quiet = PTHREAD_COND_INITIALIZER};
     /* Poll, not epoll: in epoll mode, 0.9.75 spins a core while any TLS handshake is pending. */
     transport->daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_TLS | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
@@ -273,28 +263,20 @@ bool transport_start(const struct transport_options *options, struct transport *
         MHD_OPTION_HTTPS_MEM_KEY, options->certificate.key.bytes, MHD_OPTION_HTTPS_PRIORITIES,
         TLS_PRIORITIES, MHD_OPTION_END);
     if (!transport->daemon) {
-        free(transport);
+        free_transport(transport);
         return error_set(err, ERR_SYSTEM, "libmicrohttpd did not start; was it built with TLS?");
     }
-    for (int i = 0; i < WORKER_THREADS; i++)
-        transport->workers[i] = thread_start(work, transport);
     *started = transport;
     return true;
 }
 
 void transport_stop(struct transport *transport)
 {
-    struct MHD_Daemon *daemon = transport->daemon;
-
     pthread_mutex_lock(&transport->lock);
     transport->is_stopping = true;
     while (transport->parked > 0)
         pthread_cond_wait(&transport->is_quiet, &transport->lock);
-    transport->daemon = NULL;
-    pthread_cond_broadcast(&transport->has_job);
     pthread_mutex_unlock(&transport->lock);
-    for (int i = 0; i < WORKER_THREADS; i++)
-        pthread_join(transport->workers[i], NULL);
-    MHD_stop_daemon(daemon);
-    free(transport);
+    MHD_stop_daemon(transport->daemon);
+    free_transport(transport);
 }

@@ -60,7 +60,7 @@ static bool lease_unit(struct search *search, const struct memo *memo, struct er
     search->want_ms -= memo->run_ms ? memo->run_ms : search->want_ms;
     search->want_tasks--;
     visit->held_count++;
-    return db_task_add(schedule->db, &task, device->device.driver, schedule->wall_ms, err) &&
+    return db_task_add(schedule->db, &task, &device->device, schedule->wall_ms, err) &&
            db_unit_queue(schedule->db, task.unit_id, search->unit.wanted - 1,
                          is_fresh ? task.id : search->unit.position, err) &&
            visit_offer(visit, &task, &search->unit, search->place, err);
@@ -73,18 +73,40 @@ static bool wants_more(const struct search *search)
            search->visit->reply->lease_count < SYNC_MAX_LEASES;
 }
 
+static bool may_take_begun(struct search *search, struct memo *memo, bool *may_take,
+                           struct error *err)
+{
+    struct schedule *schedule = search->visit->schedule;
+    int64_t troubles, latest_ms;
+
+    memo->passed_position = search->unit.position;
+    if (!db_live_tasks(schedule->db, search->unit.id, &search->live, err) ||
+        !db_task_troubles(schedule->db, search->unit.id, memo->device_id, &troubles, &latest_ms,
+                          err))
+        return false;
+    const int64_t rest_ms = match_rest_left_ms(troubles, schedule->wall_ms - latest_ms);
+    if (rest_ms && (!memo->revisit_clock || schedule->now_clock + rest_ms < memo->revisit_clock))
+        memo->revisit_clock = schedule->now_clock + rest_ms;
+    *may_take = !rest_ms && quorum_admits(schedule->policy.independence, &search->live,
+                                          &search->visit->host.origin);
+    search->passed_over += !*may_take;
+    return true;
+}
+
 static bool search_lane(struct search *search, int64_t lane_id, struct error *err)
 {
     struct visit *visit = search->visit;
     struct schedule *schedule = visit->schedule;
     struct memo *memo = schedule_memo(schedule, visit->devices[search->place].id, lane_id);
-    const struct origin *origin = &visit->host.origin;
+    const char *network = visit->host.origin.network;
 
-    if (!text_equal(memo->network, origin->network))
-        memo->passed_position = 0;
-    memcpy(memo->network, origin->network, sizeof memo->network);
+    if (!text_equal(memo->network, network) ||
+        (memo->revisit_clock && memo->revisit_clock <= schedule->now_clock))
+        memo->passed_position = memo->revisit_clock = 0;
+    memcpy(memo->network, network, sizeof memo->network);
     while (wants_more(search)) {
         const bool only_fresh = search->passed_over == MOST_PASSED_OVER;
+        bool may_take = true;
 
         visit->reply->more |= only_fresh;
         if (!db_unit_queued_after(schedule->db, lane_id,
@@ -93,18 +115,14 @@ static bool search_lane(struct search *search, int64_t lane_id, struct error *er
             return false;
         if (!search->unit.id)
             break;
-        if (search->unit.position < POSITION_FRESH) {
-            memo->passed_position = search->unit.position;
-            if (!db_live_tasks(schedule->db, search->unit.id, &search->live, err))
-                return false;
-            if (!quorum_admits(schedule->policy.independence, &search->live, origin)) {
-                search->passed_over++;
-                continue;
-            }
-        }
-        if (!lease_unit(search, memo, err))
+        if ((search->unit.position < POSITION_FRESH &&
+             !may_take_begun(search, memo, &may_take, err)) ||
+            (may_take && !lease_unit(search, memo, err)))
             return false;
     }
+    if (memo->revisit_clock)
+        visit->reply->renew_ms =
+            LESSER(visit->reply->renew_ms, memo->revisit_clock - schedule->now_clock);
     return true;
 }
 

@@ -2,6 +2,8 @@
 
 #define FIRST_ALLOWANCE 4
 #define GREATEST_ALLOWANCE 1024
+#define FIRST_REST_MS INT64_C(60000)
+#define MOST_REST_DOUBLINGS 10
 #define SMALL_BYTES (64 * MIB)
 
 enum match match_device(const struct manifest *manifest, int64_t memory_bytes,
@@ -17,6 +19,15 @@ enum match match_device(const struct manifest *manifest, int64_t memory_bytes,
 int match_allowance(int64_t agreed_count)
 {
     return (int)LESSER(FIRST_ALLOWANCE + agreed_count, GREATEST_ALLOWANCE);
+}
+
+int64_t match_rest_left_ms(int64_t troubles, int64_t since_latest_ms)
+{
+    /* A clock that has been set back ends the rest. */
+    if (troubles < 2 || since_latest_ms < 0)
+        return 0;
+    return GREATER((FIRST_REST_MS << LESSER(troubles - 2, MOST_REST_DOUBLINGS)) - since_latest_ms,
+                   0);
 }
 
 int64_t match_size_class(int64_t memory_bytes)

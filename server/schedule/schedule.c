@@ -88,7 +88,7 @@ bool schedule_expire(struct schedule *schedule, struct error *err)
         ok = db_tasks_leased_to(schedule->db, host_id, &tasks, &count, err) &&
              db_host_go_offline(schedule->db, host_id, err);
         for (int i = 0; ok && i < count; i++, done++)
-            ok = schedule_end_task(schedule, &tasks[i], TASK_EXPIRED, "its host fell silent", err);
+            ok = schedule_end_task(schedule, &tasks[i], TASK_EXPIRED, NULL, err);
         free(tasks);
     }
     return ok;

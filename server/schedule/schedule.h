@@ -24,6 +24,7 @@ struct news {
 struct memo {
     int64_t device_id, lane_id;
     int64_t passed_position; /* the begun units up to here are not for this device */
+    int64_t revisit_clock;   /* when one of those stops resting, or 0 */
     int64_t run_ms;          /* what a task takes it, or 0 */
     char network[NETWORK_BYTES];
 };

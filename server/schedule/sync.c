@@ -141,9 +141,9 @@ static bool review_leased(struct visit *visit, struct task_row *task, struct err
         sync_request_holds(visit->request, task->id) || awaits_file(visit->reply, task->id);
 
     if (!is_held && task->sync_number != visit->request->number)
-        return schedule_end_task(schedule, task, TASK_RETURNED, "its host no longer has it", err);
-    if (is_held && schedule->now_clock >= task->deadline_clock) {
-        if (visit->reply->cancelled_count < visit->request->held_count)
+        return schedule_end_task(schedule, task, TASK_RETURNED, NULL, err);
+    if (schedule->now_clock >= task->deadline_clock) {
+        if (sync_request_holds(visit->request, task->id))
             visit->reply->cancelled[visit->reply->cancelled_count++] = task->id;
         return schedule_note_problem(schedule, task->unit_id, "was taken back",
                                      "it ran past the deadline", err) &&

@@ -43,6 +43,26 @@ static bool record(struct schedule *schedule, void *context, struct error *err)
            schedule_settle(schedule, finding->unit_id, err);
 }
 
+static bool record_failure(struct schedule *schedule, void *context, struct error *err)
+{
+    const struct finding *finding = context;
+
+    return schedule_note_problem(schedule, finding->unit_id, "cannot be validated",
+                                 "the server cannot read its files; its log says why", err);
+}
+
+static void settle_pair(struct server *server, struct db *db, struct finding *finding)
+{
+    struct error err;
+
+    text_clear(&finding->difference);
+    if (compare(server, db, finding, &err) && writer_run(server->writer, record, finding, &err))
+        return;
+    log_line("cannot compare tasks %" PRId64 " and %" PRId64 ": %s", finding->pair.first_id,
+             finding->pair.second_id, err.message);
+    writer_run(server->writer, record_failure, finding, &err);
+}
+
 void comparer_work(struct server *server)
 {
     struct finding finding = {0};
@@ -51,13 +71,8 @@ void comparer_work(struct server *server)
     bool ok = server_reader(server, &db, &err);
 
     while (ok && !server->is_stopping && (ok = db_comparison_next(db, &finding.pair, &err)) &&
-           finding.pair.first_id) {
-        text_clear(&finding.difference);
-        if (!compare(server, db, &finding, &err) ||
-            !writer_run(server->writer, record, &finding, &err))
-            log_line("cannot compare tasks %" PRId64 " and %" PRId64 ": %s", finding.pair.first_id,
-                     finding.pair.second_id, err.message);
-    }
+           finding.pair.first_id)
+        settle_pair(server, db, &finding);
     if (!ok)
         log_line("cannot look for comparisons: %s", err.message);
     text_free(&finding.difference);

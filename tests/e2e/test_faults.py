@@ -225,3 +225,18 @@ def test_the_cache_keeps_to_its_limit(project, bundles):
     agent.start()
     assert len(project.results()) == 1
     wait_for(lambda: not stale.exists(), "the old file to go")
+
+
+def test_a_project_that_cannot_deliver_its_files_does_not_idle_the_device(make_project, bundles):
+    broken, working = make_project(), make_project()
+    for project in (broken, working):
+        project.publish(bundles("collatz"))
+    shutil.rmtree(broken.folder / "files")
+    broken.submit("collatz", "--quorum", "1")
+    agent = broken.add_agent()
+    wait_for(lambda: agent.status()["projects"][0]["problem"], "the download to fail")
+
+    agent.command_line("join", working.join_link, "--allow", "cpu")
+    working.submit("collatz", "--quorum", "1")
+    assert len(working.results()) == 1
+    assert broken.task_states() == ["leased"]

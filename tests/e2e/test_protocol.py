@@ -193,7 +193,7 @@ def test_a_pending_comparison_survives_a_restart(heat):
     stored = heat.folder / "files" / name[:2] / name
     stored.rename(heat.home / "aside")
     second.finish(second.lease(), heat_outputs(last=1.0001))
-    wait_for(lambda: "cannot compare" in heat.server.log(), "the comparison to fail")
+    assert "cannot read its files" in heat.await_problem()
     heat.server.kill()
     (heat.home / "aside").rename(stored)
     heat.server.start()

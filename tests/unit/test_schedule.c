@@ -24,6 +24,7 @@ struct host {
     int64_t id, number, held[MOST_HELD];
     int held_count, wants;
     bool reports; /* on held[0] */
+    enum outcome outcome;
     struct sync_reply reply;
 };
 
@@ -105,9 +106,12 @@ static bool try_sync(struct schedule *schedule, const struct manifest *manifest,
                                   1000000,
                                   .want_tasks = host->wants};
     struct report report = {
-        host->held[0], OUTCOME_DONE,
-        unit_digest(&manifest->app, &manifest->id, &(struct unit){.params = {value_integer(1)}}), 1,
-        .outputs = support_json("{'r': {'data': 'AA=='}}")};
+        host->held[0],
+        host->outcome,
+        unit_digest(&manifest->app, &manifest->id, &(struct unit){.params = {value_integer(1)}}),
+        1,
+        .outputs = support_json("{'r': {'data': 'AA=='}}"),
+        .message = "trouble"};
     const struct sync_request request = {++host->number,
                                          "",
                                          2,
@@ -143,6 +147,7 @@ static int sync_host(struct fixture *f, struct host *host, int wants, bool repor
 static void pass_time(struct fixture *f, int64_t duration_ms)
 {
     f->schedule.now_clock += duration_ms;
+    f->schedule.wall_ms += duration_ms;
     assert_true(schedule_expire(&f->schedule, &err));
 }
 
@@ -268,6 +273,37 @@ static void a_host_that_runs_ahead_still_finds_work_and_others_follow_it(void **
     assert_int_equal(f->hosts[1].reply.leases[0].unit_number, 1);
 }
 
+static void a_unit_that_troubles_a_device_does_not_hold_up_its_batch(void **state)
+{
+    struct fixture *f = *state;
+    struct host *host = &f->hosts[0];
+
+    submit(f, 1, 0, 2);
+    host->outcome = OUTCOME_RETURNED;
+    sync_host(f, host, 1, false);
+    sync_host(f, host, 1, true);
+    assert_int_equal(host->reply.leases[0].unit_number, 1);
+    sync_host(f, host, 1, true);
+    assert_int_equal(host->reply.leases[0].unit_number, 2);
+    host->outcome = OUTCOME_DONE;
+    assert_int_equal(sync_host(f, host, 1, true), 0);
+    pass_time(f, 60000);
+    assert_int_equal(sync_host(f, host, 1, false), 1);
+    assert_int_equal(count(f, "SELECT failed_count FROM batch"), 0);
+}
+
+static void repeating_a_sync_does_not_outlast_the_deadline(void **state)
+{
+    struct fixture *f = *state;
+
+    submit(f, 1, 0, 1);
+    for (int64_t elapsed_ms = 0; elapsed_ms <= DEADLINE_MS; elapsed_ms += 500) {
+        f->hosts[0].number = f->hosts[0].held_count = 0;
+        assert_int_equal(sync_host(f, &f->hosts[0], 1, false), elapsed_ms < DEADLINE_MS);
+        pass_time(f, 500);
+    }
+}
+
 static void an_abandoned_submission_is_deleted(void **state)
 {
     struct fixture *f = *state;
@@ -326,5 +362,7 @@ RUN_TESTS(WITH_PROJECT(leases_renew_up_to_the_deadline),
           WITH_PROJECT(a_host_that_finishes_nothing_holds_little),
           WITH_PROJECT(units_too_large_for_a_device_do_not_hide_the_rest),
           WITH_PROJECT(a_host_that_runs_ahead_still_finds_work_and_others_follow_it),
+          WITH_PROJECT(a_unit_that_troubles_a_device_does_not_hold_up_its_batch),
+          WITH_PROJECT(repeating_a_sync_does_not_outlast_the_deadline),
           WITH_PROJECT(an_abandoned_submission_is_deleted),
           WITH_PROJECT(a_failed_commit_leaves_the_unit_available))
