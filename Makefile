@@ -87,7 +87,7 @@ apps: $(APPS)
 CHECKS := $(BUILD)/checks/bare_collatz \
 	$(patsubst tests/apps/%/app.json,$(BUILD)/checks/%/manifest.json,$(wildcard tests/apps/*/app.json))
 
-BUNDLE = @echo "bundle $*"; said=$$(NVCC=$(NVCC) $(BIN)/lull build $(<D) --out $(@D) 2>&1) || \
+BUNDLE = @echo "bundle $*"; rm -rf $(@D); said=$$(NVCC=$(NVCC) $(BIN)/lull build $(<D) --out $(@D) 2>&1) || \
 	{ echo "$$said"; exit 1; }
 
 .SECONDEXPANSION:

@@ -40,8 +40,11 @@ static bool scalars_agree(const struct field *field, const unsigned char *a, con
     if (field->tolerance.given && within(&field->tolerance, x, y))
         return true;
     add_place(difference, place);
-    text_printf(difference, " is %s in one report and %s in the other",
-                value_format(x, field->type).text, value_format(y, field->type).text);
+    if (field->tolerance.given && value_order(x, y) == VALUE_UNORDERED)
+        text_add_string(difference, " is NaN, which never passes a tolerance");
+    else
+        text_printf(difference, " is %s in one report and %s in the other",
+                    value_format(x, field->type).text, value_format(y, field->type).text);
     return false;
 }
 

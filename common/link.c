@@ -115,8 +115,12 @@ bool link_read(const char *link_or_path, struct link *link, struct error *err)
 {
     struct text content = {0};
 
-    if (strstr(link_or_path, "://") || !file_exists(link_or_path))
+    if (strstr(link_or_path, "://"))
         return link_parse(link_or_path, link, err);
+    if (!file_exists(link_or_path))
+        return error_set(err, ERR_INVALID,
+                         "\"%.40s\" is neither a link, which begins with https://, nor a file",
+                         link_or_path);
     const bool ok = file_read_text(link_or_path, LINK_MAX_BYTES, &content, err) &&
                     (link_parse(content.bytes, link, err) || error_prefix(err, "%s", link_or_path));
     text_free(&content);

@@ -9,7 +9,7 @@
 
 /* Small enough for the limits that proxies put on a body. */
 #define UPLOAD_PIECE_BYTES (64 * MIB)
-/* The server hashes and syncs the whole file before it answers the last piece. */
+/* The server hashes the whole file before it says that it has it. */
 #define SLOWEST_HASHING_BYTES_PER_MS (20 * KIB)
 
 struct download {
@@ -79,7 +79,9 @@ bool transfer_upload(struct http *http, const char *api_path, int fd, const stru
 {
     int64_t sent_to = -1;
     json_t *state;
-    bool ok = http_get(http, api_path, &state, err);
+    const int64_t patience_ms = ref->size_bytes / SLOWEST_HASHING_BYTES_PER_MS;
+    bool ok = http_fetch_json(
+        http, (struct http_call){.path = api_path, .patience_ms = patience_ms}, &state, err);
 
     while (ok && !json_is_true(json_object_get(state, "complete"))) {
         struct http_upload piece = {.fd = fd};
@@ -94,8 +96,7 @@ bool transfer_upload(struct http *http, const char *api_path, int fd, const stru
         const struct path path = path_printf("%s?offset=%" PRId64 "&size=%" PRId64, api_path,
                                              piece.offset, ref->size_bytes);
         const struct http_call call = {"PUT", path.text, .upload = &piece,
-                                       .patience_ms =
-                                           ref->size_bytes / SLOWEST_HASHING_BYTES_PER_MS};
+                                       .patience_ms = patience_ms};
         json_decref(state);
         ok = http_fetch_json(http, call, &state, err);
     }

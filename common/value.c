@@ -1,6 +1,7 @@
 #include "common/value.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -29,7 +30,7 @@ bool scalar_is_real(enum scalar type)
     return type == SCALAR_F32 || type == SCALAR_F64;
 }
 
-static bool is_signed(enum scalar type)
+bool scalar_is_signed_integer(enum scalar type)
 {
     return type >= SCALAR_I8 && type <= SCALAR_I64;
 }
@@ -40,14 +41,15 @@ struct value scalar_greatest(enum scalar type)
         return value_real(type == SCALAR_F32 ? FLT_MAX : DBL_MAX);
     if (type == SCALAR_BOOL)
         return value_integer(1);
-    return value_integer(((wide_int)1 << (8 * scalar_size(type) - is_signed(type))) - 1);
+    return value_integer(((wide_int)1 << (8 * scalar_size(type) - scalar_is_signed_integer(type))) -
+                         1);
 }
 
 struct value scalar_least(enum scalar type)
 {
     if (scalar_is_real(type))
         return value_real(-scalar_greatest(type).real);
-    return value_integer(is_signed(type) ? -scalar_greatest(type).integer - 1 : 0);
+    return value_integer(scalar_is_signed_integer(type) ? -scalar_greatest(type).integer - 1 : 0);
 }
 
 struct value scalar_load(enum scalar type, const void *bytes)
@@ -61,7 +63,7 @@ struct value scalar_load(enum scalar type, const void *bytes)
     memcpy(&raw, bytes, scalar_size(type));
     if (scalar_is_real(type))
         return value_real(type == SCALAR_F32 ? raw.f32 : raw.f64);
-    if (is_signed(type) && raw.bits > scalar_greatest(type).integer)
+    if (scalar_is_signed_integer(type) && raw.bits > scalar_greatest(type).integer)
         return value_integer(raw.bits - ((wide_int)1 << 8 * scalar_size(type)));
     return value_integer(raw.bits);
 }
@@ -277,8 +279,9 @@ bool value_parse(const char *text, enum scalar type, struct value *value)
         return true;
     }
     if (scalar_is_real(type)) {
+        errno = 0;
         *value = value_real(read_real(tidy, type, &end));
-        return !*end && isfinite(value->real);
+        return !*end && isfinite(value->real) && !(errno == ERANGE && value->real == 0);
     }
     return decimal_parse(tidy, &decimal) && decimal_rescale(&decimal, 0) &&
            value_integer_fits(decimal.digits) &&

@@ -31,6 +31,7 @@ extern const char *const scalar_names[];
 
 size_t scalar_size(enum scalar type);
 bool scalar_is_real(enum scalar type);
+bool scalar_is_signed_integer(enum scalar type);
 struct value scalar_least(enum scalar type);
 struct value scalar_greatest(enum scalar type);
 struct value scalar_load(enum scalar type, const void *bytes);

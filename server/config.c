@@ -6,7 +6,8 @@ static const char *const independence_names[] = {"account", "network", NULL};
 
 static const struct setting settings[] = {
     {"name", SETTING_TEXT, AT(name), "lull", .help = "What volunteers see this project called."},
-    {"url", SETTING_TEXT, AT(url), "", .help = "Where the links say that this server is."},
+    {"url", SETTING_TEXT, AT(url), "",
+     .help = "Where agents reach this server. If that changes, change the start of each link too."},
     {"listen", SETTING_TEXT, AT(listen), "*:8443",
      .help = "ADDRESS:PORT to accept connections on. * is every address."},
     {"tls_certificate", SETTING_TEXT, AT(tls_certificate), "tls.crt",

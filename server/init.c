@@ -65,6 +65,12 @@ static bool choose_settings(const struct arguments *arguments, struct project *p
     config_preset(config);
     if (!flag_required(arguments, "url", &text, err) || !url_parse(text, url, err))
         return false;
+    if (text_equal(url->host, "0.0.0.0") || text_equal(url->host, "::") ||
+        text_equal(url->host, "HOST"))
+        return error_set(
+            err, ERR_USAGE,
+            "--url must give a name or address at which agents can reach this machine, not %s",
+            url->host);
     const enum reach reach = listener_reach_of(url->host);
     const struct word address =
         reach != REACH_LOOPBACK  ? word_printf("*")

@@ -7,10 +7,6 @@ extern const struct command keygen_command, login_command, build_command, test_c
     publish_command, submit_command, status_command, results_command;
 
 /* Rows for the commands' tables of flags. */
-#define PROJECT_FLAG                                                                               \
-    {                                                                                              \
-        "project", "NAME", "which of the projects that you are logged in to", false                \
-    }
 #define JSON_FLAG                                                                                  \
     {                                                                                              \
         "json", NULL, "print JSON", false                                                          \

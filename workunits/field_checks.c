@@ -17,10 +17,18 @@ static const char keywords[] = " alignas alignof and_eq asm auto bitand bitor bo
 
 struct site {
     struct text *source;
-    const char *kernel, *buffer;
+    const char *kernel;
+    const struct buffer *buffer;
     int place;  /* among the kernel's parameters */
     int checks; /* so far, to name the next */
 };
+
+bool field_must_be_unsigned(const struct buffer *buffer, const struct field *field)
+{
+    return (buffer->role == ROLE_RESULT || buffer->role == ROLE_OUTPUT) &&
+           !scalar_is_real(field->type) && !scalar_is_signed_integer(field->type) &&
+           field->size_bytes > 1;
+}
 
 static void add_check(struct site *site, const char *path, const struct field *field, size_t offset)
 {
@@ -32,16 +40,16 @@ static void add_check(struct site *site, const char *path, const struct field *f
                 "template <typename T> struct lull_field_%d<T, "
                 "std::void_t<decltype(&std::declval<T &>().%s)>>"
                 " : std::bool_constant<__builtin_offsetof(T, %s) == %zu &&"
-                " lull::holds<decltype(std::declval<T &>().%s)>(%zu, %d)> {};\n",
-                number, number, path, path, offset, path, scalar_bytes,
-                scalar_is_real(field->type));
+                " lull::holds<decltype(std::declval<T &>().%s)>(%zu, %d, %d)> {};\n",
+                number, number, path, path, offset, path, scalar_bytes, scalar_is_real(field->type),
+                field_must_be_unsigned(site->buffer, field));
     text_printf(
         site->source,
         "#line 1 \"fields in app.json\"\n"
         "static_assert(lull_field_%d<lull::signature<decltype(&%s)>::pointee<%d>>::value, \"the "
         "field %s of %s has "
         "another place or type in the kernel's struct: list the fields in the struct's order\");\n",
-        number, site->kernel, site->place, path, site->buffer);
+        number, site->kernel, site->place, path, site->buffer->name);
 }
 
 static void add_members(struct site *site, const struct field *record, const char *outer,
@@ -72,7 +80,7 @@ void field_checks_add(struct text *source, const struct app *app)
             const struct buffer *buffer = &app->buffers[step->args[site.place].span.buffer];
 
             site.kernel = app->kernels[step->kernel];
-            site.buffer = buffer->name;
+            site.buffer = buffer;
             if (!step->args[site.place].scalar && buffer->element.members)
                 add_members(&site, &buffer->element, "", 0);
         }

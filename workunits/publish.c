@@ -73,8 +73,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     return ok;
 }
 
-static const struct flag flags[] = {KEY_FLAG,  NO_GPU_FLAG,  NO_CPU_FLAG,
-                                    JSON_FLAG, PROJECT_FLAG, {0}};
+static const struct flag flags[] = {KEY_FLAG, NO_GPU_FLAG, NO_CPU_FLAG, JSON_FLAG, {0}};
 
 const struct command publish_command = {
     "publish", "APP_OR_BUNDLE_DIR", 1, 1, "Make a bundle the next version of its app", flags, run};

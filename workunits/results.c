@@ -221,7 +221,6 @@ static const struct flag flags[] = {
     {"format", "csv|ndjson", "how to print them (csv)", false},
     {"out", "DIR", "also download the output files, to DIR/UNIT/NAME", false},
     JSON_FLAG,
-    PROJECT_FLAG,
     {0},
 };
 

@@ -5,6 +5,7 @@
 
 #include "common/file.h"
 #include "common/manifest.h"
+#include "workunits/field_checks.h"
 
 #define PARAM_CHARACTERS 8
 
@@ -29,7 +30,7 @@ static int scalar_of(struct declared type)
     return names_find(scalar_names, word_printf("%c%zu", type.kind, 8 * type.size_bytes).text);
 }
 
-/* Bytes may be anything, and anything may be seen as bytes. Signedness is left to the app. */
+/* Bytes may be anything, and anything may be seen as bytes. */
 static bool check_pointer(const struct buffer *buffer, struct declared type, struct error *err)
 {
     const struct field *element = &buffer->element;
@@ -49,7 +50,9 @@ static bool check_pointer(const struct buffer *buffer, struct declared type, str
     while (element->members)
         element = &element->members[0];
     return (type.size_bytes == element->size_bytes &&
-            scalar_is_real(scalar) == scalar_is_real(element->type)) ||
+            scalar_is_real(scalar) == scalar_is_real(element->type) &&
+            !(scalar_is_signed_integer(scalar) && !type.is_const &&
+              field_must_be_unsigned(buffer, element))) ||
            error_set(err, ERR_INVALID, "%s %s %s, but the kernel takes a pointer to %s",
                      buffer->name, buffer->element.members ? "begins with" : "holds",
                      scalar_names[element->type], scalar_names[scalar]);

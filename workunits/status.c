@@ -52,7 +52,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     return ok;
 }
 
-static const struct flag flags[] = {JSON_FLAG, PROJECT_FLAG, {0}};
+static const struct flag flags[] = {JSON_FLAG, {0}};
 
 const struct command status_command = {
     "status", "[BATCH]", 0, 1, "Show batches' progress, and why any is waiting", flags, run};

@@ -123,6 +123,8 @@ static bool send_units(struct submission *submission, struct error *err)
 static void describe(const struct submission *submission, const json_t *batch, bool as_json)
 {
     const json_t *waiting = json_object_get(batch, "waiting");
+    const char *reason = json_string_at(waiting, "reason");
+    const bool lacks_accounts = text_equal(reason, "no_host") || text_equal(reason, "no_quorum");
 
     if (as_json)
         json_print(batch);
@@ -131,7 +133,7 @@ static void describe(const struct submission *submission, const json_t *batch, b
              json_integer_at(batch, "version"), submission->quorum);
     if (json_is_object(waiting))
         log_line("Warning: it cannot finish yet: %s.%s", json_string_at(waiting, "detail"),
-                 submission->quorum > 1
+                 submission->quorum > 1 && lacks_accounts
                      ? " With --quorum 1, one account's report is taken unchecked."
                      : "");
     log_line("Next: lull results %s --wait", submission->name);
@@ -179,7 +181,6 @@ static const struct flag flags[] = {
     {"range", "START,COUNT=FIRST..LAST:SIZE", "a unit for each piece of the range, LAST too", true},
     {"quorum", "N", "how many independent hosts must agree (2)", false},
     JSON_FLAG,
-    PROJECT_FLAG,
     {0},
 };
 

@@ -156,7 +156,8 @@ void task_cancel(struct task *task)
 {
     task->is_cancelled = true;
     if (!task->is_taken) {
-        outbox_remove(task->project->folder.text, &task->report);
+        outbox_remove(task->project->folder.text, &task->report, task->saved);
+        task->saved = NULL;
         task_free(task);
     } else if (task->courier) {
         http_interrupt(task->courier->http);
@@ -187,6 +188,7 @@ void task_free(struct task *task)
         place = &(*place)->next;
     *place = task->next;
     release_bundle(task->project, task->bundle);
+    outbox_forget(task->saved);
     json_decref(task->values);
     json_decref(task->report.outputs);
     free(task->unit);

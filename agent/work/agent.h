@@ -54,7 +54,8 @@ struct task {
     int fetch_failures;            /* that the network does not explain */
     bool must_rehash;              /* a cached file was found damaged */
 
-    struct report report; /* report.task is its id, and report.outputs is its own */
+    struct report report;      /* report.task is its id, and report.outputs is its own */
+    struct saved_group *saved; /* the file that holds that, if one does */
 };
 
 /* A bundle that a device has had trouble with, and does not ask for until later. */

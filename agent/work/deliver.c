@@ -8,30 +8,55 @@
 #include "common/log.h"
 #include "common/transfer.h"
 
-void *save_reports(void *context)
+/* Takes the unsaved reports of one project, and returns how many. */
+static int take_unsaved(struct agent *agent, struct task *tasks[OUTBOX_GROUP_REPORTS])
 {
-    struct agent *agent = context;
+    int count = 0;
+
+    for (struct task *task = agent->tasks; task && count < OUTBOX_GROUP_REPORTS;
+         task = task->next) {
+        if (task->stage == STAGE_UNSAVED && (count == 0 || task->project == tasks[0]->project)) {
+            task->is_taken = true;
+            tasks[count++] = task;
+        }
+    }
+    return count;
+}
+
+static struct saved_group *save(struct task *const *tasks, int count)
+{
+    const struct project *project = tasks[0]->project;
+    const struct report *reports[OUTBOX_GROUP_REPORTS];
+    struct saved_group *group;
     struct error err;
 
-    agent_lock(agent);
-    for (;;) {
-        struct task *task = agent->tasks;
+    for (int i = 0; i < count; i++)
+        reports[i] = &tasks[i]->report;
+    /* If the disk is full, sending them from memory is still better than losing them. */
+    if (!outbox_save(project->folder.text, reports, count, &group, &err))
+        log_line("%s: %s", project->membership.name, err.message);
+    return group;
+}
 
-        while (task && task->stage != STAGE_UNSAVED)
-            task = task->next;
-        if (!task && agent->is_quiet)
-            break;
-        if (!task) {
+void *save_reports(void *context)
+{
+    struct task *tasks[OUTBOX_GROUP_REPORTS];
+    struct agent *agent = context;
+    int count;
+
+    agent_lock(agent);
+    while ((count = take_unsaved(agent, tasks)) || !agent->is_quiet) {
+        if (count == 0) {
             agent_wait(agent, INT64_MAX);
             continue;
         }
-        task->is_taken = true;
         agent_unlock(agent);
-        /* If the disk is full, sending it from memory is still better than losing it. */
-        if (!outbox_save(task->project->folder.text, &task->report, &err))
-            log_line("%s: %s", task->project->membership.name, err.message);
+        struct saved_group *group = save(tasks, count);
         agent_lock(agent);
-        task_pass_on(task, STAGE_UNSENT);
+        for (int i = 0; i < count; i++) {
+            tasks[i]->saved = group;
+            task_pass_on(tasks[i], STAGE_UNSENT);
+        }
     }
     agent_unlock(agent);
     return NULL;
@@ -84,7 +109,7 @@ static void handle_failure(struct task *task, const struct error *failure)
 
 void *upload_outputs(void *context)
 {
-    const struct courier *courier = context;
+    struct courier *courier = context;
     struct project *project = courier->project;
     struct error err;
 

@@ -37,6 +37,9 @@ static const char *state_of(const struct station *station)
     for (const struct task *task = agent->tasks; task; task = task->next)
         if (task->station == station && task->stage <= STAGE_READY)
             return "preparing a task";
+    for (const struct task *task = agent->tasks; task; task = task->next)
+        if (task->station == station)
+            return "waiting for its reports to be delivered";
     for (int i = 0; i < agent->project_count; i++)
         if (project_may_use(agent->projects[i], station))
             return "waiting for work";

@@ -27,11 +27,12 @@ static void start_courier(struct project *project, struct courier *courier,
     courier->thread = thread_start(work, courier);
 }
 
-static void take_up_report(void *project, const struct report *report)
+static void take_up_report(void *project, const struct report *report, struct saved_group *group)
 {
     struct task *task = task_add(project, report->task);
 
     task->report = *report;
+    task->saved = group;
     json_incref(task->report.outputs);
     task->stage = STAGE_UNSENT;
 }

@@ -11,6 +11,8 @@
 #define RENEW_LEAST_MS 100
 /* A server that says there is more, and gives none, is not asked again at once. */
 #define FRUITLESS_REST_MS 50
+/* While a device has other work in hand, a report waits this long for more to share its sync. */
+#define GATHER_MS 100
 #define FAREWELL_MS 3000
 /* What a report may take, apart from its outputs. */
 #define REPORT_FRAME_BYTES (4 * KIB)
@@ -62,6 +64,19 @@ static int64_t station_due_ms(const struct project *project, int place, int64_t 
     return due_ms;
 }
 
+static int64_t reports_due_ms(const struct project *project)
+{
+    int64_t due_ms = INT64_MAX;
+    bool more_are_coming = false;
+
+    for (const struct task *task = project->agent->tasks; task; task = task->next) {
+        more_are_coming |= task->project == project && task->stage <= STAGE_READY;
+        if (is_due_to_send(project, task))
+            due_ms = LESSER(due_ms, task->backoff.until_ms);
+    }
+    return more_are_coming ? GREATER(due_ms, project->synced_ms + GATHER_MS) : due_ms;
+}
+
 static bool await_cause(struct project *project)
 {
     struct agent *agent = project->agent;
@@ -71,9 +86,8 @@ static bool await_cause(struct project *project)
         int64_t due_ms = project->must_sync ? 0 : project->synced_ms + project->renew_ms,
                 look_ms = INT64_MAX;
 
-        for (const struct task *task = agent->tasks; task; task = task->next)
-            if (is_due_to_send(project, task))
-                due_ms = LESSER(due_ms, task->backoff.until_ms);
+        const int64_t reports_ms = reports_due_ms(project);
+        due_ms = LESSER(due_ms, reports_ms);
         for (int i = 0; i < agent->station_count; i++) {
             const int64_t station_ms = station_due_ms(project, i, now_ms, &look_ms);
 

@@ -55,12 +55,13 @@ struct signature_text {
 /* Whether a struct's member, or array, holds scalars like these. Where either is no scalar (and
  * `bytes` is then 0), there is nothing to say against it. */
 template <typename Member>
-constexpr bool holds(unsigned long bytes, bool is_real)
+constexpr bool holds(unsigned long bytes, bool is_real, bool must_be_unsigned)
 {
     using T = typename std::remove_all_extents<Member>::type;
 
     return bytes == 0 || !std::is_arithmetic<T>::value ||
-           (sizeof(T) == bytes && std::is_floating_point<T>::value == is_real);
+           (sizeof(T) == bytes && std::is_floating_point<T>::value == is_real &&
+            !(must_be_unsigned && std::is_signed<T>::value));
 }
 
 /* The type at a place in a list, or char past its end. */

@@ -107,12 +107,27 @@ static bool reply_state(struct request *request, int64_t received_bytes, bool is
         json_pack("{sI sb}", "received", (json_int_t)received_bytes, "complete", is_complete));
 }
 
+static bool is_intact(const struct server *server, const struct file_ref *file)
+{
+    struct error unused;
+    int fd;
+    const bool ok =
+        hash_open_checked(store_path(server->folder, &file->sha256).text, "", file, &fd, &unused);
+
+    file_close(&fd);
+    return ok;
+}
+
 bool api_upload_state(struct request *request, struct error *err)
 {
     struct upload upload = {0};
 
-    return find_upload(request, &upload, err) &&
-           reply_state(request,
+    if (!find_upload(request, &upload, err))
+        return false;
+    /* So that publishing or submitting again mends a file that the disk has lost or damaged. */
+    if (upload.is_complete && !upload.task_id)
+        upload.is_complete = is_intact(request->server, &upload.file);
+    return reply_state(request,
                        upload.is_complete
                            ? upload.file.size_bytes
                            : staged_size(request->server->folder, upload.staging_name.text),

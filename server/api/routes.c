@@ -20,7 +20,7 @@ const struct route api_routes[] = {
      api_upload_prepare},
     {"GET", "/project", ANYONE, 0, ON_CONNECTION, api_project, NULL},
     {"GET", "/files/*", HOST | ADMIN, 0, ON_CONNECTION, api_file, NULL},
-    {"GET", "/uploads/*", ADMIN, 0, ON_CONNECTION, api_upload_state, NULL},
+    {"GET", "/uploads/*", ADMIN, 0, ON_FILE_WORKER, api_upload_state, NULL},
     {"PUT", "/uploads/*", ADMIN, FILE_MAX_BYTES, ON_FILE_WORKER, api_upload_finish,
      api_upload_prepare},
     {"POST", "/bundles", ADMIN, 4 * MANIFEST_MAX_BYTES, ON_WORKER, api_publish, NULL},

@@ -1,5 +1,5 @@
-#include "common/outputs.h"
 #include "server/schedule/visit.h"
+#include "server/validate/agreement.h"
 
 struct filing {
     struct visit *visit;
@@ -7,7 +7,7 @@ struct filing {
     struct report_answer *answer;
     struct task_row task;
     struct unit_row unit;
-    struct text packed;
+    struct text packed, difference;
 };
 
 static bool answer_with(struct filing *filing, enum answer answer, const char *detail)
@@ -34,15 +34,12 @@ static bool is_still_useful(const struct filing *filing, bool *is_useful, struct
 }
 
 /* Knowing a hash proves nothing: only a file that was uploaded for this very task counts. */
-static bool has_all_files(const struct filing *filing, const struct app *app, bool *has_all,
-                          struct error *err)
+static bool has_all_files(const struct filing *filing, const struct app *app,
+                          const struct output *outputs, bool *has_all, struct error *err)
 {
-    struct output outputs[APP_MAX_OUTPUTS];
     struct hash uploaded;
 
     *has_all = true;
-    if (!outputs_unpack(app, filing->packed.bytes, filing->packed.size, outputs, err))
-        return false;
     for (int i = 0; *has_all && i < app->output_count; i++) {
         if (outputs[i].bytes)
             continue;
@@ -94,6 +91,7 @@ static bool take_outputs(struct filing *filing, struct error *err)
     const struct manifest *manifest;
     struct batch_row batch;
     struct unit unit;
+    struct output outputs[APP_MAX_OUTPUTS];
     struct error why;
     bool has_files;
 
@@ -104,7 +102,13 @@ static bool take_outputs(struct filing *filing, struct error *err)
     if (!fits_unit(filing, manifest, &unit, &why))
         return answer_with(filing, ANSWER_UNKNOWN, why.message) &&
                end_without_outputs(filing, TASK_RETURNED, why.message, err);
-    if (!has_all_files(filing, &manifest->app, &has_files, err))
+    if (!outputs_unpack(&manifest->app, filing->packed.bytes, filing->packed.size, outputs, err))
+        return false;
+    /* Only a NaN disagrees with itself, and asking more hosts would not help. */
+    if (batch.quorum > 1 &&
+        agreement_of_reports(&manifest->app, outputs, outputs, &filing->difference) == AGREEMENT_NO)
+        return end_without_outputs(filing, TASK_ERRORED, filing->difference.bytes, err);
+    if (!has_all_files(filing, &manifest->app, outputs, &has_files, err))
         return false;
     if (!has_files)
         return answer_with(filing, ANSWER_NEEDS_FILE, NULL);
@@ -151,5 +155,6 @@ bool visit_take_report(struct visit *visit, const struct report *report,
     const bool ok = file_report(&filing, err);
     text_free(&filing.unit.spec);
     text_free(&filing.packed);
+    text_free(&filing.difference);
     return ok;
 }

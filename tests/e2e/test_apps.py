@@ -47,6 +47,7 @@ def test_a_split_covers_its_range_exactly(bundles, n):
         ({"cap": -1}, "cap is -1, but tour takes a whole number from 0 to 4294967295"),
         ({"cap": 1.5}, "cap is 1.5, but tour takes a whole number"),
         ({"scale": "1e39"}, "scale is 1e39, but tour takes a number from"),
+        ({"scale": "1e-60"}, "scale is 1e-60"),
         ({"scale": "nan"}, "scale is nan"),
         ({"kap": 1}, 'tour has no parameter or input "kap"; it takes n, scale, cap, byte, trouble'),
     ],
@@ -168,6 +169,7 @@ def test_a_wrong_app_json_is_named_with_what_is_allowed(heat, tmp_path, old, new
     [
         ("unsigned hottest;\n    double mean;", "double mean;\n    unsigned hottest;"),
         ("unsigned hottest;", "float hottest;"),
+        ("unsigned hottest;", "int hottest;"),
     ],
 )
 def test_fields_that_are_not_where_the_struct_has_them_are_refused(heat, tmp_path, old, new):
@@ -275,7 +277,7 @@ def test_the_cpu_refuses_what_it_would_compute_differently_from_a_gpu(tmp_path, 
 
 
 def test_the_cpu_takes_the_branches_that_a_gpu_does(tmp_path):
-    source = "__global__ void k(int *out) {\n#if __CUDA_ARCH__ >= 600\n*out = 7;\n#endif\n}"
+    source = "__global__ void k(unsigned *out) {\n#if __CUDA_ARCH__ >= 600\n*out = 7;\n#endif\n}"
     assert run_unit(write_small_app(tmp_path, source))["result"] == {"out": 7}
 
 
@@ -287,6 +289,7 @@ def test_the_cpu_takes_the_branches_that_a_gpu_does(tmp_path):
             {"role": "table", "type": "i32", "file": "four"},
             "must take it as a pointer to const",
         ),
+        ("int", {"role": "output", "type": "u32", "count": 1}, "takes a pointer to i32"),
         (
             "float",
             {"fields": {"sum": "f64"}},
@@ -301,7 +304,7 @@ def test_the_cpu_takes_the_branches_that_a_gpu_does(tmp_path):
 )
 def test_a_pointer_that_does_not_suit_its_buffer_is_refused(tmp_path, pointer, buffer, message):
     (tmp_path / "four").write_bytes(bytes(4))
-    source = "struct One { float a; }; __global__ void k(int *out, %s *b) {}" % pointer
+    source = "struct One { float a; }; __global__ void k(unsigned *out, %s *b) {}" % pointer
     app = write_small_app(tmp_path, source, {"b": buffer}, ["out", "b"])
     assert message in lull("test", app, "--cpu", status=1).stderr
 

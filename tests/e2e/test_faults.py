@@ -240,3 +240,12 @@ def test_a_project_that_cannot_deliver_its_files_does_not_idle_the_device(make_p
     working.submit("collatz", "--quorum", "1")
     assert len(working.results()) == 1
     assert broken.task_states() == ["leased"]
+
+
+def test_publishing_again_mends_a_damaged_file(project, bundles):
+    project.publish(bundles("collatz"))
+    [stored] = project.folder.glob("files/*/*")
+    content = stored.read_bytes()
+    stored.write_bytes(bytes(len(content)))
+    project.publish(bundles("collatz"))
+    assert stored.read_bytes() == content

@@ -168,7 +168,7 @@ def test_an_upload_resumes_across_a_restart(heat):
         ({}, {"last": 1.0009, "mean": 0.5000004}, None),
         ({}, {"last": 1.002}, "now[4095] is 1 in one report and 1.002 in the other"),
         ({}, {"mean": 0.500001}, "summary.mean is 0.5 in one report and 0.500001 in the other"),
-        ({"last": float("nan")}, {"last": float("nan")}, "now[4095] is NaN in one report and NaN"),
+        ({"last": float("nan")}, {"last": float("nan")}, "now[4095] is NaN, which never passes"),
     ],
 )
 def test_tolerances_apply_to_records_and_to_files(heat, first, second, difference):
@@ -220,3 +220,9 @@ def test_what_a_host_says_stays_text(collatz):
     host.send({"task": host.lease()["task"], "outcome": "errored", "message": words})
     shown = collatz.lull("status").stdout + collatz.lull("results", "batch", status=1).stderr
     assert shown.count("'); DROP TABLE unit; -- %s%n  [2J  fake line") == 2
+
+
+def test_a_quorum_of_nans_fails_the_unit(heat):
+    for host in (Host(heat), Host(heat)):
+        assert host.finish(host.lease(), heat_outputs(mean=float("nan"))) == "accepted"
+    assert heat.feed()[0]["reason"] == "summary.mean is NaN, which never passes a tolerance"
