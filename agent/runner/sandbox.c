@@ -99,6 +99,8 @@ bool sandbox_before_threads(struct error *err)
 {
     const struct sigaction action = {.sa_sigaction = on_refused_call, .sa_flags = SA_SIGINFO};
 
+    /* A sanitizer's handler would make forbidden calls, and so hide the real cause. */
+    signal(SIGSEGV, SIG_DFL);
     /* With more arenas than one, malloc reads files under /proc and /sys. */
     mallopt(M_ARENA_MAX, 1);
     return (sigaction(SIGSYS, &action, NULL) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0) ||

@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 /* A call that is allowed where (argument & mask) == value. With no mask, it always is. */
@@ -38,7 +37,7 @@ static const struct permit for_every_runner[] = {
     ALWAYS(mprotect),
     ALWAYS(brk),
     ALWAYS(sysinfo),
-    {SCMP_SYS(madvise), 2, INT_BITS, MADV_DONTNEED},
+    ALWAYS(madvise),
     /* Threads, time and ending. */
     ALWAYS(futex),
     ALWAYS(sched_yield),
@@ -73,7 +72,6 @@ static const struct permit for_the_driver[] = {
     ALWAYS(poll),
     ALWAYS(ppoll),
     ALWAYS(eventfd2),
-    {SCMP_SYS(madvise), 2, INT_BITS, MADV_DONTFORK},
     /* Threads, but no processes. */
     {SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD},
     ALWAYS(set_robust_list),
