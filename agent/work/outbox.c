@@ -110,10 +110,11 @@ static bool read_group(const char *path, json_t **json, struct report reports[OU
     bool ok = json_read_file(path, GROUP_MAX_BYTES, json, err) &&
               json_check_format(*json, OUTBOX_FORMAT, err) &&
               json_get_array(*json, "reports", OUTBOX_GROUP_REPORTS, &list, err);
+    const int listed = (int)json_array_size(list);
 
-    for (size_t i = 0; ok && i < json_array_size(list); i++)
-        ok = report_from_json(json_array_get(list, i), &reports[i], err);
-    *count = ok ? (int)json_array_size(list) : 0;
+    for (int i = 0; ok && i < listed; i++)
+        ok = report_from_json(json_array_get(list, (size_t)i), &reports[i], err);
+    *count = ok ? listed : 0;
     return ok;
 }
 
