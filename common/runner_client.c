@@ -155,6 +155,9 @@ static bool receive(struct runner *runner, bool has_bundle, struct error *err)
     if (!channel_receive(runner->channel, false, packet, err))
         return err->code == ERR_GONE ? explain_death(runner, has_bundle, err)
                                      : broke_protocol(runner, err);
+    /* What one unit printed must not end up in another's reason. */
+    if (packet->kind == PACKET_DONE || packet->kind == PACKET_FAILED)
+        runner->last_words[0] = '\0';
     if (packet->kind != PACKET_FAILED)
         return true;
     error_record(err,

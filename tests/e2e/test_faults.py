@@ -249,3 +249,19 @@ def test_publishing_again_mends_a_damaged_file(project, bundles):
     stored.write_bytes(bytes(len(content)))
     project.publish(bundles("collatz"))
     assert stored.read_bytes() == content
+
+
+def test_a_cancelled_download_that_has_stalled_blocks_nothing(make_project, bundles, tmp_path):
+    project = make_project(lease_seconds=1, deadline_seconds=2)
+    (tmp_path / "plate").write_bytes(bytes(1024 * 1024 * 4))
+    project.publish(bundles("heat"))
+    project.publish(bundles("collatz"))
+    project.submit("heat", f"--set=start={tmp_path}/plate", "--set=size=1024", name="stalled")
+    project.submit("collatz", "--quorum", "1")
+    relay = Relay(project, most_bytes=1000000, stalls=True)
+    project.add_agent(relay.link)
+
+    assert len(project.results()) == 1
+    assert "past the deadline" in project.batch("stalled")["last_problem"]
+    wait_for(lambda: relay.cuts == 2, "the agent to drop both of its tries")
+    relay.close()

@@ -113,6 +113,7 @@ def test_a_unit_that_fails_keeps_its_reason_and_spares_the_others(project, bundl
     assert [json.loads(line)["unit"] for line in done.stdout.splitlines()] == [1, 4]
     assert "Unit 2 failed: plan[1]: the kernel found bad input" in done.stderr
     assert "Unit 3 failed: the CPU variant" in done.stderr
+    assert "hello" not in done.stderr, "unit 2 printed that"
     assert "2 of 4 units valid, 2 failed" in done.stderr
 
 

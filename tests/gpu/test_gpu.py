@@ -120,3 +120,11 @@ def test_every_thread_of_a_runner_is_confined_and_it_goes_when_the_agent_stops(p
 
     assert agent.stop() is None
     assert process_fields(runner) is None and project.task_states() == ["returned"]
+
+
+def test_an_input_that_a_kernel_may_write_is_not_shared(project, tmp_path):
+    (tmp_path / "data").write_bytes(bytes([100, 0, 0, 0]))
+    project.add_agent(cpu=False)
+    project.publish(gpu.bundle("scribble"))
+    project.submit("scribble", f"--set=data={tmp_path}/data", "--sweep=step=1..3", "--quorum=1")
+    assert [row["result"]["seen"] for row in project.results()] == [101, 102, 103]

@@ -6,9 +6,10 @@ import threading
 
 
 class Relay:
-    """Each connection is cut once it has carried `most_bytes`."""
+    """Each connection is cut once it has carried `most_bytes`, or stalls until its client leaves."""
 
-    def __init__(self, project, most_bytes):
+    def __init__(self, project, most_bytes, stalls=False):
+        self.stalls = stalls
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.target, self.most_bytes = ("127.0.0.1", project.port), most_bytes
         self.link = project.join_link.replace(
@@ -36,6 +37,8 @@ class Relay:
                     (server if source is client else client).sendall(content)
                     carried += len(content)
                     self.carried_bytes += len(content)
+                while self.stalls and client.recv(65536):
+                    continue
                 self.cuts += 1
         except OSError:
             return
