@@ -6,7 +6,7 @@ import threading
 
 
 class Relay:
-    """Each connection is cut once it has carried `most_bytes`, or stalls until its client leaves."""
+    """After `most_bytes`, each connection is cut, or stalls until its client leaves."""
 
     def __init__(self, project, most_bytes, stalls=False):
         self.stalls = stalls
