@@ -7,7 +7,6 @@
 #include <malloc.h>
 #include <seccomp.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -37,6 +36,8 @@
 #endif
 
 static volatile sig_atomic_t library_fd = -1;
+/* Looked up beforehand, since that allocates: a refused fork() arrives holding malloc's lock. */
+static const char *call_names[512];
 
 static bool limit(int resource, int64_t amount, struct error *err)
 {
@@ -88,9 +89,10 @@ static void on_refused_call(int signal, siginfo_t *info, void *saved)
         errno = kept_errno;
         return;
     }
-    const char *name = seccomp_syscall_resolve_num_arch(info->si_arch, info->si_syscall);
-    snprintf(line, sizeof line, "\nit tried the system call %s, which is not allowed\n",
-             name ? name : "?");
+    const char *name =
+        (size_t)info->si_syscall < COUNT_OF(call_names) ? call_names[info->si_syscall] : NULL;
+    stpcpy(stpcpy(stpcpy(line, "\nit tried the system call "), name ? name : "?"),
+           ", which is not allowed\n");
     file_write_all(STDERR_FILENO, line, strlen(line));
     _exit(RUNNER_EXIT_STOPPED);
 }
@@ -99,6 +101,8 @@ bool sandbox_before_threads(struct error *err)
 {
     const struct sigaction action = {.sa_sigaction = on_refused_call, .sa_flags = SA_SIGINFO};
 
+    for (size_t call = 0; call < COUNT_OF(call_names); call++)
+        call_names[call] = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)call);
     /* A sanitizer's handler would make forbidden calls, and so hide the real cause. */
     signal(SIGSEGV, SIG_DFL);
     /* With more arenas than one, malloc reads files under /proc and /sys. */
