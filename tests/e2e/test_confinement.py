@@ -64,8 +64,8 @@ def test_a_variant_that_opens_a_file_or_a_socket_is_stopped(tmp_path, body, call
 @pytest.mark.parametrize(
     "body",
     [
-        # With malloc's caches emptied, so that saying why cannot depend on its lock being free.
-        "for (int i = 0; i < 99; i++) { void *volatile taken = malloc(8); } return fork();",
+        # From a helper thread if there is one: it has no memory cached, and malloc is locked.
+        "for (int i = 0; i < 300000 && gettid() == getpid(); i++) continue; return fork();",
         'return execl("/bin/true", "true", nullptr);',
         "return kill(getpid(), 0);",
         "return syscall(SYS_tgkill, 1, 1, 0);",
