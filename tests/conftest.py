@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness.programs import ROOT, lull
+from harness.programs import ROOT, is_shipped, lull
 from harness.project import Project
 
 
@@ -23,7 +23,7 @@ def bundles(tmp_path_factory):
 
     def get(name):
         if not (folder / name).exists():
-            source = ROOT / ("kernels" if name == "collatz" else "tests/apps") / name
+            source = ROOT / ("kernels" if is_shipped(name) else "tests/apps") / name
             lull("build", source, "--out", folder / name, "--no-gpu")
         return folder / name
 

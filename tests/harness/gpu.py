@@ -2,13 +2,13 @@
 
 import json
 
-from harness.programs import BUILD, lull
+from harness.programs import BUILD, is_shipped, lull
 
 CHECKS = BUILD.parent / "checks"
 
 
 def bundle(name):
-    return (BUILD / "bundles" if name == "collatz" else CHECKS) / name
+    return (BUILD / "bundles" if is_shipped(name) else CHECKS) / name
 
 
 def find_gpu():

@@ -32,6 +32,10 @@ def lull(*args, **options):
     return run("lull", *args, **options)
 
 
+def is_shipped(app):
+    return (ROOT / "kernels" / app / "app.json").exists()
+
+
 def settings_flags(values):
     return [f"--set={name}={value}" for name, value in values.items()]
 
