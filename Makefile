@@ -84,7 +84,8 @@ APPS := $(patsubst kernels/%/app.json,$(BUILD)/bundles/%/manifest.json,$(wildcar
 apps: $(APPS)
 
 # What the GPU's tests and benchmarks need beside the tarball, so that they need no compiler.
-CHECKS := $(BUILD)/checks/bare_collatz \
+BENCH_PROGRAMS := $(patsubst tests/bench/%.cu,$(BUILD)/checks/%,$(wildcard tests/bench/*.cu))
+CHECKS := $(BENCH_PROGRAMS) \
 	$(patsubst tests/apps/%/app.json,$(BUILD)/checks/%/manifest.json,$(wildcard tests/apps/*/app.json))
 
 BUNDLE = @echo "bundle $*"; rm -rf $(@D); said=$$(NVCC=$(NVCC) $(BIN)/lull build $(<D) --out $(@D) 2>&1) || \
@@ -96,13 +97,15 @@ $(BUILD)/bundles/%/manifest.json: $$(wildcard kernels/%/*) $(BIN)/lull
 $(BUILD)/checks/%/manifest.json: $$(wildcard tests/apps/%/*) $(BIN)/lull
 	$(BUNDLE)
 
-$(BUILD)/checks/bare_collatz: tests/bench/bare_collatz.cu kernels/collatz/collatz.cu
+# Code for compute capability 9.0, and PTX that the driver compiles for other GPUs.
+$(BENCH_PROGRAMS): $(BUILD)/checks/%: tests/bench/%.cu $(wildcard tests/bench/*.h kernels/*/*.cu)
 	@mkdir -p $(@D)
 	@echo "nvcc $<"
-	@$(NVCC) -std=c++17 -arch=all --threads=0 -I. $< -o $@
+	@$(NVCC) -std=c++17 -O2 -gencode=arch=compute_90,code=sm_90 \
+		-gencode=arch=compute_75,code=compute_75 -Xlinker -s -I. $< -o $@
 
 demo: all
-	@$(MAKE) --no-print-directory apps
+	@$(MAKE) --no-print-directory $(BUILD)/bundles/collatz/manifest.json
 	@packaging/demo $(BUILD)
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BIN)/%,$(wildcard tests/unit/test_*.c))
