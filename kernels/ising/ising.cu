@@ -13,8 +13,7 @@ typedef unsigned __int128 Strip;
 constexpr unsigned STRIP_SPINS = sizeof(Strip);
 constexpr u64 BYTE_ONES = 0x0101010101010101;
 
-/* The largest lattice has 2^33 bonds, and fewer than 2^29 sweeps are measured: nothing overflows.
- */
+/* Nothing overflows: there are at most 2^33 bonds, and fewer than 2^29 measured sweeps. */
 struct Tally {
     u64 broken; /* bonds between unlike spins, over the measured sweeps */
     u64 down;   /* spins, in this sweep */
