@@ -20,7 +20,7 @@ CUDA_HOME ?= $(firstword $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v n
 CUDA_HEADER := $(wildcard $(CUDA_HOME)/include/cuda.h)
 CUDA_FLAGS := $(if $(CUDA_HEADER),$(if $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include))
 NVCC := $(CUDA_HOME)/bin/nvcc
-CUDA_SOURCES := agent/runner/cuda.c agent/runner/cuda_driver.c
+CUDA_SOURCES := agent/runner/cuda.c agent/runner/cuda_driver.c $(wildcard tests/standin/cuda_*.c)
 LEFT_OUT := $(if $(CUDA_HEADER),agent/runner/cuda_absent.c,$(CUDA_SOURCES))
 
 PACKAGES := jansson libsodium gnutls libcurl inih sqlite3 libmicrohttpd libseccomp
@@ -118,7 +118,18 @@ $(UNIT_TESTS): $(BIN)/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/unit/s
 	@echo "link $@"
 	@$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
 
-test-programs: programs $(UNIT_TESTS)
+# The stand-in NVIDIA driver, which tests/harness/standin.py drives.
+STANDIN := $(BUILD)/standin/libcuda.so.1 $(BUILD)/standin/libnvidia-ml.so.1
+
+$(BUILD)/standin/libcuda.so.1: $(wildcard tests/standin/cuda_*.c) kernels/include/lull_variant.h
+$(BUILD)/standin/libnvidia-ml.so.1: tests/standin/nvml.c
+$(STANDIN): tests/standin/state.c common/clock.c $(wildcard tests/standin/*.h) $(BUILD)/obj/flags
+	@mkdir -p $(@D)
+	@echo "link $@"
+	@$(CC) $(COMPILE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -shared -fPIC -pthread \
+		-Wl,-Bsymbolic,-z,now,-z,nodelete $(LDFLAGS) $(filter %.c,$^) -ldl -o $@
+
+test-programs: programs $(UNIT_TESTS) $(if $(CUDA_HEADER),$(STANDIN))
 
 # PYTEST_ARGS picks tests, as in: make test PYTEST_ARGS='-k quorum'
 RUN_PYTHON = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON)

@@ -6,6 +6,7 @@ import pytest
 
 from harness.programs import ROOT, is_shipped, lull
 from harness.project import Project
+from harness.standin import CUDA, LIBRARIES, Standin
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -47,6 +48,15 @@ def make_project(tmp_path):
 @pytest.fixture
 def project(make_project):
     return make_project()
+
+
+@pytest.fixture
+def standin(tmp_path, bundles, monkeypatch):
+    """A stand-in NVIDIA driver of this test's own, with no GPU yet."""
+    if not (LIBRARIES / CUDA).exists():
+        pytest.skip("the stand-in driver was not built: it needs the CUDA Toolkit's cuda.h")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return Standin.create(tmp_path / "stand-in driver", bundles)
 
 
 def pytest_unconfigure(config):
