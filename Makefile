@@ -23,7 +23,7 @@ NVCC := $(CUDA_HOME)/bin/nvcc
 CUDA_SOURCES := agent/runner/cuda.c agent/runner/cuda_driver.c $(wildcard tests/standin/cuda_*.c)
 LEFT_OUT := $(if $(CUDA_HEADER),agent/runner/cuda_absent.c,$(CUDA_SOURCES))
 
-PACKAGES := jansson libsodium gnutls libcurl inih sqlite3 libmicrohttpd libseccomp
+PACKAGES := jansson libsodium gnutls libcurl inih sqlite3 libmicrohttpd libseccomp libsystemd
 # Evaluated on first use, which is after any missing packages have been installed.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(shell pkg-config --cflags $(PACKAGES)))$(PACKAGE_CFLAGS)
 COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. $(PACKAGE_CFLAGS) $(CUDA_FLAGS)
@@ -36,7 +36,7 @@ LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -ldl -lm
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(LEFT_OUT),$(wildcard $(1))))
 COMMON := $(BUILD)/obj/libcommon.a
 SERVER := $(call objects,server/*.c server/*/*.c db/*.c)
-AGENT := $(call objects,agent/*.c agent/work/*.c agent/os/*.c)
+AGENT := $(call objects,agent/*.c agent/work/*.c agent/os/*.c agent/idle/*.c)
 RUNNER := $(call objects,agent/runner/*.c)
 WORKUNITS := $(call objects,workunits/*.c)
 PROGRAMS := $(BIN)/lull $(BIN)/lull-server $(BIN)/lull-agent $(BIN)/lull-runner
