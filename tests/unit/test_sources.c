@@ -339,7 +339,7 @@ static void programs_are_found_by_the_names_that_people_know(void **state)
 
 static void a_real_program_is_found_until_it_is_a_zombie(void **state)
 {
-    const struct word name = word_printf("A Long Name of %d", getpid());
+    const struct word name = word_printf("Game %d-with-a-long-name", getpid());
     const struct path link = path_join(root.text, name.text);
     const char *const argv[] = {link.text, "-c", "echo; read -r line <&3", NULL};
     char found[NAME_BYTES];
