@@ -4,11 +4,14 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/authorities.h"
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/http_failure.h"
 #include "common/protocol.h"
 
 #define CONNECT_TIMEOUT_MS 20000L
@@ -16,20 +19,27 @@
 #define REPLY_MAX_BYTES (16 * MIB)
 #define PROBLEM_MAX_BYTES (16 * KIB)
 #define RETRY_AFTER_MAX_SECONDS 3600
+/* How soon a call that waits for its turn notices a new limit. */
+#define LIMIT_CHECK_MS 100
+#define MILLISECOND_NS 1000000
 
 struct http {
     struct link link;
     CURLM *multi; /* only so that a call can be woken from another thread */
     CURL *easy;
+    struct throttle *download, *upload;
     atomic_bool interrupted;
+    pthread_mutex_t lock; /* only for `woken` */
+    pthread_cond_t woken;
     char detail[CURL_ERROR_SIZE];
 };
 
 struct exchange {
     struct http *http;
     const struct http_call *call;
-    struct text problem;
-    int64_t sent_bytes, heard_ms;
+    struct proxy proxy;
+    struct text json, problem;
+    int64_t sent_bytes, heard_ms, deadline_ms;
     bool failed_here; /* and `err` says why */
     struct error *err;
 };
@@ -39,27 +49,13 @@ static void start_curl(void)
     curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
-/* A copy of libcurl that was built on one distribution looks in that one's place only. */
-static const char *find_certificates(void)
-{
-    static const char *const places[] = {"/etc/ssl/certs/ca-certificates.crt",
-                                         "/etc/pki/tls/certs/ca-bundle.crt",
-                                         "/etc/ssl/ca-bundle.pem"};
-    const char *chosen = getenv("SSL_CERT_FILE");
-
-    for (size_t i = 0; !chosen && i < COUNT_OF(places); i++)
-        if (file_exists(places[i]))
-            chosen = places[i];
-    return chosen;
-}
-
 static void set_trust(CURL *easy, const struct link *link)
 {
     struct text pin = {0};
 
     if (!link->has_pin) {
-        if (find_certificates())
-            curl_easy_setopt(easy, CURLOPT_CAINFO, find_certificates());
+        if (authorities_file())
+            curl_easy_setopt(easy, CURLOPT_CAINFO, authorities_file());
         return;
     }
     text_add_string(&pin, "sha256//");
@@ -81,6 +77,8 @@ struct http *http_open(const struct link *link)
 
     pthread_once(&once, start_curl);
     http->link = *link;
+    pthread_mutex_init(&http->lock, NULL);
+    clock_init_condition(&http->woken);
     http->multi = curl_multi_init();
     http->easy = curl_easy_init();
     if (!http->multi || !http->easy)
@@ -94,18 +92,34 @@ void http_close(struct http *http)
         return;
     curl_easy_cleanup(http->easy);
     curl_multi_cleanup(http->multi);
+    pthread_cond_destroy(&http->woken);
+    pthread_mutex_destroy(&http->lock);
     free(http);
 }
 
 void http_interrupt(struct http *http)
 {
+    pthread_mutex_lock(&http->lock);
     http->interrupted = true;
+    pthread_cond_signal(&http->woken);
+    pthread_mutex_unlock(&http->lock);
     curl_multi_wakeup(http->multi);
 }
 
 void http_resume(struct http *http)
 {
     http->interrupted = false;
+}
+
+void http_throttle(struct http *http, struct throttle *download, struct throttle *upload)
+{
+    http->download = download;
+    http->upload = upload;
+}
+
+int64_t http_download_bytes_per_second(const struct http *http)
+{
+    return throttle_get(http->download);
 }
 
 long http_status(const struct http *http)
@@ -124,6 +138,36 @@ int64_t http_retry_after_ms(const struct http *http)
     return LESSER(GREATER(seconds, 0), RETRY_AFTER_MAX_SECONDS) * 1000;
 }
 
+static void rest_until(struct http *http, int64_t until_ms)
+{
+    pthread_mutex_lock(&http->lock);
+    if (!http->interrupted)
+        clock_wait_until(&http->woken, &http->lock, until_ms);
+    pthread_mutex_unlock(&http->lock);
+}
+
+/* Returns how many of the bytes may be moved now, or 0 if the call must end. */
+static int64_t await_turn(struct exchange *exchange, struct throttle *throttle, int64_t want_bytes)
+{
+    struct throttle_turn turn = throttle_book(throttle, want_bytes, clock_monotonic_ns());
+
+    while (!exchange->http->interrupted) {
+        const int64_t now_ms = clock_monotonic_ms(), due_ms = turn.at_ns / MILLISECOND_NS;
+
+        /* Our own waiting is not the server's silence. */
+        exchange->heard_ms = now_ms;
+        if (turn.bytes_per_second != throttle_get(throttle))
+            turn = throttle_book(throttle, want_bytes, clock_monotonic_ns());
+        else if (now_ms >= due_ms)
+            return turn.size_bytes;
+        else if (now_ms >= exchange->deadline_ms)
+            break;
+        else
+            rest_until(exchange->http, LESSER(due_ms, now_ms + LIMIT_CHECK_MS));
+    }
+    return 0;
+}
+
 static size_t on_received(char *bytes, size_t one, size_t size, void *context)
 {
     struct exchange *exchange = context;
@@ -135,18 +179,40 @@ static size_t on_received(char *bytes, size_t one, size_t size, void *context)
         text_add(&exchange->problem, bytes, size);
         return exchange->problem.size <= PROBLEM_MAX_BYTES ? size : 0;
     }
-    exchange->failed_here = !call->sink(call->context, bytes, size, exchange->err);
-    return exchange->failed_here ? 0 : size;
+    for (size_t taken = 0, part; taken < size; taken += part) {
+        part = (size_t)await_turn(exchange, exchange->http->download, (int64_t)(size - taken));
+        if (part == 0)
+            return 0;
+        exchange->failed_here = !call->sink(call->context, bytes + taken, part, exchange->err);
+        if (exchange->failed_here)
+            return 0;
+    }
+    return size;
+}
+
+static int64_t body_bytes(const struct exchange *exchange)
+{
+    const struct http_upload *upload = exchange->call->upload;
+
+    return upload ? upload->size_bytes : (int64_t)exchange->json.size;
 }
 
 static size_t on_sending(char *bytes, size_t one, size_t room, void *context)
 {
     struct exchange *exchange = context;
     const struct http_upload *upload = exchange->call->upload;
-    const int64_t size = LESSER((int64_t)room, upload->size_bytes - exchange->sent_bytes);
+    const int64_t want_bytes = LESSER((int64_t)room, body_bytes(exchange) - exchange->sent_bytes);
 
     (void)one;
-    if (!file_read_at(upload->fd, bytes, (size_t)size, upload->offset + exchange->sent_bytes)) {
+    if (want_bytes == 0)
+        return 0;
+    const int64_t size = await_turn(exchange, exchange->http->upload, want_bytes);
+    if (size == 0)
+        return CURL_READFUNC_ABORT;
+    if (!upload) {
+        memcpy(bytes, exchange->json.bytes + exchange->sent_bytes, (size_t)size);
+    } else if (!file_read_at(upload->fd, bytes, (size_t)size,
+                             upload->offset + exchange->sent_bytes)) {
         exchange->failed_here = !error_errno(exchange->err, "cannot read the file to send");
         return CURL_READFUNC_ABORT;
     }
@@ -154,40 +220,79 @@ static size_t on_sending(char *bytes, size_t one, size_t room, void *context)
     return (size_t)size;
 }
 
+/* libcurl begins again if a connection that it had kept turns out to be closed. */
+static int on_rewind(void *context, curl_off_t offset, int origin)
+{
+    struct exchange *exchange = context;
+
+    if (origin != SEEK_SET || offset != 0)
+        return CURL_SEEKFUNC_CANTSEEK;
+    exchange->sent_bytes = 0;
+    return CURL_SEEKFUNC_OK;
+}
+
+static void set_route(CURL *easy, const struct exchange *exchange)
+{
+    const struct http_call *call = exchange->call;
+
+    curl_easy_setopt(
+        easy, CURLOPT_URL,
+        path_printf("%s" API_PREFIX "%s", exchange->http->link.url.text, call->path).text);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "lull/" LULL_VERSION);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)call->limit_ms);
+    /* Even when empty, these two keep libcurl from reading the environment itself. */
+    curl_easy_setopt(easy, CURLOPT_PROXY, exchange->proxy.url);
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+    if (exchange->proxy.has_tls && authorities_file())
+        curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, authorities_file());
+}
+
+static void set_body(CURL *easy, struct exchange *exchange)
+{
+    const bool is_file = exchange->call->upload != NULL;
+
+    curl_easy_setopt(easy, is_file ? CURLOPT_UPLOAD : CURLOPT_POST, 1L);
+    curl_easy_setopt(easy, is_file ? CURLOPT_INFILESIZE_LARGE : CURLOPT_POSTFIELDSIZE_LARGE,
+                     (curl_off_t)body_bytes(exchange));
+    curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_sending);
+    curl_easy_setopt(easy, CURLOPT_READDATA, exchange);
+    curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, on_rewind);
+    curl_easy_setopt(easy, CURLOPT_SEEKDATA, exchange);
+}
+
+static struct word range_of(const struct http_call *call)
+{
+    if (!call->part_bytes)
+        return word_printf("%" PRId64 "-", call->from_byte);
+    return word_printf("%" PRId64 "-%" PRId64, call->from_byte,
+                       call->from_byte + call->part_bytes - 1);
+}
+
 static void prepare(struct exchange *exchange)
 {
     const struct http_call *call = exchange->call;
     struct http *http = exchange->http;
-    const char *host = http->link.url.host;
     CURL *easy = http->easy;
 
-    curl_easy_reset(easy);
+    exchange->deadline_ms = call->limit_ms ? clock_monotonic_ms() + call->limit_ms : INT64_MAX;
     http->detail[0] = '\0';
     set_trust(easy, &http->link);
-    curl_easy_setopt(easy, CURLOPT_URL,
-                     path_printf("%s" API_PREFIX "%s", http->link.url.text, call->path).text);
-    curl_easy_setopt(easy, CURLOPT_USERAGENT, "lull/" LULL_VERSION);
+    set_route(easy, exchange);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, http->detail);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)call->limit_ms);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_received);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
-    /* To a proxy, loopback would mean the proxy itself. */
-    if (text_equal(host, "localhost") || text_equal(host, "127.0.0.1") || text_equal(host, "::1"))
-        curl_easy_setopt(easy, CURLOPT_PROXY, "");
-    if (call->from_byte)
-        curl_easy_setopt(easy, CURLOPT_RANGE, word_printf("%" PRId64 "-", call->from_byte).text);
-    if (call->upload) {
-        curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
-        curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)call->upload->size_bytes);
-        curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_sending);
-        curl_easy_setopt(easy, CURLOPT_READDATA, exchange);
-    }
+    if (call->from_byte || call->part_bytes)
+        curl_easy_setopt(easy, CURLOPT_RANGE, range_of(call).text);
+    if (call->json)
+        json_add_text(&exchange->json, call->json);
+    if (call->json || call->upload)
+        set_body(easy, exchange);
 }
 
-static CURLcode perform(struct exchange *exchange)
+static CURLcode perform(struct exchange *exchange, CURL *easy)
 {
     struct http *http = exchange->http;
     const int64_t patience_ms = STALL_MS + exchange->call->patience_ms;
@@ -196,12 +301,12 @@ static CURLcode perform(struct exchange *exchange)
     int running = 1, queued;
 
     exchange->heard_ms = clock_monotonic_ms();
-    curl_multi_add_handle(http->multi, http->easy);
+    curl_multi_add_handle(http->multi, easy);
     while (!http->interrupted && curl_multi_perform(http->multi, &running) == CURLM_OK && running) {
         const curl_off_t sent_before = sent_bytes;
 
         /* Sending a long body on a slow line is not silence. */
-        curl_easy_getinfo(http->easy, CURLINFO_SIZE_UPLOAD_T, &sent_bytes);
+        curl_easy_getinfo(easy, CURLINFO_SIZE_UPLOAD_T, &sent_bytes);
         if (sent_bytes != sent_before)
             exchange->heard_ms = clock_monotonic_ms();
         const int64_t left_ms = exchange->heard_ms + patience_ms - clock_monotonic_ms();
@@ -214,30 +319,47 @@ static CURLcode perform(struct exchange *exchange)
     const CURLMsg *message = curl_multi_info_read(http->multi, &queued);
     if (message)
         code = message->data.result;
-    curl_multi_remove_handle(http->multi, http->easy);
+    curl_multi_remove_handle(http->multi, easy);
     return code;
 }
 
-static bool explain_failure(const struct http *http, CURLcode code, struct error *err)
+/* libcurl keeps nothing of certificates that it refuses, so this shakes hands again, unchecked, to
+ * see them. That connection carries no request, and neither it nor its session is used again. */
+static void fetch_chain(struct exchange *exchange, struct text *chain)
 {
-    const char *url = http->link.url.text;
-    const char *detail = http->detail[0] ? http->detail : curl_easy_strerror(code);
-    long tunnel_status = 0;
+    struct curl_certinfo *shown = NULL;
+    CURL *easy = curl_easy_init();
 
-    curl_easy_getinfo(http->easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
-    if (code == CURLE_SSL_PINNEDPUBKEYNOTMATCH)
-        return error_set(err, ERR_UNTRUSTED,
-                         "the TLS key of %s does not match the pin in the link: the link is out of "
-                         "date, or something else is answering there",
-                         url);
-    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
-        return error_set(err, ERR_UNTRUSTED,
-                         "the certificate of %s is not trusted (%s). If it should be, check this "
-                         "machine's certificate authorities, and its clock, which says %s",
-                         url, detail, clock_format(clock_wall_ms()).text);
-    if (code == CURLE_COULDNT_RESOLVE_PROXY || tunnel_status >= 300)
-        return error_set(err, ERR_NETWORK, "the proxy did not connect us to %s: %s", url, detail);
-    return error_set(err, ERR_NETWORK, "cannot reach %s: %s", url, detail);
+    if (!easy)
+        abort();
+    set_route(easy, exchange);
+    curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
+    curl_easy_setopt(easy, CURLOPT_CERTINFO, 1L);
+    if (perform(exchange, easy) == CURLE_OK)
+        curl_easy_getinfo(easy, CURLINFO_CERTINFO, &shown);
+    for (int i = 0; shown && i < shown->num_of_certs; i++)
+        for (const struct curl_slist *field = shown->certinfo[i]; field; field = field->next)
+            if (text_starts_with(field->data, "Cert:"))
+                text_add_string(chain, field->data + strlen("Cert:"));
+    curl_easy_cleanup(easy);
+}
+
+static bool explain_failure(struct exchange *exchange, CURLcode code, struct error *err)
+{
+    const struct http *http = exchange->http;
+    struct http_failure failure = {&http->link.url, &exchange->proxy, http->easy, code,
+                                   .detail =
+                                       http->detail[0] ? http->detail : curl_easy_strerror(code)};
+
+    if (http_failure_wants_chain(&failure))
+        fetch_chain(exchange, &failure.chain);
+    http_failure_explain(&failure, err);
+    text_free(&failure.chain);
+    return false;
 }
 
 static enum error_code code_of_status(long status)
@@ -278,25 +400,24 @@ bool http_stream(struct http *http, const struct http_call *call, struct error *
 {
     struct exchange exchange = {http, call, .err = err};
     struct curl_slist *headers = NULL;
-    struct text body = {0};
 
+    curl_easy_reset(http->easy);
+    if (!proxy_choose(http->link.url.host, &exchange.proxy, err))
+        return false;
     prepare(&exchange);
     if (http->link.token[0])
         headers = curl_slist_append(headers,
                                     word_printf("Authorization: Bearer %s", http->link.token).text);
-    if (call->json) {
-        json_add_text(&body, call->json);
+    if (call->json)
         headers = curl_slist_append(headers, "Content-Type: application/json");
-        curl_easy_setopt(http->easy, CURLOPT_POSTFIELDS, body.bytes);
-    }
     curl_easy_setopt(http->easy, CURLOPT_HTTPHEADER, headers);
-    const CURLcode code = perform(&exchange);
+    const CURLcode code = perform(&exchange, http->easy);
     const long status = http_status(http);
     const bool ok = exchange.failed_here ? false
                     : status >= 300      ? explain_problem(&exchange, status, err)
-                                         : code == CURLE_OK || explain_failure(http, code, err);
+                                    : code == CURLE_OK || explain_failure(&exchange, code, err);
     curl_slist_free_all(headers);
-    text_free(&body);
+    text_free(&exchange.json);
     text_free(&exchange.problem);
     return ok;
 }

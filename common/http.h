@@ -1,10 +1,12 @@
 /* A connection to one project's API, over libcurl. It checks the link's pin, or else the system's
- * certificates, and follows no redirect. One thread uses it; any thread may interrupt it.
- * Paths are relative to /api/v1. A problem document becomes an error with its detail. */
+ * certificates, goes through the environment's proxy, and follows no redirect. One thread uses it;
+ * any thread may interrupt it. Paths are relative to /api/v1. A problem document becomes an error
+ * with its detail. */
 #pragma once
 
 #include "common/json.h"
 #include "common/link.h"
+#include "common/throttle.h"
 
 struct http;
 
@@ -19,7 +21,8 @@ struct http_call {
         int fd;
         int64_t offset, size_bytes;
     } * upload;          /* or this */
-    int64_t from_byte;   /* asks for the rest of a file */
+    int64_t from_byte;   /* asks for the rest of a file, */
+    int64_t part_bytes;  /* or for this much of it */
     int64_t patience_ms; /* of silence, where the server is meant to keep us waiting */
     int64_t limit_ms;    /* on the whole call, or 0 */
     http_sink *sink;
@@ -31,6 +34,11 @@ void http_close(struct http *http);
 /* Makes the current call and all later ones fail at once, until http_resume. */
 void http_interrupt(struct http *http);
 void http_resume(struct http *http);
+/* From the next call on, bodies keep to these limits. Either may be NULL; both must outlive `http`.
+ */
+void http_throttle(struct http *http, struct throttle *download, struct throttle *upload);
+/* 0 if there is no limit. */
+int64_t http_download_bytes_per_second(const struct http *http);
 
 bool http_stream(struct http *http, const struct http_call *call, struct error *err);
 /* Adds the body to `body`; past the limit it fails with ERR_TOO_LARGE. */

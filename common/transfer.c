@@ -11,44 +11,84 @@
 #define UPLOAD_PIECE_BYTES (64 * MIB)
 /* The server hashes the whole file before it says that it has it. */
 #define SLOWEST_HASHING_BYTES_PER_MS (20 * KIB)
+/* Small enough to wait in a socket's buffer, and large beside a request's headers. */
+#define LEAST_PART_BYTES (16 * KIB)
 
 struct download {
     struct http *http;
     const char *name;
     int fd;
     int64_t size_bytes, expected_bytes;
-    bool begun;
+    struct request {
+        int64_t end_bytes;
+        bool has_range, has_begun, is_too_long;
+    } request;
 };
+
+/* How much to ask for at once. Under a limit, that is a second's worth: a whole file would fill the
+ * buffers on the way at full speed, and the server would take their slow draining for silence. */
+static int64_t part_bytes(const struct download *download)
+{
+    const int64_t limit = http_download_bytes_per_second(download->http);
+
+    return limit ? GREATER(limit, LEAST_PART_BYTES) : INT64_MAX;
+}
+
+/* A certificate or pin that fails says nothing about the file, and may pass as an outage does. */
+static bool excuse_file(const struct http *http, struct error *err)
+{
+    return error_recode(err,
+                        err->code == ERR_UNTRUSTED && !http_status(http) ? ERR_NETWORK : err->code);
+}
 
 static bool take_bytes(void *context, const char *bytes, size_t size, struct error *err)
 {
     struct download *download = context;
-
+    struct request *request = &download->request;
     /* Anything but 206 is the whole file, whatever range we asked for. */
-    if (!download->begun && http_status(download->http) != 206) {
+    const bool is_whole = http_status(download->http) != 206;
+
+    if (!request->has_begun && is_whole) {
         download->size_bytes = 0;
         if (ftruncate(download->fd, 0) != 0)
             return error_errno(err, "cannot save %s", download->name);
     }
-    download->begun = true;
+    request->has_begun = true;
     download->size_bytes += (int64_t)size;
     if (download->size_bytes > download->expected_bytes)
         return error_set(err, ERR_UNTRUSTED,
                          "%s has been changed: it has more than %" PRId64 " bytes", download->name,
                          download->expected_bytes);
-    return file_write_all(download->fd, bytes, size) ||
-           error_errno(err, "cannot save %s", download->name);
+    if (!file_write_all(download->fd, bytes, size))
+        return error_errno(err, "cannot save %s", download->name);
+    /* Asking again for less is no use where ranges are ignored. */
+    request->is_too_long = !(is_whole && request->has_range) &&
+                           (request->end_bytes - download->size_bytes) / 2 > part_bytes(download);
+    return !request->is_too_long || error_set(err, ERR_BUSY, "the limit on downloads was lowered");
 }
 
 static bool fill_partial(struct download *download, const char *api_path, struct error *err)
 {
+    struct http_call call = {.path = api_path, .sink = take_bytes, .context = download};
+    struct request *request = &download->request;
+
     download->size_bytes = lseek(download->fd, 0, SEEK_END);
-    const struct http_call call = {.path = api_path,
-                                   .from_byte = download->size_bytes,
-                                   .sink = take_bytes,
-                                   .context = download};
-    return download->size_bytes >= download->expected_bytes ||
-           http_stream(download->http, &call, err);
+    while (download->size_bytes < download->expected_bytes) {
+        const int64_t left_bytes = download->expected_bytes - download->size_bytes;
+        const int64_t most_bytes = part_bytes(download);
+
+        call.from_byte = download->size_bytes;
+        call.part_bytes = most_bytes < left_bytes ? most_bytes : 0;
+        *request = (struct request){call.from_byte + LESSER(most_bytes, left_bytes),
+                                    .has_range = call.from_byte || call.part_bytes};
+        if (!http_stream(download->http, &call, err) && !request->is_too_long)
+            return excuse_file(download->http, err);
+        /* The server's file is short, as checking it will say. */
+        if (!request->is_too_long &&
+            (download->size_bytes < request->end_bytes || http_status(download->http) != 206))
+            break;
+    }
+    return true;
 }
 
 bool transfer_download(struct http *http, const char *api_path, const char *name,
@@ -101,5 +141,5 @@ bool transfer_upload(struct http *http, const char *api_path, int fd, const stru
         ok = http_fetch_json(http, call, &state, err);
     }
     json_decref(state);
-    return ok;
+    return ok || excuse_file(http, err);
 }

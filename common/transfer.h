@@ -1,5 +1,6 @@
 /* Moving whole files to and from the server, in constant memory. A call that fails part of the
- * way leaves what it moved, and the next call goes on from there. */
+ * way leaves what it moved, and the next call goes on from there. A failure to connect,
+ * whatever its cause, is ERR_NETWORK. */
 #pragma once
 
 #include "common/http.h"
