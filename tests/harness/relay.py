@@ -6,16 +6,18 @@ import threading
 
 
 class Relay:
-    """After `most_bytes`, each connection is cut, or stalls until its client leaves."""
+    """After `most_bytes`, each connection is cut, or stalls until its client leaves. With
+    `uploads_only`, what the server sends does not count."""
 
-    def __init__(self, project, most_bytes, stalls=False):
-        self.stalls = stalls
+    def __init__(self, project, most_bytes, stalls=False, uploads_only=False):
+        self.stalls, self.uploads_only = stalls, uploads_only
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.target, self.most_bytes = ("127.0.0.1", project.port), most_bytes
         self.link = project.join_link.replace(
             f":{project.port}/", f":{self.listener.getsockname()[1]}/"
         )
         self.cuts = self.carried_bytes = 0
+        self.stalled = []
         threading.Thread(target=self.accept, daemon=True).start()
 
     def accept(self):
@@ -35,13 +37,20 @@ class Relay:
                     if not (content := source.recv(65536)):
                         return
                     (server if source is client else client).sendall(content)
-                    carried += len(content)
+                    if source is client or not self.uploads_only:
+                        carried += len(content)
                     self.carried_bytes += len(content)
+                if self.stalls:
+                    self.stalled.append(client)
                 while self.stalls and client.recv(65536):
                     continue
                 self.cuts += 1
         except OSError:
             return
+
+    def drop_stalled(self):
+        for client in self.stalled:
+            client.shutdown(socket.SHUT_RDWR)
 
     def close(self):
         self.listener.shutdown(socket.SHUT_RDWR)
