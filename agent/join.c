@@ -103,7 +103,7 @@ static void print_next_step(const struct arguments *arguments, const char *folde
     log_line("Only code signed by its key, %s, will run: on GPUs%s.",
              minisign_key_id(membership->link.root.id).text,
              membership->allows_cpu ? ", and on the CPU" : " alone (--allow cpu adds the CPU)");
-    if (control_ask(folder, "reload", &reply, &unused))
+    if (control_ask(folder, json_pack("{ss}", "command", "reload"), &reply, &unused))
         log_line("%s", json_string_at(reply, "message"));
     else
         log_line("Next: lull-agent%s%s run --always%s", chosen ? " --dir " : "",

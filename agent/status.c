@@ -79,7 +79,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     json_t *status;
 
     if (!folder_choose(arguments, &folder, err) ||
-        !(control_ask(folder.text, "status", &status, err) ||
+        !(control_ask(folder.text, json_pack("{ss}", "command", "status"), &status, err) ||
           (err->code == ERR_NOT_FOUND && describe_stopped(folder.text, &status, err))))
         return false;
     (flag_given(arguments, "json") ? json_print : print_status)(status);

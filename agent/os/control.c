@@ -135,17 +135,19 @@ void control_stop(struct control *control)
     free(control);
 }
 
-bool control_ask(const char *folder, const char *command, json_t **reply, struct error *err)
+bool control_ask(const char *folder, json_t *request, json_t **reply, struct error *err)
 {
     int fd;
 
     *reply = NULL;
     if (!attach(folder, false, &fd)) {
         errno = errno == ECONNREFUSED ? ENOENT : errno; /* left by an agent that was killed */
-        return error_errno(err, "cannot reach the agent in %s", folder);
+        error_record_errno(err, "cannot reach the agent in %s", folder);
+        json_decref(request);
+        return false;
     }
     set_patience(fd, ASK_PATIENCE_SECONDS);
-    send_object(fd, json_pack("{ss}", "command", command));
+    send_object(fd, request);
     bool ok = receive_object(fd, 16 * MIB, reply, err) ||
               error_set(err, ERR_BUSY, "the agent in %s is not answering", folder);
     close(fd);

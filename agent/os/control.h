@@ -14,5 +14,5 @@ struct control;
 bool control_start(const char *folder, control_handler *handler, void *context,
                    struct control **control, struct error *err);
 void control_stop(struct control *control);
-/* ERR_NOT_FOUND means that no agent is running there. */
-bool control_ask(const char *folder, const char *command, json_t **reply, struct error *err);
+/* Takes over `request`. ERR_NOT_FOUND means that no agent is running there. */
+bool control_ask(const char *folder, json_t *request, json_t **reply, struct error *err);
