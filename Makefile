@@ -24,6 +24,8 @@ CUDA_SOURCES := agent/runner/cuda.c agent/runner/cuda_driver.c $(wildcard tests/
 LEFT_OUT := $(if $(CUDA_HEADER),agent/runner/cuda_absent.c,$(CUDA_SOURCES))
 
 PACKAGES := jansson libsodium gnutls libcurl inih sqlite3 libmicrohttpd libseccomp libsystemd
+# Only lull-idle calls these, so --as-needed keeps them out of the other programs.
+PACKAGES += xcb xcb-sync wayland-client
 # Evaluated on first use, which is after any missing packages have been installed.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(shell pkg-config --cflags $(PACKAGES)))$(PACKAGE_CFLAGS)
 COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. $(PACKAGE_CFLAGS) $(CUDA_FLAGS)
@@ -39,7 +41,7 @@ SERVER := $(call objects,server/*.c server/*/*.c db/*.c)
 AGENT := $(call objects,agent/*.c agent/work/*.c agent/os/*.c agent/idle/*.c)
 RUNNER := $(call objects,agent/runner/*.c)
 WORKUNITS := $(call objects,workunits/*.c)
-PROGRAMS := $(BIN)/lull $(BIN)/lull-server $(BIN)/lull-agent $(BIN)/lull-runner
+PROGRAMS := $(BIN)/lull $(BIN)/lull-server $(BIN)/lull-agent $(BIN)/lull-runner $(BIN)/lull-idle
 
 .PHONY: all programs apps demo test test-programs dist gpu-kit test-gpu bench-gpu lint format clean FORCE
 .DELETE_ON_ERROR:
@@ -79,6 +81,30 @@ $(PROGRAMS):
 	@mkdir -p $(@D)
 	@echo "link $@"
 	@$(LINK) $^ $(LIBRARIES) -o $@
+
+# lull-idle speaks each Wayland protocol whose description this machine has.
+WAYLAND_PROTOCOLS ?= $(shell pkg-config --variable=pkgdatadir wayland-protocols 2>/dev/null)
+PLASMA_PROTOCOLS ?= /usr/share/plasma-wayland-protocols
+EXT_IDLE_XML := $(wildcard $(WAYLAND_PROTOCOLS)/staging/ext-idle-notify/ext-idle-notify-v1.xml)
+KDE_IDLE_XML := $(wildcard $(PLASMA_PROTOCOLS)/idle.xml)
+GENERATED := $(BUILD)/generated
+PROTOCOLS := $(if $(EXT_IDLE_XML),$(GENERATED)/ext_idle.h) $(if $(KDE_IDLE_XML),$(GENERATED)/kde_idle.h)
+COMPILE_FLAGS += -isystem $(GENERATED)
+
+.PHONY: protocols
+protocols $(BUILD)/obj/agent/idle/desktop/wayland.o: $(PROTOCOLS)
+$(GENERATED)/ext_idle.h: $(EXT_IDLE_XML)
+$(GENERATED)/kde_idle.h: $(KDE_IDLE_XML)
+$(GENERATED)/ext_idle.h $(GENERATED)/kde_idle.h:
+	@mkdir -p $(@D)
+	@echo "wayland-scanner $<"
+	@{ wayland-scanner client-header <$< && wayland-scanner private-code <$<; } >$@
+
+$(BUILD)/obj/libagent.a: $(filter-out %/main.o,$(AGENT))
+	@rm -f $@ && $(AR) qcs $@ $^
+
+$(BIN)/lull-idle: $(call objects,agent/idle/desktop/*.c) $(BUILD)/obj/libagent.a $(COMMON)
+-include $(wildcard $(BUILD)/obj/agent/idle/desktop/*.d)
 
 APPS := $(patsubst kernels/%/app.json,$(BUILD)/bundles/%/manifest.json,$(wildcard kernels/*/app.json))
 apps: $(APPS)
@@ -161,6 +187,7 @@ C_FILES = $(shell find agent common db kernels server tests workunits -name '*.[
 
 lint:
 	@packaging/setup lint
+	@$(MAKE) --no-print-directory -s protocols
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck .ci/run $$(grep -lE '^#!.*sh$$' packaging/*)
 	flake8
