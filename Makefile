@@ -25,7 +25,7 @@ LEFT_OUT := $(if $(CUDA_HEADER),agent/runner/cuda_absent.c,$(CUDA_SOURCES))
 
 PACKAGES := jansson libsodium gnutls libcurl inih sqlite3 libmicrohttpd libseccomp libsystemd
 # Only lull-idle calls these, so --as-needed keeps them out of the other programs.
-PACKAGES += xcb xcb-sync wayland-client
+PACKAGES += xcb xcb-randr xcb-sync wayland-client
 # Evaluated on first use, which is after any missing packages have been installed.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $(shell pkg-config --cflags $(PACKAGES)))$(PACKAGE_CFLAGS)
 COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. $(PACKAGE_CFLAGS) $(CUDA_FLAGS)

@@ -13,7 +13,14 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
-from harness.desktop import bare_desktop, gnome_desktop, need, wayland_desktop, x11_desktop
+from harness.desktop import (
+    bare_desktop,
+    gnome_desktop,
+    need,
+    start_x_server,
+    wayland_desktop,
+    x11_desktop,
+)
 from harness.programs import BIN, run, wait_for
 
 EXT, KDE = "ext_idle_notifier_v1", "org_kde_kwin_idle"
@@ -242,6 +249,14 @@ def test_x11_is_not_trusted_in_a_wayland_session(sign):
     with x11_desktop() as desktop:
         desktop.env.update(sign)
         assert "Wayland session" in check(desktop, status=1)["x11"]["detail"]
+
+
+def test_xwayland_is_not_trusted_where_the_environment_hides_the_compositor():
+    need("Xwayland")
+    with wayland_desktop() as desktop:
+        start_x_server(desktop, "Xwayland", ["-shm"])
+        desktop.env["WAYLAND_DISPLAY"] = ""
+        assert "is Xwayland" in check(desktop, status=1)["x11"]["detail"]
 
 
 def test_a_display_that_has_gone_is_refused_with_what_was_tried(tmp_path):

@@ -118,7 +118,7 @@ def bare_desktop():
                 end(process)
 
 
-def start_xvfb(desktop):
+def start_x_server(desktop, program="Xvfb", options=("-screen", "0", "320x240x24")):
     fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", os.urandom(16))
     any_display = b"\xff\xff" + b"".join(struct.pack(">H", len(f)) + f for f in fields)
     Path(desktop.env["XAUTHORITY"]).write_bytes(any_display)
@@ -126,9 +126,9 @@ def start_xvfb(desktop):
     for number in random.sample(range(1000, 50000), 5):
         with tempfile.TemporaryFile() as told:
             desktop.server = desktop.start(
-                *("Xvfb", f":{number}", "-displayfd", told.fileno(), "-noreset"),
+                *(program, f":{number}", "-displayfd", told.fileno(), "-noreset"),
                 *("-auth", desktop.env["XAUTHORITY"], "-nolisten", "tcp"),
-                *("-screen", "0", "320x240x24"),
+                *options,
                 ready=lambda: os.fstat(told.fileno()).st_size,
                 pass_fds=[told.fileno()],
             )
@@ -154,7 +154,7 @@ def start_bus(desktop):
 def x11_desktop():
     need("Xvfb", "xdotool")
     with bare_desktop() as desktop:
-        start_xvfb(desktop)
+        start_x_server(desktop)
         yield desktop
 
 
@@ -193,7 +193,7 @@ def gnome_desktop():
         pytest.skip("this mutter cannot run inside an X server")
     with bare_desktop() as desktop:
         start_bus(desktop)
-        start_xvfb(desktop)
+        start_x_server(desktop)
         desktop.key_env = dict(desktop.env)
         ask = "dbus-send --print-reply --dest=org.gnome.Mutter.IdleMonitor".split() + [
             "/org/gnome/Mutter/IdleMonitor/Core",

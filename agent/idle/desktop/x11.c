@@ -2,11 +2,13 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xcb/randr.h>
 #include <xcb/sync.h>
 
 #include "agent/idle/desktop/display.h"
 #include "agent/idle/desktop/source.h"
 
+#define XWAYLAND "XWAYLAND"
 #define COUNTER_NAME "IDLETIME"
 /* A listed counter is its id, its resolution and its name's length, and then the padded name. */
 #define LISTED_LENGTH_AT 12
@@ -20,15 +22,43 @@ struct x11 {
     bool idle;
 };
 
+static bool has_xwayland_output(xcb_connection_t *connection)
+{
+    const xcb_query_extension_reply_t *randr = xcb_get_extension_data(connection, &xcb_randr_id);
+
+    if (!randr || !randr->present)
+        return false;
+    const xcb_window_t root = xcb_setup_roots_iterator(xcb_get_setup(connection)).data->root;
+    xcb_randr_get_screen_resources_current_reply_t *screen =
+        xcb_randr_get_screen_resources_current_reply(
+            connection, xcb_randr_get_screen_resources_current(connection, root), NULL);
+    xcb_randr_get_output_info_reply_t *output = NULL;
+
+    if (screen && screen->num_outputs) {
+        const xcb_randr_output_t first = *xcb_randr_get_screen_resources_current_outputs(screen);
+
+        output = xcb_randr_get_output_info_reply(
+            connection, xcb_randr_get_output_info(connection, first, screen->config_timestamp),
+            NULL);
+    }
+    const bool found =
+        output && output->name_len >= strlen(XWAYLAND) &&
+        memcmp(xcb_randr_get_output_info_name(output), XWAYLAND, strlen(XWAYLAND)) == 0;
+    free(output);
+    free(screen);
+    return found;
+}
+
+/* The environment may not show it, as under ssh. A new Xwayland has an extension of its name, and
+ * an old one gives that name to its outputs. */
 static bool is_xwayland(xcb_connection_t *connection)
 {
-    static const char name[] = "XWAYLAND";
     xcb_query_extension_reply_t *reply = xcb_query_extension_reply(
-        connection, xcb_query_extension(connection, sizeof name - 1, name), NULL);
+        connection, xcb_query_extension(connection, strlen(XWAYLAND), XWAYLAND), NULL);
     const bool present = reply && reply->present;
 
     free(reply);
-    return present;
+    return present || has_xwayland_output(connection);
 }
 
 /* xcb's own accessor looks for each name two bytes too far on, so this reads the reply itself. */
