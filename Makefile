@@ -20,7 +20,8 @@ CUDA_HOME ?= $(firstword $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v n
 CUDA_HEADER := $(wildcard $(CUDA_HOME)/include/cuda.h)
 CUDA_FLAGS := $(if $(CUDA_HEADER),$(if $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include))
 NVCC := $(CUDA_HOME)/bin/nvcc
-CUDA_SOURCES := agent/runner/cuda.c agent/runner/cuda_driver.c $(wildcard tests/standin/cuda_*.c)
+CUDA_SOURCES := agent/runner/cuda.c agent/runner/cuda_driver.c agent/runner/cuda_self_test.c \
+	$(wildcard tests/standin/cuda_*.c)
 LEFT_OUT := $(if $(CUDA_HEADER),agent/runner/cuda_absent.c,$(CUDA_SOURCES))
 
 PACKAGES := jansson libsodium gnutls libcurl inih sqlite3 libmicrohttpd libseccomp libsystemd
@@ -76,7 +77,7 @@ $(COMMON): $(call objects,common/*.c)
 $(BIN)/lull: $(WORKUNITS) $(COMMON)
 $(BIN)/lull-server: $(SERVER) $(COMMON)
 $(BIN)/lull-agent: $(AGENT) $(COMMON)
-$(BIN)/lull-runner: $(RUNNER) $(COMMON)
+$(BIN)/lull-runner: $(RUNNER) $(BUILD)/obj/agent/os/wake.o $(COMMON)
 $(PROGRAMS):
 	@mkdir -p $(@D)
 	@echo "link $@"
@@ -181,7 +182,7 @@ test-gpu: gpu-kit
 	@LULL_BUILD=$(BUILD)/dist/lull $(RUN_PYTHON) -m pytest tests/gpu $(PYTEST_ARGS)
 
 bench-gpu: gpu-kit
-	@LULL_BUILD=$(BUILD)/dist/lull $(RUN_PYTHON) tests/bench/gpu.py
+	@LULL_BUILD=$(BUILD)/dist/lull $(RUN_PYTHON) tests/bench/gpu.py $(BENCH_ARGS)
 
 C_FILES = $(shell find agent common db kernels server tests workunits -name '*.[ch]' -o -name '*.cu')
 

@@ -106,8 +106,8 @@ static void print_next_step(const struct arguments *arguments, const char *folde
     if (control_ask(folder, json_pack("{ss}", "command", "reload"), &reply, &unused))
         log_line("%s", json_string_at(reply, "message"));
     else
-        log_line("Next: lull-agent%s%s run --always%s", chosen ? " --dir " : "",
-                 chosen ? chosen : "", membership->allows_cpu ? " --cpu THREADS" : "");
+        log_line("Next: lull-agent%s%s run%s", chosen ? " --dir " : "", chosen ? chosen : "",
+                 membership->allows_cpu ? " --cpu THREADS" : "");
     json_decref(reply);
 }
 
@@ -129,6 +129,10 @@ static bool join(const struct arguments *arguments, struct error *err)
         return error_set(err, ERR_TOO_LARGE, "an agent joins at most %d projects",
                          AGENT_MAX_PROJECTS);
     struct membership *membership = &joined[place];
+    int64_t share = place < count ? membership->share : SHARE_DEFAULT;
+    if (!flag_number(arguments, "share", 1, SHARE_MOST, &share, err))
+        return false;
+    membership->share = (int)share;
     if (!read_allowed(arguments, &membership->allows_cpu, err) ||
         !folder_prepare(folder.text, err) ||
         !(place < count ? renew : enrol)(&link, name, membership, err) ||
@@ -165,6 +169,7 @@ static bool print_links(const struct arguments *arguments, struct error *err)
 static const struct flag flags[] = {
     {"name", "TEXT", "what to call your account there", false},
     {"allow", "cpu|none", "also let the project's code run, confined, on the CPU", false},
+    {"share", "N", "its share of each device, against other projects' (100)", false},
     {0},
 };
 

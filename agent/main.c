@@ -6,7 +6,9 @@ int main(int argc, char **argv)
 {
     static const struct flag flags[] = {
         {"dir", "DIR", "the agent's folder (~/.local/share/lull)", false}, {0}};
-    const struct command commands[] = {join_command, run_command, status_command, link_command};
+    const struct command commands[] = {join_command,  run_command,    status_command,
+                                       pause_command, resume_command, set_command,
+                                       link_command,  leave_command,  doctor_command};
     const struct program program = {"lull-agent",
                                     "Lends this machine's GPUs to the projects that you join.",
                                     flags, commands, COUNT_OF(commands)};

@@ -1,191 +1,173 @@
 /* `lull-agent run`: starts the agent's threads, and stops them at a signal. */
+#include <malloc.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
+#include "agent/answer.h"
 #include "agent/commands.h"
-#include "agent/os/control.h"
-#include "agent/work/describe.h"
+#include "agent/work/task.h"
 #include "agent/work/threads.h"
+#include "agent/work/warden.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/thread.h"
 
-static bool any_allows_cpu(const struct membership *joined, int count)
+/* Servers should hear of the GPUs in the first sync, but a stuck driver must not hold that up. */
+#define FIRST_SCOUTING_MS 3000
+/* Each task that a runner has holds a descriptor for its store, and one for each input. */
+#define MOST_OPEN_FILES 65536
+
+struct threads {
+    pthread_t saver, keeper, warden, surveyor, scout;
+};
+
+static void raise_flag(struct agent *agent, bool *flag)
 {
-    for (int i = 0; i < count; i++)
-        if (joined[i].allows_cpu)
-            return true;
-    return false;
-}
-
-static void add_station(struct agent *agent, const struct device *device, int cpu_threads)
-{
-    agent->stations[agent->station_count++] = (struct station){
-        agent, .options = {*device, cpu_threads, agent->settings.accept_weak_confinement, false}};
-}
-
-static bool find_devices(struct agent *agent, int cpu_threads, bool cpu_is_allowed,
-                         struct error *err)
-{
-    const struct device cpu = device_of_cpu();
-    struct device gpus[HOST_MAX_DEVICES];
-    int count;
-
-    if (runner_list_gpus(gpus, &count, &agent->no_gpu))
-        agent->no_gpu = (struct error){0};
-    for (int i = 0; i < count; i++)
-        add_station(agent, &gpus[i], 0);
-    if (cpu_threads)
-        add_station(agent, &cpu, cpu_threads);
-    if (count > 0 || (cpu_threads && cpu_is_allowed))
-        return true;
-    return error_set(err, ERR_SYSTEM, "there is no GPU to use: %s. To compute on the CPU, %s%s%s",
-                     agent->no_gpu.message, cpu_is_allowed ? "" : "join with --allow cpu",
-                     cpu_is_allowed || cpu_threads ? "" : " and ",
-                     cpu_threads ? "" : "run with --cpu THREADS");
-}
-
-/* Returns false if the project is running with another link, which only a restart changes. */
-static bool adopt(struct agent *agent, const struct membership *membership)
-{
-    for (int i = 0; i < agent->project_count; i++) {
-        struct project *project = agent->projects[i];
-        const struct link *old = &project->membership.link, *new = &membership->link;
-
-        if (text_equal(project->membership.id, membership->id)) {
-            project->membership.allows_cpu = membership->allows_cpu;
-            project->must_sync = true;
-            agent_notify(agent);
-            for (int k = 0; k < agent->station_count; k++)
-                wake_up(&agent->stations[k].wake);
-            return text_equal(old->token, new->token) && hash_equal(&old->pin, &new->pin);
-        }
-    }
-    if (agent->project_count == AGENT_MAX_PROJECTS)
-        return false;
-    agent->projects[agent->project_count++] = project_start(agent, membership);
-    return true;
-}
-
-static bool adopt_all(struct agent *agent, const struct membership *joined, int count)
-{
-    bool all_adopted = true;
-
     agent_lock(agent);
-    for (int i = 0; i < count; i++)
-        all_adopted &= adopt(agent, &joined[i]);
+    *flag = true;
+    agent_notify(agent);
+    pthread_cond_broadcast(&agent->to_save);
+    wake_up(&agent->warden_wake);
+    wake_up(&agent->surveyor_wake);
+    wake_up(&agent->scout_wake);
+    wake_up(&agent->keeper_wake);
+    for (int i = 0; i < agent->station_count; i++) {
+        wake_up(&agent->stations[i].wake);
+        wake_up(&agent->stations[i].lookout_wake);
+    }
     agent_unlock(agent);
-    return all_adopted;
 }
 
-static bool answer(void *context, const char *command, bool is_owner, json_t **reply,
-                   struct error *err)
+static void stop_logind(struct agent *agent)
 {
-    struct membership joined[AGENT_MAX_PROJECTS];
-    struct agent *agent = context;
-    int count;
-
-    if (text_equal(command, "status")) {
-        *reply = describe_agent(agent);
-        return true;
-    }
-    if (!text_equal(command, "reload"))
-        return error_set(err, ERR_INVALID, "the running agent does not know \"%.40s\"; restart it",
-                         command);
-    if (!is_owner)
-        return error_set(err, ERR_FORBIDDEN, "only the agent's own user, or root, may do that");
-    if (!memberships_read(agent->folder, joined, &count, err))
-        return false;
-    *reply = json_pack("{ss}", "message",
-                       adopt_all(agent, joined, count)
-                           ? "The running agent has taken that up."
-                           : "Next: restart the agent, so that it uses the new link.");
-    return true;
+    agent_lock(agent);
+    struct logind *logind = agent->logind;
+    agent->logind = NULL;
+    agent_unlock(agent);
+    if (logind)
+        logind_stop(logind);
 }
 
 /* Work stops first, then what it made is saved, and last the servers are told. */
-static void stop(struct agent *agent, pthread_t saver)
+static void stop(struct agent *agent, const struct threads *threads)
 {
-    agent_lock(agent);
-    agent->is_stopping = true;
-    agent_notify(agent);
-    agent_unlock(agent);
+    struct error unused;
+
+    raise_flag(agent, &agent->is_stopping);
     for (int i = 0; i < agent->station_count; i++)
-        station_stop(&agent->stations[i]);
+        pthread_join(agent->stations[i].thread, NULL);
+    stop_logind(agent);
+    raise_flag(agent, &agent->is_quiet);
+    pthread_join(threads->keeper, NULL);
     for (int i = 0; i < agent->project_count; i++)
         project_stop(agent->projects[i]);
-    agent_lock(agent);
-    agent->is_quiet = true;
-    agent_notify(agent);
-    agent_unlock(agent);
-    pthread_join(saver, NULL);
-    for (int i = 0; i < agent->project_count; i++)
+    raise_flag(agent, &agent->is_silent);
+    pthread_join(threads->saver, NULL);
+    for (int i = 0; i < agent->project_count; i++) {
         sync_farewell(agent->projects[i]);
+        tally_write(agent->projects[i]->folder.text, &agent->projects[i]->tally, &unused);
+    }
+    pthread_join(threads->warden, NULL);
+    pthread_join(threads->surveyor, NULL);
+    pthread_join(threads->scout, NULL);
+    for (int i = 0; i < agent->station_count; i++)
+        if (agent->stations[i].sample.device.kind == DEVICE_CUDA)
+            pthread_join(agent->stations[i].lookout, NULL);
     while (agent->tasks)
         task_free(agent->tasks);
     for (int i = 0; i < agent->project_count; i++)
         project_free(agent->projects[i]);
-    for (int i = 0; i < agent->station_count; i++)
-        wake_close(&agent->stations[i].wake);
 }
 
-static bool serve(struct agent *agent, const struct membership *joined, int count,
-                  struct error *err)
+static void start(struct agent *agent, struct threads *threads)
+{
+    const int64_t until_ms = clock_monotonic_ms() + FIRST_SCOUTING_MS;
+
+    *threads =
+        (struct threads){thread_start(save_reports, agent), thread_start(keeper_keep, agent),
+                         thread_start(warden_guard, agent), thread_start(surveyor_survey, agent),
+                         thread_start(scout_look, agent)};
+    agent_lock(agent);
+    if (!agent->host.is_always)
+        agent->logind = logind_start(warden_hear_logind, agent);
+    while (!agent->has_scouted && clock_monotonic_ms() < until_ms)
+        agent_wait(agent, until_ms);
+    agent_unlock(agent);
+}
+
+/* The first readings are taken before any thread could start work on the lack of them. */
+static bool prepare(struct agent *agent, struct error *err)
+{
+    pthread_mutex_init(&agent->lock, NULL);
+    clock_init_condition(&agent->changed);
+    clock_init_condition(&agent->to_save);
+    pauses_read(agent->folder, &agent->pauses);
+    agent->host.terminals.input_ms = INT64_MIN;
+    if (!agent_settings_read(agent->folder, &agent->settings, err))
+        return false;
+    machine_look(&agent->host.machine, &(struct machine_wish){agent->folder, &agent->settings,
+                                                              .is_watching = !agent->host.is_always,
+                                                              .needs_desktop = true});
+    return wake_open(&agent->warden_wake, err) && wake_open(&agent->surveyor_wake, err) &&
+           wake_open(&agent->scout_wake, err) && wake_open(&agent->keeper_wake, err);
+}
+
+static bool serve(struct agent *agent, struct error *err)
 {
     struct control *control;
+    struct threads threads;
+    bool needs_restart;
 
-    for (int i = 0; i < agent->station_count; i++)
-        if (!wake_open(&agent->stations[i].wake, err))
-            return false;
-    clock_init_condition(&agent->changed);
-    if (!control_start(agent->folder, answer, agent, &control, err))
-        return false;
+    thread_hold_stop_signals();
     log_use_timestamps();
-    for (int i = 0; i < agent->station_count; i++) {
-        log_line("Using %s (%s).", agent->stations[i].options.device.model,
-                 agent->stations[i].options.device.id);
-        station_start(&agent->stations[i]);
+    start(agent, &threads);
+    bool ok = surveyor_take_settings(agent, err) &&
+              control_start(agent->folder, answer_request, agent, &control, err);
+    if (ok) {
+        ok = answer_adopt_projects(agent, &needs_restart, err);
+        if (ok)
+            thread_await_stop_signal();
+        log_line("Stopping.");
+        control_stop(control);
     }
-    const pthread_t saver = thread_start(save_reports, agent);
-    adopt_all(agent, joined, count);
-    thread_await_stop_signal();
-    log_line("Stopping.");
-    control_stop(control);
-    stop(agent, saver);
-    return true;
+    stop(agent, &threads);
+    return ok;
+}
+
+static bool check_joined(const char *folder, struct error *err)
+{
+    struct membership joined[AGENT_MAX_PROJECTS];
+    int count;
+
+    return memberships_read(folder, joined, &count, err) &&
+           (count > 0 ||
+            error_set(err, ERR_NOT_FOUND,
+                      "no project has been joined in %s; \"lull-agent join LINK\" joins one",
+                      folder));
 }
 
 static bool run(const struct arguments *arguments, struct error *err)
 {
-    struct membership joined[AGENT_MAX_PROJECTS];
-    int64_t cpu_threads = 0;
+    int64_t cpu_threads = -1;
     struct path folder;
-    int count, lock = -1;
+    int lock = -1;
 
-    if (!flag_given(arguments, "always"))
-        return error_set(
-            err, ERR_USAGE,
-            "this version cannot tell when the machine is idle, so it runs only with --always");
     if (!flag_number(arguments, "cpu", 0, CPU_MAX_THREADS, &cpu_threads, err) ||
-        !folder_choose(arguments, &folder, err) ||
-        !memberships_read(folder.text, joined, &count, err))
+        !folder_choose(arguments, &folder, err) || !check_joined(folder.text, err))
         return false;
-    if (count == 0)
-        return error_set(err, ERR_NOT_FOUND,
-                         "no project has been joined in %s; \"lull-agent join LINK\" joins one",
-                         folder.text);
+    /* An arena for each of some twenty threads would be much of a waiting agent's memory. */
+    mallopt(M_ARENA_MAX, 2);
+    process_raise_file_limit(MOST_OPEN_FILES);
+    umask(0077);
     struct agent *agent = memory_new(1, sizeof *agent);
     agent->folder = folder.text;
-    pthread_mutex_init(&agent->lock, NULL);
-    umask(0077);
-    bool ok = folder_read_settings(folder.text, &agent->settings, err) &&
-              (folder_lock(folder.text, &lock, err) ||
-               (err->code == ERR_BUSY &&
-                error_set(err, ERR_BUSY, "an agent is already running in %s", folder.text))) &&
-              find_devices(agent, (int)cpu_threads, any_allows_cpu(joined, count), err);
-    thread_hold_stop_signals();
-    ok = ok && serve(agent, joined, count, err);
+    agent->cpu_threads_flag = (int)cpu_threads;
+    agent->host.is_always = flag_given(arguments, "always");
+    const bool ok =
+        (folder_lock(folder.text, &lock, err) ||
+         (err->code == ERR_BUSY &&
+          error_set(err, ERR_BUSY, "an agent is already running in %s", folder.text))) &&
+        prepare(agent, err) && serve(agent, err);
     file_close(&lock);
     free(agent);
     return ok;
@@ -193,9 +175,9 @@ static bool run(const struct arguments *arguments, struct error *err)
 
 static const struct flag flags[] = {
     {"always", NULL, "compute whether or not the machine is in use", false},
-    {"cpu", "THREADS", "also use the CPU, for the projects that you have allowed it", false},
+    {"cpu", "THREADS", "use this in place of the setting cpu_threads", false},
     {0},
 };
 
 const struct command run_command = {
-    "run", "", 0, 0, "Compute for the projects joined, until stopped", flags, run};
+    "run", "", 0, 0, "Compute for the projects joined whenever the machine is idle", flags, run};

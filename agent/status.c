@@ -2,49 +2,62 @@
 #include <inttypes.h>
 
 #include "agent/commands.h"
-#include "agent/os/control.h"
-#include "agent/work/describe.h"
-#include "agent/work/outbox.h"
+#include "agent/orders.h"
 
-static bool describe_stopped(const char *folder, json_t **status, struct error *err)
+static void print_sources(json_t *sources, bool shows_all)
 {
-    struct membership joined[AGENT_MAX_PROJECTS];
-    int count;
+    const char *name;
+    json_t *source;
 
-    if (!memberships_read(folder, joined, &count, err))
-        return false;
-    json_t *projects = json_array();
-    for (int i = 0; i < count; i++)
-        json_array_append_new(
-            projects, describe_membership(
-                          &joined[i], outbox_count(folder_of_project(folder, &joined[i]).text)));
-    *status = json_pack("{sb s[] so}", "running", false, "devices", "projects", projects);
-    return true;
+    json_object_foreach(sources, name, source)
+        if (shows_all || !text_equal(json_string_at(source, "state"), "off"))
+            command_print("  %-9s  %-6s  %s", name, json_string_at(source, "state"),
+                          json_string_at(source, "detail"));
 }
 
-static void print_device(const json_t *device)
+static void print_task(const char *verb, const json_t *task, int64_t others)
 {
-    const json_t *task = json_object_get(device, "task");
+    command_print("  %s unit %" PRId64 " of the batch %s for %s, %.0f%% done%s.", verb,
+                  json_integer_at(task, "unit"), json_string_at(task, "batch"),
+                  json_string_at(task, "project"),
+                  100 * json_number_value(json_object_get(task, "fraction")),
+                  others > 0 ? word_printf(", and %" PRId64 " more", others).text : "");
+}
 
+static void print_device(const json_t *device, size_t place)
+{
+    const json_t *task = json_object_get(device, "task"),
+                 *saved = json_object_get(device, "tasks_saved");
+    const bool is_gpu = !text_equal(json_string_at(device, "kind"), "cpu");
+    const int64_t percent = json_integer_at(device, "percent");
+
+    command_print("%s", "");
+    command_print("%s%s (%s): %s%s.", is_gpu ? word_printf("GPU %zu, ", place).text : "",
+                  json_string_at(device, "model"), json_string_at(device, "id"),
+                  json_string_at(device, "state"),
+                  json_is_object(task) && percent < 100
+                      ? word_printf(", %" PRId64 "%% of the time", percent).text
+                      : "");
     if (json_is_object(task))
-        command_print("%s (%s): computing %s for %s, unit %" PRId64
-                      " of the batch %s, %.0f%% done.",
-                      json_string_at(device, "model"), json_string_at(device, "id"),
-                      json_string_at(task, "app"), json_string_at(task, "project"),
-                      json_integer_at(task, "unit"), json_string_at(task, "batch"),
-                      100 * json_number_value(json_object_get(task, "fraction")));
-    else
-        command_print("%s (%s): %s.", json_string_at(device, "model"), json_string_at(device, "id"),
-                      json_string_at(device, "state"));
+        print_task(word_printf("Running %s:", json_string_at(task, "app")).text, task,
+                   json_integer_at(device, "tasks_running") - 1);
+    if (json_array_size(saved))
+        print_task("Saved:", json_array_get(saved, 0), (int64_t)json_array_size(saved) - 1);
     if (json_string_at(device, "problem")[0])
         command_print("  Latest problem: %s", json_string_at(device, "problem"));
+    print_sources(json_object_get(device, "sources"), is_gpu);
 }
 
 static void print_project(const json_t *project)
 {
-    command_print("%s at %s, as %s; the CPU is %sallowed.", json_string_at(project, "name"),
-                  json_string_at(project, "url"), json_string_at(project, "account"),
+    command_print("%s", "");
+    command_print("%s at %s, as %s, with a share of %" PRId64 "; the CPU is %sallowed.",
+                  json_string_at(project, "name"), json_string_at(project, "url"),
+                  json_string_at(project, "account"), json_integer_at(project, "share"),
                   json_is_true(json_object_get(project, "allows_cpu")) ? "" : "not ");
+    command_print("  Contributed: %s, and %s of work.",
+                  word_count(json_integer_at(project, "tasks_contributed"), "task").text,
+                  word_duration(json_integer_at(project, "ms_contributed")).text);
     if (json_has(project, "tasks_held"))
         command_print("  %s held, and %s delivered since the agent started.",
                       word_count(json_integer_at(project, "tasks_held"), "task").text,
@@ -58,18 +71,23 @@ static void print_project(const json_t *project)
 
 static void print_status(const json_t *status)
 {
-    json_t *projects = json_object_get(status, "projects"), *item;
+    json_t *item;
     size_t i;
 
-    if (json_array_size(projects) == 0)
-        command_print("No project has been joined; \"lull-agent join LINK\" joins one.");
-    else if (!json_is_true(json_object_get(status, "running")))
-        command_print("The agent is not running; \"lull-agent run --always\" starts it.");
-    json_array_foreach(json_object_get(status, "devices"), i, item)
-        print_device(item);
-    if (json_string_at(status, "no_gpu")[0])
+    command_print("%s", json_string_at(status, "summary"));
+    if (json_string_at(status, "settings_problem")[0])
+        command_print("The settings are as they were before, since: %s",
+                      json_string_at(status, "settings_problem"));
+    if (json_string_at(status, "no_gpu")[0] && json_array_size(json_object_get(status, "devices")))
         command_print("No GPU is in use: %s.", json_string_at(status, "no_gpu"));
-    json_array_foreach(projects, i, item)
+    if (json_has(status, "sources")) {
+        command_print("%s", "");
+        command_print("The machine:");
+        print_sources(json_object_get(status, "sources"), true);
+    }
+    json_array_foreach(json_object_get(status, "devices"), i, item)
+        print_device(item, i);
+    json_array_foreach(json_object_get(status, "projects"), i, item)
         print_project(item);
 }
 
@@ -78,9 +96,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     struct path folder;
     json_t *status;
 
-    if (!folder_choose(arguments, &folder, err) ||
-        !(control_ask(folder.text, json_pack("{ss}", "command", "status"), &status, err) ||
-          (err->code == ERR_NOT_FOUND && describe_stopped(folder.text, &status, err))))
+    if (!folder_choose(arguments, &folder, err) || !orders_ask_status(folder.text, &status, err))
         return false;
     (flag_given(arguments, "json") ? json_print : print_status)(status);
     json_decref(status);
@@ -90,4 +106,4 @@ static bool run(const struct arguments *arguments, struct error *err)
 static const struct flag flags[] = {{"json", NULL, "print JSON", false}, {0}};
 
 const struct command status_command = {
-    "status", "", 0, 0, "Show what the agent is doing, and for whom", flags, run};
+    "status", "", 0, 0, "Show what the agent is doing and why, and for whom", flags, run};

@@ -14,6 +14,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
+#define ROUND_UP(size, unit) (((size) + (unit)-1) / (unit) * (unit))
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
 /* Call first in main: ignores SIGPIPE and SIGXFSZ, and sets Jansson up. */

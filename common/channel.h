@@ -10,16 +10,25 @@
 #define PACKET_MAX_FDS 72
 /* The runner's exit status when its confinement stopped a CPU variant. */
 #define RUNNER_EXIT_STOPPED 70
+#define RUNNER_MAX_LANES 32
+#define RUNNER_PULSE_MS 250
 
 enum packet_kind {
     PACKET_LOAD = 'L',     /* to the runner, with the manifest, the code and the tables */
-    PACKET_RUN = 'R',      /* to the runner, with the inputs */
+    PACKET_RUN = 'R',      /* to the runner, with the inputs and the store */
+    PACKET_PACE = 'S',     /* to the runner */
     PACKET_DEVICES = 'G',  /* the answer to "lull-runner list" */
+    PACKET_GPU = 'W',      /* the answers to "lull-runner watch" */
     PACKET_CONFINED = 'C', /* the runner may now be given a bundle */
-    PACKET_PROGRESS = 'P',
+    PACKET_LOADED = 'A',   /* and now jobs */
+    PACKET_PULSE = 'P',
+    PACKET_OUTPUTS = 'O',
     PACKET_DATA = 'D', /* the next bytes of the outputs, in order; never spans two */
     PACKET_DONE = 'E',
-    PACKET_FAILED = 'F',
+    PACKET_FAILED = 'F', /* one job */
+    PACKET_BROKEN = 'B', /* the runner, which then ends */
+    PACKET_HALTED = 'H',
+    PACKET_LEFT = 'Q',
 };
 
 struct packet {

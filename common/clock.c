@@ -26,6 +26,18 @@ int64_t clock_monotonic_ms(void)
     return clock_monotonic_ns() / 1000000;
 }
 
+int64_t clock_boot_ms(void)
+{
+    return read_ns(CLOCK_BOOTTIME) / 1000000;
+}
+
+int clock_timeout_ms(int64_t until_ms)
+{
+    const int64_t now_ms = clock_monotonic_ms();
+
+    return until_ms == INT64_MAX ? -1 : (int)LESSER(GREATER(until_ms, now_ms) - now_ms, INT32_MAX);
+}
+
 int64_t clock_wall_ms(void)
 {
     return read_ns(CLOCK_REALTIME) / 1000000;
@@ -62,7 +74,10 @@ void clock_init_condition(pthread_cond_t *condition)
 
 void clock_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t monotonic_ms)
 {
-    const struct timespec deadline = timespec_from_ms(monotonic_ms);
+    const struct timespec until = timespec_from_ms(monotonic_ms);
 
-    pthread_cond_timedwait(condition, lock, &deadline);
+    if (monotonic_ms == INT64_MAX)
+        pthread_cond_wait(condition, lock);
+    else
+        pthread_cond_timedwait(condition, lock, &until);
 }

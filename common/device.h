@@ -6,6 +6,8 @@
 #define HOST_MAX_DEVICES 32
 #define CPU_MAX_THREADS 1024
 #define CPU_DEVICE_ID "cpu"
+/* What a context takes of a GPU for itself, and so cannot go to a unit's buffers. */
+#define DEVICE_CONTEXT_BYTES (768 * MIB)
 
 enum device_kind {
     DEVICE_CUDA,

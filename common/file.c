@@ -129,6 +129,19 @@ bool file_read_at(int fd, void *bytes, size_t size, int64_t offset)
     return true;
 }
 
+bool file_write_at(int fd, const void *bytes, size_t size, int64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t written =
+            pwrite(fd, (const char *)bytes + done, size - done, offset + (int64_t)done);
+
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += (size_t)GREATER(written, 0);
+    }
+    return true;
+}
+
 bool file_write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -27,8 +27,9 @@ void file_close(int *fd);
 bool file_read(const char *path, int64_t limit_bytes, struct text *content, struct error *err);
 /* The same for a file that a person may have saved: see text_decode. */
 bool file_read_text(const char *path, int64_t limit_bytes, struct text *content, struct error *err);
-/* Both leave the cause in errno. */
+/* These three leave the cause in errno. */
 bool file_read_at(int fd, void *bytes, size_t size, int64_t offset);
+bool file_write_at(int fd, const void *bytes, size_t size, int64_t offset);
 bool file_write_all(int fd, const void *bytes, size_t size);
 /* Replaces a file whole, or not at all, and returns once that is on disk. */
 bool file_write(const char *path, const void *bytes, size_t size, mode_t mode, struct error *err);

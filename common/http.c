@@ -29,6 +29,8 @@ struct http {
     CURL *easy;
     struct throttle *download, *upload;
     atomic_bool interrupted;
+    _Atomic int64_t heard_ms; /* 0 between calls */
+    int64_t moved_bytes;
     pthread_mutex_t lock; /* only for `woken` */
     pthread_cond_t woken;
     char detail[CURL_ERROR_SIZE];
@@ -39,7 +41,7 @@ struct exchange {
     const struct http_call *call;
     struct proxy proxy;
     struct text json, problem;
-    int64_t sent_bytes, heard_ms, deadline_ms;
+    int64_t sent_bytes, deadline_ms;
     bool failed_here; /* and `err` says why */
     struct error *err;
 };
@@ -122,6 +124,18 @@ int64_t http_download_bytes_per_second(const struct http *http)
     return throttle_get(http->download);
 }
 
+int64_t http_quiet_ms(const struct http *http)
+{
+    const int64_t heard_ms = http->heard_ms;
+
+    return heard_ms ? clock_monotonic_ms() - heard_ms : 0;
+}
+
+int64_t http_moved_bytes(const struct http *http)
+{
+    return http->moved_bytes;
+}
+
 long http_status(const struct http *http)
 {
     long status = 0;
@@ -155,7 +169,7 @@ static int64_t await_turn(struct exchange *exchange, struct throttle *throttle, 
         const int64_t now_ms = clock_monotonic_ms(), due_ms = turn.at_ns / MILLISECOND_NS;
 
         /* Our own waiting is not the server's silence. */
-        exchange->heard_ms = now_ms;
+        exchange->http->heard_ms = now_ms;
         if (turn.bytes_per_second != throttle_get(throttle))
             turn = throttle_book(throttle, want_bytes, clock_monotonic_ns());
         else if (now_ms >= due_ms)
@@ -174,7 +188,7 @@ static size_t on_received(char *bytes, size_t one, size_t size, void *context)
     const struct http_call *call = exchange->call;
 
     (void)one;
-    exchange->heard_ms = clock_monotonic_ms();
+    exchange->http->heard_ms = clock_monotonic_ms();
     if (http_status(exchange->http) / 100 != 2) {
         text_add(&exchange->problem, bytes, size);
         return exchange->problem.size <= PROBLEM_MAX_BYTES ? size : 0;
@@ -183,6 +197,7 @@ static size_t on_received(char *bytes, size_t one, size_t size, void *context)
         part = (size_t)await_turn(exchange, exchange->http->download, (int64_t)(size - taken));
         if (part == 0)
             return 0;
+        exchange->http->moved_bytes += (int64_t)size;
         exchange->failed_here = !call->sink(call->context, bytes + taken, part, exchange->err);
         if (exchange->failed_here)
             return 0;
@@ -217,6 +232,7 @@ static size_t on_sending(char *bytes, size_t one, size_t room, void *context)
         return CURL_READFUNC_ABORT;
     }
     exchange->sent_bytes += size;
+    exchange->http->moved_bytes += size;
     return (size_t)size;
 }
 
@@ -300,7 +316,7 @@ static CURLcode perform(struct exchange *exchange, CURL *easy)
     curl_off_t sent_bytes = 0;
     int running = 1, queued;
 
-    exchange->heard_ms = clock_monotonic_ms();
+    exchange->http->heard_ms = clock_monotonic_ms();
     curl_multi_add_handle(http->multi, easy);
     while (!http->interrupted && curl_multi_perform(http->multi, &running) == CURLM_OK && running) {
         const curl_off_t sent_before = sent_bytes;
@@ -308,8 +324,8 @@ static CURLcode perform(struct exchange *exchange, CURL *easy)
         /* Sending a long body on a slow line is not silence. */
         curl_easy_getinfo(easy, CURLINFO_SIZE_UPLOAD_T, &sent_bytes);
         if (sent_bytes != sent_before)
-            exchange->heard_ms = clock_monotonic_ms();
-        const int64_t left_ms = exchange->heard_ms + patience_ms - clock_monotonic_ms();
+            exchange->http->heard_ms = clock_monotonic_ms();
+        const int64_t left_ms = exchange->http->heard_ms + patience_ms - clock_monotonic_ms();
         if (left_ms <= 0) {
             code = CURLE_OPERATION_TIMEDOUT;
             break;
@@ -319,6 +335,7 @@ static CURLcode perform(struct exchange *exchange, CURL *easy)
     const CURLMsg *message = curl_multi_info_read(http->multi, &queued);
     if (message)
         code = message->data.result;
+    http->heard_ms = 0;
     curl_multi_remove_handle(http->multi, easy);
     return code;
 }

@@ -50,6 +50,11 @@ bool http_get(struct http *http, const char *path, json_t **reply, struct error 
 bool http_post(struct http *http, const char *path, json_t *body, json_t **reply,
                struct error *err);
 
+/* How long the call that is under way has heard nothing; 0 if there is none. For any thread. */
+int64_t http_quiet_ms(const struct http *http);
+/* Of all bodies so far, both ways. */
+int64_t http_moved_bytes(const struct http *http);
+
 /* About the latest reply. */
 long http_status(const struct http *http);
 int64_t http_retry_after_ms(const struct http *http);

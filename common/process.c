@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,4 +73,15 @@ bool process_find_sibling(const char *name, struct path *path, struct error *err
         return error_errno(err, "cannot find %s, since /proc/self/exe is unreadable", name);
     *path = path_join(path_parent(self.text).text, name);
     return true;
+}
+
+int64_t process_raise_file_limit(int64_t most)
+{
+    struct rlimit files;
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = LESSER(files.rlim_max, (rlim_t)most);
+    setrlimit(RLIMIT_NOFILE, &files);
+    getrlimit(RLIMIT_NOFILE, &files);
+    return (int64_t)files.rlim_cur;
 }

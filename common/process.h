@@ -21,3 +21,5 @@ bool process_run(const char *const *argv, const char *folder, struct text *outpu
                  struct error *err);
 /* A program that is installed beside this one. */
 bool process_find_sibling(const char *name, struct path *path, struct error *err);
+/* Lets this process and its children open up to that many files, if it may. Returns the limit. */
+int64_t process_raise_file_limit(int64_t most);

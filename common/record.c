@@ -18,11 +18,6 @@ static bool read_bound(const json_t *json, const char *key, double *bound, struc
     return true;
 }
 
-static size_t round_up(size_t size, size_t alignment)
-{
-    return (size + alignment - 1) / alignment * alignment;
-}
-
 static bool read_member(json_t *json, int depth, struct arena *arena, struct field *member,
                         struct error *err)
 {
@@ -63,13 +58,13 @@ static bool read_members(const json_t *json, int depth, struct arena *arena, str
         *member = (struct field){.name = arena_string(arena, name), .tolerance = record->tolerance};
         if (!read_member(declaration, depth + 1, arena, member, err))
             return error_prefix(err, "field \"%.60s\"", name);
-        member->offset = round_up(end, member->alignment);
+        member->offset = ROUND_UP(end, member->alignment);
         used += member->size_bytes * (size_t)member->count;
         end = member->offset + member->size_bytes * (size_t)member->count;
         record->alignment = GREATER(record->alignment, member->alignment);
         record->is_plain &= member->is_plain;
     }
-    record->size_bytes = round_up(end, record->alignment);
+    record->size_bytes = ROUND_UP(end, record->alignment);
     record->is_plain &= used == record->size_bytes;
     return record->size_bytes <= RECORD_MAX_BYTES ||
            error_set(err, ERR_INVALID, "the fields take %zu bytes; the limit is %s",

@@ -1,194 +1,19 @@
 #include "common/runner_client.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/log.h"
+#include "common/protocol.h"
 
-/* A driver that is loading, or waking several cards, can take many seconds. */
-#define START_TIMEOUT_MS 60000
-#define MAX_VARIABLES_PASSED 16
-
-/* The runner gets only what the loader and the driver need: our environment may hold tokens. */
-static void choose_environment(const char *chosen[MAX_VARIABLES_PASSED + 1])
-{
-    static const char *const passed[] = {
-        "CUDA_VISIBLE_DEVICES=", "CUDA_DEVICE_ORDER=", "CUDA_FORCE_PTX_JIT=", "LD_LIBRARY_PATH="};
-    int count = 0;
-
-    chosen[count++] = "CUDA_CACHE_DISABLE=1"; /* its cache is a folder, and the runner has none */
-    for (char **entry = environ; *entry && count < MAX_VARIABLES_PASSED; entry++)
-        for (size_t i = 0; i < COUNT_OF(passed); i++)
-            if (text_starts_with(*entry, passed[i]))
-                chosen[count++] = *entry;
-    chosen[count] = NULL;
-}
-
-static bool spawn(struct runner *runner, const char **argv, struct error *err)
-{
-    const char *environment[MAX_VARIABLES_PASSED + 1];
-    int channel[2] = {-1, -1}, output[2] = {-1, -1};
-    struct path program;
-
-    choose_environment(environment);
-    argv[0] = program.text;
-    const bool ok =
-        process_find_sibling("lull-runner", &program, err) &&
-        ((socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) == 0 &&
-          pipe2(output, O_CLOEXEC) == 0 && fcntl(output[0], F_SETFL, O_NONBLOCK) == 0) ||
-         error_errno(err, "cannot make a channel for the runner")) &&
-        process_start(&(struct process_setup){argv, environment, NULL, output[1], channel[1]},
-                      &runner->pid, err);
-    argv[0] = NULL;
-    file_close(&channel[1]);
-    file_close(&output[1]);
-    runner->channel = channel[0];
-    runner->output_fd = output[0];
-    runner->last_words[0] = '\0';
-    if (ok)
-        return true;
-    runner->pid = 0;
-    file_close(&runner->channel);
-    file_close(&runner->output_fd);
-    return error_recode(err, ERR_SYSTEM);
-}
-
-/* Keeps the last line that the runner printed. Returns whether there may be more to read now. */
-static bool take_output(struct runner *runner)
-{
-    char chunk[4096], *rest = NULL;
-    const ssize_t size =
-        runner->output_fd < 0 ? -1 : read(runner->output_fd, chunk, sizeof chunk - 1);
-
-    if (size == 0)
-        file_close(&runner->output_fd);
-    if (size <= 0)
-        return false;
-    chunk[size] = '\0';
-    for (char *line = strtok_r(chunk, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        text_copy_printable(runner->last_words, sizeof runner->last_words, line);
-        if (runner->options.echoes_output)
-            log_line("%s", line);
-    }
-    return true;
-}
-
-static int reap(struct runner *runner)
-{
-    kill(runner->pid, SIGKILL);
-    const int status = process_wait(runner->pid);
-    while (take_output(runner))
-        continue;
-    runner->pid = 0;
-    file_close(&runner->channel);
-    file_close(&runner->output_fd);
-    return status;
-}
-
-void runner_stop(struct runner *runner)
-{
-    if (runner->pid)
-        reap(runner);
-    packet_clear(&runner->packet);
-}
-
-/* Only a CPU variant runs inside the runner, so only there is a crash the app's doing. */
-static bool explain_death(struct runner *runner, bool has_bundle, struct error *err)
-{
-    const int status = reap(runner), signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    const bool from_outside =
-        signal == SIGKILL || signal == SIGTERM || signal == SIGHUP || signal == SIGINT;
-    const bool by_app = has_bundle && runner->options.device.kind == DEVICE_CPU && !from_outside;
-    const char *who = by_app ? "the CPU variant" : "the runner";
-
-    error_record(err, by_app ? ERR_UNIT : ERR_SYSTEM, "%s ", who);
-    if (signal == SIGSYS || (!signal && WEXITSTATUS(status) == RUNNER_EXIT_STOPPED))
-        error_append(err, "was stopped by its confinement");
-    else if (by_app && signal == SIGILL)
-        error_append(err, "trapped, as it does on a shift by a type's whole width, or a real that "
-                          "does not fit its integer");
-    else if (signal)
-        error_append(err, "died (%s)", strsignal(signal));
-    else
-        error_append(err, "exited with status %d", WEXITSTATUS(status));
-    if (runner->last_words[0])
-        error_append(err, ": %s", runner->last_words);
-    return false;
-}
-
-static bool broke_protocol(struct runner *runner, struct error *err)
-{
-    runner_stop(runner);
-    return error_set(err, runner->options.device.kind == DEVICE_CPU ? ERR_UNIT : ERR_SYSTEM,
-                     "the runner sent something that it should not");
-}
-
-/* Returns whether the channel is readable, as opposed to `wake_fd` or the deadline (0 for none). */
-static bool await_channel(struct runner *runner, int wake_fd, int64_t deadline_ms)
-{
-    for (;;) {
-        struct pollfd fds[] = {
-            {runner->channel, POLLIN, 0}, {runner->output_fd, POLLIN, 0}, {wake_fd, POLLIN, 0}};
-        const int64_t left_ms = deadline_ms ? GREATER(deadline_ms - clock_monotonic_ms(), 0) : -1;
-
-        poll(fds, COUNT_OF(fds), (int)left_ms);
-        if (fds[1].revents)
-            take_output(runner);
-        if (fds[2].revents || fds[0].revents || left_ms == 0)
-            return fds[0].revents && !fds[2].revents;
-    }
-}
-
-static bool receive(struct runner *runner, bool has_bundle, struct error *err)
-{
-    struct packet *packet = &runner->packet;
-
-    packet_clear(packet);
-    if (!channel_receive(runner->channel, false, packet, err))
-        return err->code == ERR_GONE ? explain_death(runner, has_bundle, err)
-                                     : broke_protocol(runner, err);
-    /* What one unit printed must not end up in another's reason. */
-    if (packet->kind == PACKET_DONE || packet->kind == PACKET_FAILED)
-        runner->last_words[0] = '\0';
-    if (packet->kind != PACKET_FAILED)
-        return true;
-    error_record(err,
-                 json_is_true(json_object_get(packet->json, "by_unit")) ? ERR_UNIT : ERR_SYSTEM,
-                 "%s", json_string_at(packet->json, "message"));
-    if (!json_is_true(json_object_get(packet->json, "carries_on")))
-        runner_stop(runner);
-    return false;
-}
-
-static bool receive_greeting(struct runner *runner, enum packet_kind kind, struct error *err)
-{
-    if (!await_channel(runner, -1, clock_monotonic_ms() + START_TIMEOUT_MS))
-        return error_set(err, ERR_SYSTEM,
-                         "the runner did not start within %s; is the GPU driver stuck?",
-                         word_duration(START_TIMEOUT_MS).text);
-    if (!receive(runner, false, err))
-        return false;
-    return (runner->packet.kind == kind &&
-            text_equal(json_string_at(runner->packet.json, "version"), LULL_VERSION)) ||
-           error_set(err, ERR_SYSTEM,
-                     "lull-runner is of another version than " LULL_VERSION
-                     "; after an upgrade, restart this program");
-}
-
-bool runner_list_gpus(struct device gpus[HOST_MAX_DEVICES], int *count, struct error *err)
+bool runner_list_gpus(int wake_fd, struct device gpus[HOST_MAX_DEVICES], int *count,
+                      struct error *err)
 {
     struct runner runner = {0};
     const char *argv[] = {NULL, "list", NULL};
     json_t *list = NULL;
-    bool ok = spawn(&runner, argv, err) && receive_greeting(&runner, PACKET_DEVICES, err) &&
+    bool ok = runner_spawn(&runner, argv, err) &&
+              runner_await_greeting(&runner, PACKET_DEVICES, wake_fd, err) &&
               json_get_array(runner.packet.json, "devices", HOST_MAX_DEVICES - 1, &list, err);
 
     for (size_t i = 0; ok && i < json_array_size(list); i++)
@@ -198,100 +23,177 @@ bool runner_list_gpus(struct device gpus[HOST_MAX_DEVICES], int *count, struct e
     return ok;
 }
 
-/* Hashes each file, and sends the very descriptors that were hashed. Takes over `json`. */
-static bool send_files(struct runner *runner, enum packet_kind kind, json_t *json,
-                       const struct bundle_file *files, int count,
-                       const struct file_locator *locator, struct error *err)
+bool runner_start(struct runner *runner, const struct runner_options *options, struct error *err)
 {
+    const struct word numbers[] = {word_printf("--threads=%d", GREATER(options->cpu_threads, 1)),
+                                   word_printf("--memory=%" PRId64, options->device.memory_bytes),
+                                   word_printf("--lanes=%d", GREATER(options->lanes, 1)),
+                                   word_printf("--width=%d", GREATER(options->width, 1))};
+    const char *argv[16] = {NULL, "serve", options->device.id};
+    int count = 3;
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        argv[count++] = numbers[i].text;
+    if (options->accepts_weak_confinement)
+        argv[count++] = "--accept-weak-confinement";
+    if (options->tests_itself)
+        argv[count++] = "--self-test";
+    if (options->is_guest)
+        argv[count] = "--guest";
+    return runner_spawn(runner, argv, err);
+}
+
+struct parcel {
+    enum packet_kind kind;
+    json_t *json;
+    struct bundle_file files[MANIFEST_MAX_FILES + 1];
+    int file_count;
+    const struct store *store; /* goes last, if there is one */
+};
+
+/* Hashes each file, and sends the very descriptors that were hashed. Takes over the JSON. */
+static bool send_parcel(struct runner *runner, const struct parcel *parcel,
+                        const struct file_locator *locator, struct error *err)
+{
+    const bool has_store = parcel->store && parcel->store->half_bytes;
     int fds[PACKET_MAX_FDS], opened = 0;
     bool ok = true;
 
-    while (ok && opened < count) {
-        const struct bundle_file *file = &files[opened];
+    while (ok && opened < parcel->file_count) {
+        const struct bundle_file *file = &parcel->files[opened];
 
         ok = hash_open_checked(locator->locate(locator->context, file->name, &file->ref).text,
                                file->name, &file->ref, &fds[opened], err);
         opened += ok;
     }
+    if (has_store)
+        fds[opened] = parcel->store->fd;
     /* If the runner has gone, runner_next finds out why. */
-    ok = ok && (channel_send(runner->channel, kind, json_incref(json), fds, opened, err) ||
+    ok = ok && (channel_send(runner->channel, parcel->kind, json_incref(parcel->json), fds,
+                             opened + has_store, err) ||
                 err->code == ERR_GONE);
-    json_decref(json);
+    json_decref(parcel->json);
     while (opened > 0)
         close(fds[--opened]);
     return ok;
 }
 
-static bool send_bundle(struct runner *runner, const struct manifest *manifest,
-                        const struct file_locator *locator, struct error *err)
+bool runner_load(struct runner *runner, const struct manifest *manifest, enum device_kind kind,
+                 const struct file_locator *files, struct error *err)
 {
     const struct bundle_file *needed[MANIFEST_MAX_FILES];
-    const int count = manifest_files_for(manifest, runner->options.device.kind, needed);
-    struct bundle_file files[MANIFEST_MAX_FILES + 1] = {
-        {MANIFEST_FILE, {manifest->id, manifest->size_bytes}}};
+    const int count = manifest_files_for(manifest, kind, needed);
+    struct parcel parcel = {PACKET_LOAD,
+                            json_object(),
+                            {{MANIFEST_FILE, {manifest->id, manifest->size_bytes}}},
+                            .file_count = count + 1};
 
     for (int i = 0; i < count; i++)
-        files[i + 1] = *needed[i];
-    return send_files(runner, PACKET_LOAD, json_object(), files, count + 1, locator, err);
+        parcel.files[i + 1] = *needed[i];
+    runner->holds_app = kind == DEVICE_CPU;
+    return send_parcel(runner, &parcel, files, err);
 }
 
-bool runner_start(struct runner *runner, const struct runner_options *options,
-                  const struct manifest *manifest, const struct file_locator *files,
-                  struct error *err)
+bool runner_is_listening(const struct runner *runner)
 {
-    const struct word threads = word_printf("%d", GREATER(options->cpu_threads, 1));
-    const struct word memory = word_printf("%" PRId64, options->device.memory_bytes);
-    const char *argv[] = {NULL,
-                          "serve",
-                          options->device.id,
-                          "--threads",
-                          threads.text,
-                          "--memory",
-                          memory.text,
-                          options->accepts_weak_confinement ? "--accept-weak-confinement" : NULL,
-                          NULL};
-
-    runner->options = *options;
-    if (manifest_runs_on(manifest, &options->device, err) && spawn(runner, argv, err) &&
-        receive_greeting(runner, PACKET_CONFINED, err) && send_bundle(runner, manifest, files, err))
-        return true;
-    runner_stop(runner);
-    return false;
+    return poll(&(struct pollfd){runner->channel, POLLOUT, 0}, 1, 0) > 0;
 }
 
-bool runner_queue(struct runner *runner, const struct app *app, const struct unit *unit,
+bool runner_queue(struct runner *runner, const struct runner_job *job,
                   const struct file_locator *inputs, struct error *err)
 {
-    struct bundle_file files[APP_MAX_BUFFERS];
-    int count = 0;
+    struct parcel parcel = {PACKET_RUN, unit_to_json(job->app, job->unit), .store = &job->store};
 
-    for (int i = 0; i < app->buffer_count; i++)
-        if (app->buffers[i].role == ROLE_INPUT)
-            files[count++] = (struct bundle_file){app->buffers[i].name, unit->inputs[i]};
-    return send_files(runner, PACKET_RUN, unit_to_json(app, unit), files, count, inputs, err);
+    json_object_set_new(parcel.json, "job", json_integer(job->id));
+    json_object_set_new(parcel.json, "half_bytes", json_integer(job->store.half_bytes));
+    for (int i = 0; i < job->app->buffer_count; i++)
+        if (job->app->buffers[i].role == ROLE_INPUT)
+            parcel.files[parcel.file_count++] =
+                (struct bundle_file){job->app->buffers[i].name, job->unit->inputs[i]};
+    return send_parcel(runner, &parcel, inputs, err);
 }
 
-bool runner_next(struct runner *runner, int wake_fd, struct runner_event *event, struct error *err)
+void runner_pace(struct runner *runner, int percent)
 {
-    const struct packet *packet = &runner->packet;
+    struct error unused; /* runner_next will meet it too */
 
-    *event = (struct runner_event){.kind = RUNNER_WOKEN};
-    if (!await_channel(runner, wake_fd, 0))
-        return true;
-    if (!receive(runner, true, err))
-        return false;
-    if (packet->kind == PACKET_DATA) {
-        *event = (struct runner_event){RUNNER_DATA, .bytes = packet->bytes, .size = packet->size};
-    } else if (packet->kind == PACKET_PROGRESS) {
-        const double fraction = json_number_value(json_object_get(packet->json, "fraction"));
+    channel_send(runner->channel, PACKET_PACE, json_pack("{si}", "percent", percent), NULL, 0,
+                 &unused);
+}
 
-        *event =
-            (struct runner_event){RUNNER_PROGRESS, .fraction = LESSER(GREATER(fraction, 0), 1)};
-    } else if (packet->kind == PACKET_DONE &&
-               json_get_integer(packet->json, "run_ms", 0, INT64_C(1) << 40, &event->run_ms, err)) {
-        event->kind = RUNNER_DONE;
-    } else {
-        return broke_protocol(runner, err);
+static bool read_pulse(const json_t *json, struct runner_event *event, struct error *err)
+{
+    json_t *jobs = NULL;
+    bool ok = json_get_array(json, "jobs", RUNNER_MAX_LANES, &jobs, err) &&
+              json_get_int(json, "width", 1, RUNNER_MAX_LANES, &event->width, err) &&
+              json_get_int(json, "room", 0, RUNNER_MAX_LANES, &event->room, err);
+
+    event->pulse_count = (int)json_array_size(jobs);
+    for (int i = 0; ok && i < event->pulse_count; i++) {
+        const json_t *job = json_array_get(jobs, (size_t)i);
+        const double fraction = json_number_value(json_object_get(job, "fraction"));
+        struct job_pulse *pulse = &event->pulses[i];
+
+        pulse->fraction = LESSER(GREATER(fraction, 0), 1);
+        ok = json_get_integer(job, "job", 0, INT64_MAX, &pulse->job, err) &&
+             json_get_integer(job, "launch_ms", 0, DURATION_MAX_MS, &pulse->launch_ms, err) &&
+             json_get_integer(job, "quiet_ms", 0, DURATION_MAX_MS, &pulse->quiet_ms, err);
     }
+    return ok;
+}
+
+static bool read_event(const struct packet *packet, struct runner_event *event, struct error *err)
+{
+    const json_t *json = packet->json;
+
+    event->job = json_integer_at(json, "job");
+    switch (packet->kind) {
+    case PACKET_LOADED:
+        event->kind = RUNNER_LOADED;
+        return json_get_integer(json, "variable_bytes", 0, UNIT_MAX_MEMORY_BYTES,
+                                &event->variable_bytes, err);
+    case PACKET_PULSE:
+        event->kind = RUNNER_PULSE;
+        return read_pulse(json, event, err);
+    case PACKET_OUTPUTS:
+        event->kind = RUNNER_OUTPUTS;
+        return true;
+    case PACKET_DATA:
+        event->kind = RUNNER_DATA;
+        event->bytes = packet->bytes;
+        event->size = packet->size;
+        return true;
+    case PACKET_DONE:
+        event->kind = RUNNER_DONE;
+        return json_get_integer(json, "run_ms", 0, DURATION_MAX_MS, &event->run_ms, err);
+    case PACKET_FAILED:
+        event->kind = RUNNER_FAILED;
+        error_record(err, ERR_UNIT, "%s", json_string_at(json, "message"));
+        return true;
+    default:
+        event->kind = packet->kind == PACKET_HALTED ? RUNNER_HALTED : RUNNER_LEFT;
+        return packet->kind == PACKET_HALTED || packet->kind == PACKET_LEFT;
+    }
+}
+
+bool runner_next(struct runner *runner, int wake_fd, int64_t until_ms, struct runner_event *event,
+                 struct error *err)
+{
+    event->kind = RUNNER_QUIET;
+    if (!runner_await(runner, wake_fd, until_ms))
+        return true;
+    if (!runner_receive(runner, err))
+        return false;
+    if (runner->packet.kind == PACKET_CONFINED) {
+        event->kind = RUNNER_CONFINED;
+        return runner_check_greeting(runner, PACKET_CONFINED, err);
+    }
+    if (!read_event(&runner->packet, event, err))
+        return runner_broke_protocol(runner, err);
+    /* What one unit printed must not end up in another's reason. */
+    if (event->kind == RUNNER_DONE || event->kind == RUNNER_FAILED)
+        runner->last_words[0] = '\0';
+    if (event->kind == RUNNER_LEFT)
+        runner_stop(runner);
     return true;
 }

@@ -1,26 +1,17 @@
-/* Driving a lull-runner from outside, for the agent and for `lull test`. Nothing that the runner
- * says is trusted. An error with ERR_UNIT is the unit's fault; any other is the host's. */
+/* Having a lull-runner run units, for the agent and for `lull test`. The order is runner_start,
+ * RUNNER_CONFINED, runner_load, RUNNER_LOADED, and then any number of jobs. A job is one unit. */
 #pragma once
 
-#include "common/channel.h"
-#include "common/manifest.h"
-#include "common/process.h"
-
-#define RUNNER_LAST_WORDS_BYTES 400
+#include "common/checkpoint.h"
+#include "common/runner_process.h"
 
 struct runner_options {
     struct device device;
     int cpu_threads;
+    int lanes, width; /* how many jobs may run at once: ever, and at first. 0 means 1 */
     bool accepts_weak_confinement;
-    bool echoes_output; /* what kernels print goes to our stderr */
-};
-
-struct runner {
-    pid_t pid; /* 0 while none runs */
-    int channel, output_fd;
-    struct runner_options options;
-    char last_words[RUNNER_LAST_WORDS_BYTES];
-    struct packet packet;
+    bool tests_itself; /* before it says that it is confined */
+    bool is_guest;     /* on the CPU, it runs at idle priority */
 };
 
 /* Where the files of a bundle or a unit are on this machine. */
@@ -29,35 +20,62 @@ struct file_locator {
     const void *context;
 };
 
+struct runner_job {
+    int64_t id; /* above 0 */
+    const struct app *app;
+    const struct unit *unit;
+    struct store store; /* it goes on from the checkpoint there, and saves more */
+};
+
 enum runner_event_kind {
-    RUNNER_WOKEN, /* by `wake_fd` */
-    RUNNER_PROGRESS,
+    RUNNER_QUIET, /* woken, or out of time */
+    RUNNER_CONFINED,
+    RUNNER_LOADED,
+    RUNNER_PULSE,
+    RUNNER_OUTPUTS, /* that job's follow as RUNNER_DATA, and then RUNNER_DONE */
     RUNNER_DATA,
     RUNNER_DONE,
+    RUNNER_FAILED, /* that job alone */
+    RUNNER_HALTED, /* after SIGTERM: nothing runs any more, and it is saving */
+    RUNNER_LEFT,   /* it has saved, and gone */
+};
+
+struct job_pulse {
+    int64_t job; /* 0 for the bundle's setup */
+    double fraction;
+    int64_t launch_ms; /* the longest wait for the device since the last pulse */
+    int64_t quiet_ms;  /* since it last got anywhere */
 };
 
 struct runner_event {
     enum runner_event_kind kind;
-    double fraction;            /* progress */
+    int64_t job;                /* outputs, failed */
+    int64_t variable_bytes;     /* loaded */
+    int64_t run_ms;             /* done */
     const unsigned char *bytes; /* data: valid until the next call */
     size_t size;
-    int64_t run_ms; /* done */
+    struct job_pulse pulses[RUNNER_MAX_LANES]; /* pulse: the jobs that are running, */
+    int pulse_count, width, room;              /* how many may, and how many would fit the GPU */
 };
 
 /* Asks a fresh process, so that a stuck driver cannot hang the caller. Fails, saying why, unless
  * there is at least one GPU. */
-bool runner_list_gpus(struct device gpus[HOST_MAX_DEVICES], int *count, struct error *err);
+bool runner_list_gpus(int wake_fd, struct device gpus[HOST_MAX_DEVICES], int *count,
+                      struct error *err);
 
-/* Starts a runner, waits until it is confined, and only then hands it the bundle. Each file is
- * hashed here first; a missing one gives ERR_NOT_FOUND, and a changed one ERR_UNTRUSTED. */
-bool runner_start(struct runner *runner, const struct runner_options *options,
-                  const struct manifest *manifest, const struct file_locator *files,
-                  struct error *err);
-/* Queues a unit, hashing its inputs likewise. Units run in the order queued. */
-bool runner_queue(struct runner *runner, const struct app *app, const struct unit *unit,
+bool runner_start(struct runner *runner, const struct runner_options *options, struct error *err);
+/* Each file is hashed here first; a missing one gives ERR_NOT_FOUND, a changed one ERR_UNTRUSTED.
+ */
+bool runner_load(struct runner *runner, const struct manifest *manifest, enum device_kind kind,
+                 const struct file_locator *files, struct error *err);
+/* Whether the next two would return without waiting for the runner to read. */
+bool runner_is_listening(const struct runner *runner);
+/* Hashes the inputs likewise. Jobs begin in the order queued. */
+bool runner_queue(struct runner *runner, const struct runner_job *job,
                   const struct file_locator *inputs, struct error *err);
-/* Waits for news of the oldest queued unit, or for `wake_fd` (-1 for none) to be readable. False
- * means that this unit failed; runner->pid is then 0 if the runner went with it. */
-bool runner_next(struct runner *runner, int wake_fd, struct runner_event *event, struct error *err);
-/* Kills the runner, if there is one. That frees the GPU even in the middle of a launch. */
-void runner_stop(struct runner *runner);
+/* The runner then rests between slices, so as to work for that share of the time. */
+void runner_pace(struct runner *runner, int percent);
+/* Waits as runner_await does. RUNNER_FAILED puts its reason in `err`. After false, the runner has
+ * gone, with all its jobs. */
+bool runner_next(struct runner *runner, int wake_fd, int64_t until_ms, struct runner_event *event,
+                 struct error *err);

@@ -13,6 +13,9 @@
 #define SETTINGS_MAX_BYTES (64 * KIB)
 
 struct reader {
+    const struct settings_file *file;
+    const char *part;
+    struct settings_parts *parts;
     const struct setting *table;
     void *values;
     const char *next; /* the text not yet handed to inih */
@@ -30,7 +33,8 @@ static int find_ignoring_case(const char *const *names, const char *name)
     return -1;
 }
 
-static bool assign(const struct setting *setting, const char *text, void *values, struct error *err)
+bool settings_assign(const struct setting *setting, const char *text, void *values,
+                     struct error *err)
 {
     static const char *const switches[] = {"no", "yes", "false", "true", "off",
                                            "on", "0",   "1",     NULL};
@@ -41,7 +45,8 @@ static bool assign(const struct setting *setting, const char *text, void *values
                                    err);
     if (setting->kind == SETTING_TEXT) {
         snprintf(place, SETTING_TEXT_BYTES, "%s", text);
-        return true;
+        return !setting->check || setting->check(text, err) ||
+               error_prefix(err, "%s", setting->name);
     }
     const char *const *names = setting->kind == SETTING_SWITCH ? switches : setting->choices;
     const int choice = find_ignoring_case(names, text);
@@ -61,7 +66,7 @@ void settings_preset(const struct setting *table, void *values)
     struct error unused;
 
     for (const struct setting *setting = table; setting->name; setting++)
-        assign(setting, setting->preset, values, &unused);
+        settings_assign(setting, setting->preset, values, &unused);
 }
 
 /* Drops a comment after the value, and quotes around it. */
@@ -82,36 +87,64 @@ static char *bare_value(char *value)
     return value;
 }
 
+bool settings_find(const struct setting *table, const char *name, const struct setting **setting,
+                   struct error *err)
+{
+    for (*setting = table; (*setting)->name; ++*setting)
+        if (strcasecmp((*setting)->name, name) == 0)
+            return true;
+    error_record(err, ERR_INVALID, "unknown setting \"%.60s\"; the settings are", name);
+    for (int i = 0; table[i].name; i++)
+        error_append(err, "%s %s", i ? "," : "", table[i].name);
+    return false;
+}
+
 static bool take_setting(struct reader *reader, const char *name, const char *value)
 {
-    const struct setting *table = reader->table;
+    const struct setting *setting;
     int64_t format;
 
     if (strcasecmp(name, "format") == 0)
         return value_parse_between(name, value, 1, INT32_MAX, &format, reader->err) &&
                (format <= SETTINGS_FORMAT ||
                 error_set(reader->err, ERR_INVALID, "format %s needs a newer lull", value));
-    for (int i = 0; table[i].name; i++) {
-        if (strcasecmp(table[i].name, name) != 0)
-            continue;
-        if (reader->seen >> i & 1)
-            return error_set(reader->err, ERR_INVALID, "%s is set twice", table[i].name);
-        reader->seen |= UINT64_C(1) << i;
-        return assign(&table[i], value, reader->values, reader->err);
-    }
-    error_record(reader->err, ERR_INVALID, "unknown setting \"%.60s\"; the settings are", name);
-    for (int i = 0; table[i].name; i++)
-        error_append(reader->err, "%s %s", i ? "," : "", table[i].name);
-    return false;
+    if (!settings_find(reader->table, name, &setting, reader->err))
+        return reader->part && error_prefix(reader->err, "under [%s]", reader->part);
+    const uint64_t bit = UINT64_C(1) << (setting - reader->table);
+    if (reader->seen & bit)
+        return error_set(reader->err, ERR_INVALID, "%s is set twice", setting->name);
+    reader->seen |= bit;
+    return settings_assign(setting, value, reader->values, reader->err);
 }
 
-static int on_setting(void *context, const char *section, const char *name, const char *value)
+bool settings_is_in_part(const struct settings_file *file, const char *heading, const char *part)
+{
+    if (part)
+        return strcasecmp(heading, part) == 0;
+    return !file->part_prefix ||
+           strncasecmp(heading, file->part_prefix, strlen(file->part_prefix)) != 0;
+}
+
+static bool list_part(struct settings_parts *parts, const char *heading, struct error *err)
+{
+    for (int i = 0; i < parts->count; i++)
+        if (strcasecmp(parts->names[i], heading) == 0)
+            return true;
+    if (parts->count == SETTINGS_MAX_PARTS)
+        return error_set(err, ERR_TOO_LARGE, "there are more than %d headings", SETTINGS_MAX_PARTS);
+    snprintf(parts->names[parts->count++], NAME_BYTES, "%s", heading);
+    return true;
+}
+
+static int on_setting(void *context, const char *heading, const char *name, const char *value)
 {
     struct reader *reader = context;
     char *copy = string_copy(value);
 
-    (void)section;
-    reader->failed = !take_setting(reader, name, bare_value(copy));
+    if (settings_is_in_part(reader->file, heading, reader->part))
+        reader->failed = !take_setting(reader, name, bare_value(copy));
+    else if (reader->parts)
+        reader->failed = !list_part(reader->parts, heading, reader->err);
     free(copy);
     return 1;
 }
@@ -136,31 +169,48 @@ static char *next_line(char *line, int room, void *context)
     return line;
 }
 
+bool settings_load(struct settings_file *file, struct error *err)
+{
+    if (!file_read_text(file->path, SETTINGS_MAX_BYTES, &file->text, err))
+        return false;
+    /* No-break spaces come with text that is copied from a web page. */
+    for (char *at = file->text.bytes; at && (at = strstr(at, "\xc2\xa0")); file->text.size--) {
+        memmove(at, at + 1, strlen(at));
+        *at = ' ';
+    }
+    return true;
+}
+
+bool settings_parse(const struct settings_file *file, const char *part, const struct setting *table,
+                    void *values, struct settings_parts *parts, struct error *err)
+{
+    struct reader reader = {file, part, parts, table, values, text_string(&file->text), .err = err};
+    const int bad_line = ini_parse_stream(next_line, &reader, on_setting, &reader);
+
+    if (bad_line)
+        return error_set(err, ERR_INVALID, "%s line %d: expected NAME = VALUE, or a # comment",
+                         file->path, bad_line);
+    return !reader.failed || error_prefix(err, "%s line %d", file->path, reader.line);
+}
+
 bool settings_read(const char *path, const struct setting *table, void *values, struct error *err)
 {
-    struct text content = {0};
-    bool ok = file_read_text(path, SETTINGS_MAX_BYTES, &content, err);
+    struct settings_file file = {.path = path};
+    const bool ok =
+        settings_load(&file, err) && settings_parse(&file, NULL, table, values, NULL, err);
 
-    if (ok) {
-        /* No-break spaces come with text that is copied from a web page. */
-        for (char *at = content.bytes; (at = strstr(at, "\xc2\xa0"));) {
-            memmove(at, at + 1, strlen(at));
-            *at = ' ';
-        }
-        struct reader reader = {table, values, content.bytes, .err = err};
-        const int bad_line = ini_parse_stream(next_line, &reader, on_setting, &reader);
-
-        if (bad_line)
-            ok = error_set(err, ERR_INVALID, "%s line %d: expected NAME = VALUE, or a # comment",
-                           path, bad_line);
-        else if (reader.failed)
-            ok = error_prefix(err, "%s line %d", path, reader.line);
-    }
-    text_free(&content);
+    text_free(&file.text);
     return ok;
 }
 
-static void add_value(struct text *text, const struct setting *setting, const void *values)
+void settings_add_line(struct text *text, const char *name, const char *value)
+{
+    const char *quote = strpbrk(value, "#'") ? "\"" : "";
+
+    text_printf(text, "%s =%s%s%s%s\n", name, value[0] ? " " : "", quote, value, quote);
+}
+
+void settings_add_value(struct text *text, const struct setting *setting, const void *values)
 {
     const void *place = (const char *)values + setting->offset;
 
@@ -193,13 +243,11 @@ bool settings_write(const char *path, const char *heading, const struct setting 
     text_printf(&text, "format = %d\n", SETTINGS_FORMAT);
     for (const struct setting *setting = table; setting->name; setting++) {
         text_clear(&value);
-        add_value(&value, setting, values);
-        const char *quote = strpbrk(text_string(&value), "#'") ? "\"" : "";
+        settings_add_value(&value, setting, values);
         text_add_string(&text, "\n");
         add_comment(&text, setting->help);
-        text_printf(&text, "%s%s = %s%s%s\n",
-                    text_equal(text_string(&value), setting->preset) ? "#" : "", setting->name,
-                    quote, text_string(&value), quote);
+        text_add_string(&text, text_equal(text_string(&value), setting->preset) ? "#" : "");
+        settings_add_line(&text, setting->name, text_string(&value));
     }
     const bool ok = file_write(path, text.bytes, text.size, 0644, err);
     text_free(&text);

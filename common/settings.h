@@ -6,6 +6,7 @@
 
 #define SETTINGS_FORMAT 1
 #define SETTING_TEXT_BYTES 1024
+#define SETTINGS_MAX_PARTS 32
 
 enum setting_kind {
     SETTING_TEXT,   /* char[SETTING_TEXT_BYTES] */
@@ -22,6 +23,19 @@ struct setting {
     const char *help; /* may hold several lines */
     int64_t least, greatest;
     const char *const *choices;
+    bool (*check)(const char *text, struct error *err); /* of a text; may be NULL */
+};
+
+struct settings_file {
+    const char *path;
+    const char *part_prefix; /* a [heading] that begins so starts a part; NULL if none does */
+    struct text text;
+};
+
+/* The headings of a file's parts. */
+struct settings_parts {
+    char names[SETTINGS_MAX_PARTS][NAME_BYTES];
+    int count;
 };
 
 /* Every table ends with an empty setting. */
@@ -31,3 +45,21 @@ bool settings_read(const char *path, const struct setting *table, void *values, 
 /* Settings at their defaults are written as comments. */
 bool settings_write(const char *path, const char *heading, const struct setting *table,
                     const void *values, struct error *err);
+
+/* settings_read in two steps, for a file with parts. The caller frees file->text. */
+bool settings_load(struct settings_file *file, struct error *err);
+/* Reads one part, or with NULL what lies outside them, and then lists them in `parts` if it can. */
+bool settings_parse(const struct settings_file *file, const char *part, const struct setting *table,
+                    void *values, struct settings_parts *parts, struct error *err);
+/* Sets one line in file->text, or removes it if `value` is NULL. The value is checked by assigning
+ * it to `scratch`. Defined in settings_edit.c. */
+bool settings_edit(struct settings_file *file, const char *part, const struct setting *table,
+                   const char *name, const char *value, void *scratch, struct error *err);
+
+bool settings_is_in_part(const struct settings_file *file, const char *heading, const char *part);
+bool settings_find(const struct setting *table, const char *name, const struct setting **setting,
+                   struct error *err);
+bool settings_assign(const struct setting *setting, const char *text, void *values,
+                     struct error *err);
+void settings_add_value(struct text *text, const struct setting *setting, const void *values);
+void settings_add_line(struct text *text, const char *name, const char *value);

@@ -46,13 +46,27 @@ static void choose_device(const struct arguments *arguments, struct runner_optio
 
     /* This is the user's own code, on their own machine. */
     *options = (struct runner_options){device_of_cpu(), device_cpu_threads(),
-                                       .accepts_weak_confinement = true, .echoes_output = true};
+                                       .accepts_weak_confinement = true};
     if (flag_given(arguments, "cpu"))
         return;
-    if (runner_list_gpus(gpus, &count, &why))
+    if (runner_list_gpus(-1, gpus, &count, &why))
         options->device = gpus[0];
     else
         log_line("Using the CPU: %s.", why.message);
+}
+
+static bool take_event(struct trial *trial, const struct runner_event *event, struct error *err)
+{
+    const struct runner_job job = {1, &trial->bundle.manifest->app, .unit = &trial->unit};
+
+    if (event->kind == RUNNER_LOADED)
+        return runner_queue(&trial->runner, &job,
+                            &(struct file_locator){locate_input, &trial->grid}, err);
+    if (event->kind == RUNNER_DATA)
+        return collector_add(&trial->collector, event->bytes, event->size, err);
+    if (event->kind == RUNNER_LEFT)
+        return error_set(err, ERR_SYSTEM, "the runner was told to stop");
+    return event->kind != RUNNER_FAILED;
 }
 
 static bool await_unit(struct trial *trial, struct error *err)
@@ -62,11 +76,10 @@ static bool await_unit(struct trial *trial, struct error *err)
     bool ok = true;
 
     while (ok && event.kind != RUNNER_DONE) {
-        ok = runner_next(&trial->runner, -1, &event, err) &&
-             (event.kind != RUNNER_DATA ||
-              collector_add(&trial->collector, event.bytes, event.size, err));
-        if (ok && event.kind == RUNNER_PROGRESS)
-            progress_show(&bar, event.fraction, trial->options.device.model);
+        ok = runner_next(&trial->runner, -1, INT64_MAX, &event, err) &&
+             take_event(trial, &event, err);
+        if (ok && event.kind == RUNNER_PULSE && event.pulse_count)
+            progress_show(&bar, event.pulses[0].fraction, trial->options.device.model);
     }
     progress_clear(&bar);
     trial->run_ms = event.run_ms;
@@ -86,10 +99,12 @@ static bool run_unit(struct trial *trial, const char *out, struct error *err)
         return false;
     trial->out = path_join(out ? out : trial->scratch.text, "");
     collector_start(&trial->collector, &manifest->app, &trial->unit, trial->out.text);
-    return (runner_start(&trial->runner, &trial->options, manifest,
-                         &(struct file_locator){locate_in_bundle, &trial->bundle}, err) &&
-            runner_queue(&trial->runner, &manifest->app, &trial->unit,
-                         &(struct file_locator){locate_input, &trial->grid}, err) &&
+    trial->runner.echoes_output = true;
+    return (manifest_runs_on(manifest, &trial->options.device, err) &&
+            runner_start(&trial->runner, &trial->options, err) &&
+            runner_await_greeting(&trial->runner, PACKET_CONFINED, -1, err) &&
+            runner_load(&trial->runner, manifest, trial->options.device.kind,
+                        &(struct file_locator){locate_in_bundle, &trial->bundle}, err) &&
             await_unit(trial, err)) ||
            (err->code == ERR_UNIT && error_prefix(err, "the unit failed"));
 }

@@ -1,16 +1,23 @@
 /* The socket in the agent's folder, through which commands reach the running agent. Each
- * connection carries one JSON object each way. */
+ * connection carries one JSON object each way. Whoever can enter the folder can connect. */
 #pragma once
+
+#include <sys/types.h>
 
 #include "common/json.h"
 
-/* `is_owner` says that the caller is the agent's user, or root. */
-typedef bool control_handler(void *context, const char *command, bool is_owner, json_t **reply,
-                             struct error *err);
+struct caller {
+    uid_t uid;
+    bool is_owner; /* the agent's user, root, or one of the group lull */
+};
+
+typedef bool control_handler(void *context, const json_t *request, const struct caller *caller,
+                             json_t **reply, struct error *err);
 
 struct control;
 
-/* Answers on a thread of its own. The caller holds the folder's lock. */
+/* Answers on a thread of its own, on which no caller can hold up another. The caller holds the
+ * folder's lock. */
 bool control_start(const char *folder, control_handler *handler, void *context,
                    struct control **control, struct error *err);
 void control_stop(struct control *control);

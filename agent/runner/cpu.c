@@ -15,12 +15,15 @@
 /* For the runner itself and the variant's code, beyond the buffers and the stacks. */
 #define OVERHEAD_BYTES (512 * MIB)
 
+struct stream {
+    int64_t slice_ns[SLICES_IN_FLIGHT];
+};
+
 static struct {
     size_t page_bytes;
     const struct lull_variant *variant;
-    char *variables, *first_values; /* the variant's writable data, and a copy of it */
-    size_t variable_bytes;
-    int64_t slice_ns[SLICES_IN_FLIGHT];
+    struct extent variables; /* the variant's writable data */
+    struct stream stream;
 } cpu;
 
 static void *at(uint64_t address)
@@ -31,10 +34,25 @@ static void *at(uint64_t address)
 static bool open_cpu(const struct backend_options *options, struct error *err)
 {
     cpu.page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    if (options->is_guest)
+        sandbox_give_way();
     return sandbox_before_threads(err) && cpu_pool_start(options->cpu_threads, err) &&
            sandbox_for_cpu(options->memory_bytes + OVERHEAD_BYTES +
                                2 * CPU_POOL_STACK_BYTES * options->cpu_threads,
                            err);
+}
+
+static int64_t capacity(void)
+{
+    return 0;
+}
+
+static bool start_thread(void *(*run)(void *context), void *context, pthread_t *thread,
+                         struct error *err)
+{
+    (void)err;
+    *thread = cpu_pool_lead(run, context);
+    return true;
 }
 
 /* Finds the writable data of the loaded object that holds `cpu.variant`. */
@@ -57,10 +75,8 @@ static int find_variables(struct dl_phdr_info *object, size_t size, void *unused
         }
     }
     start = GREATER(start, read_only_end);
-    if (is_variant && start < end) {
-        cpu.variables = at(start);
-        cpu.variable_bytes = end - start;
-    }
+    if (is_variant && start < end)
+        cpu.variables = (struct extent){start, end - start};
     return is_variant;
 }
 
@@ -77,25 +93,21 @@ static bool load(const struct manifest *manifest, int code_fd, struct error *err
     return true;
 }
 
-static bool keep_variables(const struct manifest *manifest, struct error *err)
-{
-    (void)manifest, (void)err;
-    dl_iterate_phdr(find_variables, NULL);
-    cpu.first_values = memory_copy(cpu.variables, cpu.variable_bytes);
-    return true;
-}
-
-static bool reset_variables(struct error *err)
+static bool open_stream(struct stream **stream, struct error *err)
 {
     (void)err;
-    if (cpu.variable_bytes)
-        memcpy(cpu.variables, cpu.first_values, cpu.variable_bytes);
+    *stream = &cpu.stream;
     return true;
 }
 
-static size_t round_up(size_t size, size_t unit)
+static bool attach(struct stream *stream, const struct extent **variables, int *count,
+                   struct error *err)
 {
-    return (size + unit - 1) / unit * unit;
+    (void)stream, (void)err;
+    dl_iterate_phdr(find_variables, NULL);
+    *variables = &cpu.variables;
+    *count = cpu.variables.size_bytes > 0;
+    return true;
 }
 
 static char *first_page(uint64_t address)
@@ -106,81 +118,93 @@ static char *first_page(uint64_t address)
 /* A buffer ends at a guard page, so that a kernel that runs off its end faults. */
 static bool allocate(size_t size, uint64_t *address, struct error *err)
 {
-    const size_t usable = round_up(size, cpu.page_bytes);
+    const size_t usable = ROUND_UP(size, cpu.page_bytes);
     char *pages = mmap(NULL, usable + cpu.page_bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (pages == MAP_FAILED)
         return error_errno(err, "cannot allocate %s", word_bytes((int64_t)size).text);
     mprotect(pages + usable, cpu.page_bytes, PROT_NONE);
-    *address = (uintptr_t)(pages + usable - round_up(size, BUFFER_ALIGNMENT));
+    *address = (uintptr_t)(pages + usable - ROUND_UP(size, BUFFER_ALIGNMENT));
     return true;
 }
 
-static void release(uint64_t address, size_t size)
+static void release(struct extent allocation)
 {
-    munmap(first_page(address), round_up(size, cpu.page_bytes) + cpu.page_bytes);
+    munmap(first_page(allocation.address),
+           ROUND_UP(allocation.size_bytes, cpu.page_bytes) + cpu.page_bytes);
 }
 
-static void protect(uint64_t address, size_t size)
+static void protect(struct extent allocation, bool is_read_only)
 {
-    mprotect(first_page(address), round_up(size, cpu.page_bytes), PROT_READ);
+    mprotect(first_page(allocation.address), ROUND_UP(allocation.size_bytes, cpu.page_bytes),
+             is_read_only ? PROT_READ : PROT_READ | PROT_WRITE);
 }
 
-static bool upload(uint64_t address, const void *bytes, size_t size, struct error *err)
+static bool upload(struct stream *stream, uint64_t address, const void *bytes, size_t size,
+                   struct error *err)
 {
-    (void)err;
+    (void)stream, (void)err;
     memcpy(at(address), bytes, size);
     return true;
 }
 
-static bool download(void *bytes, uint64_t address, size_t size, struct error *err)
+static bool download(struct stream *stream, void *bytes, uint64_t address, size_t size,
+                     struct error *err)
 {
-    return upload((uintptr_t)bytes, at(address), size, err);
+    return upload(stream, (uintptr_t)bytes, at(address), size, err);
 }
 
-static bool copy(uint64_t to, uint64_t from, size_t size, struct error *err)
+static bool copy(struct stream *stream, uint64_t to, uint64_t from, size_t size, struct error *err)
 {
-    return upload(to, at(from), size, err);
+    return upload(stream, to, at(from), size, err);
 }
 
-static bool set_bytes(uint64_t address, unsigned char byte, size_t size, struct error *err)
+static bool set_bytes(struct stream *stream, uint64_t address, unsigned char byte, size_t size,
+                      struct error *err)
 {
-    (void)err;
+    (void)stream, (void)err;
     memset(at(address), byte, size);
     return true;
 }
 
-static bool launch(int kernel, const struct lull_launch *launch, struct error *err)
+static bool launch(struct stream *stream, int kernel, const struct lull_launch *launch,
+                   struct error *err)
 {
-    (void)err;
+    (void)stream, (void)err;
     cpu_pool_run(cpu.variant->kernels[kernel], launch);
     return true;
 }
 
-static bool begin_slice(int slot, struct error *err)
+static bool finish(struct stream *stream, struct error *err)
 {
-    (void)err;
-    cpu.slice_ns[slot] = -clock_monotonic_ns();
+    (void)stream, (void)err;
     return true;
 }
 
-static bool end_slice(int slot, struct error *err)
+static bool begin_slice(struct stream *stream, int slot, struct error *err)
 {
     (void)err;
-    cpu.slice_ns[slot] += clock_monotonic_ns();
+    stream->slice_ns[slot] = -clock_monotonic_ns();
     return true;
 }
 
-static bool await_slice(int slot, double *elapsed_ns, struct error *err)
+static bool end_slice(struct stream *stream, int slot, struct error *err)
 {
     (void)err;
-    *elapsed_ns = (double)cpu.slice_ns[slot];
+    stream->slice_ns[slot] += clock_monotonic_ns();
+    return true;
+}
+
+static bool await_slice(struct stream *stream, int slot, double *elapsed_ns, struct error *err)
+{
+    (void)err;
+    *elapsed_ns = (double)stream->slice_ns[slot];
     return true;
 }
 
 const struct backend cpu_backend = {
-    open_cpu, load,    keep_variables, reset_variables, allocate,
-    release,  protect, upload,         download,        set_bytes,
-    copy,     launch,  begin_slice,    end_slice,       await_slice,
+    open_cpu, capacity, start_thread, load,        open_stream, attach,
+    allocate, release,  protect,      upload,      download,    set_bytes,
+    copy,     launch,   finish,       begin_slice, end_slice,   await_slice,
 };

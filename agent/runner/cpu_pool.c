@@ -1,12 +1,15 @@
 #include "agent/runner/cpu_pool.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
 static struct {
     int threads;
-    pthread_barrier_t gate; /* everyone meets here before a launch, and again after it */
+    pthread_barrier_t gate;    /* everyone meets here before a launch, and again after it */
+    pthread_barrier_t meeting; /* of the leader and whoever started the pool */
+    pthread_t leader;
+    void *(*run)(void *context);
+    void *context;
     lull_block_function *kernel;
     const struct lull_launch *launch;
     uint64_t blocks, stride;
@@ -31,23 +34,41 @@ static void *help(void *unused)
     return unused;
 }
 
+static void *lead(void *unused)
+{
+    (void)unused;
+    pthread_barrier_wait(&pool.gate);
+    pthread_barrier_wait(&pool.meeting);
+    pthread_barrier_wait(&pool.meeting);
+    return pool.run(pool.context);
+}
+
+pthread_t cpu_pool_lead(void *(*run)(void *context), void *context)
+{
+    pool.run = run;
+    pool.context = context;
+    pthread_barrier_wait(&pool.meeting);
+    return pool.leader;
+}
+
 bool cpu_pool_start(int threads, struct error *err)
 {
     pthread_attr_t attributes;
     pthread_t thread;
-    int cause = 0;
 
     pool.threads = threads;
     pthread_barrier_init(&pool.gate, NULL, (unsigned)threads);
+    pthread_barrier_init(&pool.meeting, NULL, 2);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, CPU_POOL_STACK_BYTES);
+    int cause = pthread_create(&pool.leader, &attributes, lead, NULL);
     for (int i = 1; i < threads && !cause; i++)
         cause = pthread_create(&thread, &attributes, help, NULL);
     pthread_attr_destroy(&attributes);
     errno = cause;
     if (cause)
         return error_errno(err, "cannot start %d threads", threads);
-    pthread_barrier_wait(&pool.gate);
+    pthread_barrier_wait(&pool.meeting);
     return true;
 }
 

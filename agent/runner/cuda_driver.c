@@ -6,8 +6,6 @@
 #include "agent/runner/backend.h"
 
 #define QUOTE(name) #name
-/* What a context takes for itself, and so cannot go to a unit's buffers. */
-#define CONTEXT_RESERVE_BYTES (768 * MIB)
 
 static bool find_call(void *library, const char *name, void *place, struct error *err)
 {
@@ -60,8 +58,8 @@ static void format_uuid(const CUuuid *uuid, char id[NAME_BYTES])
                        (unsigned char)uuid->bytes[i]);
 }
 
-bool cuda_describe(const struct cuda_driver *driver, CUdevice handle, struct device *device,
-                   struct error *err)
+static bool describe(const struct cuda_driver *driver, CUdevice handle, struct device *device,
+                     struct error *err)
 {
     int major = 0, minor = 0;
     size_t total_bytes = 0;
@@ -82,8 +80,45 @@ bool cuda_describe(const struct cuda_driver *driver, CUdevice handle, struct dev
     format_uuid(&uuid, device->id);
     text_make_printable(device->model);
     device->arch = 10 * major + minor;
-    device->memory_bytes = GREATER((int64_t)total_bytes - CONTEXT_RESERVE_BYTES, 0);
+    device->memory_bytes = GREATER((int64_t)total_bytes - DEVICE_CONTEXT_BYTES, 0);
     return true;
+}
+
+static bool measure(const struct cuda_driver *driver, CUdevice handle, int64_t *capacity,
+                    struct error *err)
+{
+    const char *doing = "cannot describe a GPU";
+    int processors = 0, threads = 0;
+    const bool ok =
+        cuda_check(driver,
+                   driver->cuDeviceGetAttribute(&processors,
+                                                CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, handle),
+                   doing, err) &&
+        cuda_check(driver,
+                   driver->cuDeviceGetAttribute(
+                       &threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, handle),
+                   doing, err);
+
+    *capacity = (int64_t)processors * threads;
+    return ok;
+}
+
+bool cuda_find_device(const struct cuda_driver *driver, const char *id, CUdevice *handle,
+                      int64_t *capacity, struct error *err)
+{
+    struct device device;
+    int count = 0;
+
+    if (!cuda_check(driver, driver->cuDeviceGetCount(&count), "cannot count the GPUs", err))
+        return false;
+    for (int i = 0; i < count; i++) {
+        if (!cuda_check(driver, driver->cuDeviceGet(handle, i), "cannot open a GPU", err) ||
+            !describe(driver, *handle, &device, err))
+            return false;
+        if (text_equal(device.id, id))
+            return measure(driver, *handle, capacity, err);
+    }
+    return error_set(err, ERR_SYSTEM, "the driver no longer sees %s", id);
 }
 
 bool cuda_list_devices(struct device gpus[HOST_MAX_DEVICES], int *count, struct error *err)
@@ -98,7 +133,7 @@ bool cuda_list_devices(struct device gpus[HOST_MAX_DEVICES], int *count, struct 
     *count = LESSER(*count, HOST_MAX_DEVICES - 1); /* one place is the CPU's */
     for (int i = 0; i < *count; i++)
         if (!cuda_check(&driver, driver.cuDeviceGet(&handle, i), "cannot open a GPU", err) ||
-            !cuda_describe(&driver, handle, &gpus[i], err))
+            !describe(&driver, handle, &gpus[i], err))
             return false;
     return *count > 0 || error_set(err, ERR_SYSTEM, "the NVIDIA driver sees no GPU");
 }

@@ -34,6 +34,7 @@
     X(cuMemsetD8Async)                                                                             \
     X(cuLaunchKernel)                                                                              \
     X(cuStreamCreate)                                                                              \
+    X(cuStreamDestroy)                                                                             \
     X(cuStreamSynchronize)                                                                         \
     X(cuEventCreate)                                                                               \
     X(cuEventRecord)                                                                               \
@@ -53,5 +54,8 @@ bool cuda_driver_open(struct cuda_driver *driver, struct error *err);
 /* False for any result but success, with `doing` ("cannot ...") and the driver's words. */
 bool cuda_check(const struct cuda_driver *driver, CUresult result, const char *doing,
                 struct error *err);
-bool cuda_describe(const struct cuda_driver *driver, CUdevice handle, struct device *device,
-                   struct error *err);
+/* Also gives how many threads it runs at once. */
+bool cuda_find_device(const struct cuda_driver *driver, const char *id, CUdevice *handle,
+                      int64_t *capacity, struct error *err);
+/* Needs a current context. Defined in cuda_self_test.c. */
+bool cuda_self_test(const struct cuda_driver *driver, struct error *err);

@@ -1,56 +1,17 @@
 #include "agent/runner/execution.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-#include "agent/runner/pace.h"
-
-/* A loop that is under way. A repeat's pieces have length 1. */
-struct frame {
-    int step;
-    wide_int start, at, end;
-    uint64_t length, multiple, longest;
-    bool is_timed;
-};
-
-/* The place in the plan is `next`, the frames and the slots: none of it is on the C stack. */
-struct execution {
-    struct workspace *space;
-    const struct step *steps;
-    int next;
-    struct frame frames[APP_MAX_LOOP_DEPTH];
-    int depth;
-    struct value slots[APP_MAX_SLOTS];
-
-    struct pace pace;
-    struct slice slices[SLICES_IN_FLIGHT];
-    uint64_t slices_ended, slices_awaited;
-    bool slice_is_open;
-    progress_listener *listener;
-};
-
-static double fraction_done(const struct execution *run)
-{
-    double done = 0, weight = 1;
-
-    for (const struct frame *frame = run->frames; frame < run->frames + run->depth; frame++) {
-        weight /= (double)(frame->end - frame->start);
-        done += weight * (double)(frame->at - frame->start);
-        weight *= (double)frame->length;
-    }
-    return done;
-}
 
 static bool await_oldest(struct execution *run, struct error *err)
 {
     const int slot = (int)(run->slices_awaited++ % SLICES_IN_FLIGHT);
     double elapsed_ns;
 
-    if (!operation_checked(run->space, run->space->backend->await_slice(slot, &elapsed_ns, err)))
+    if (!operation_checked(run->space, run->space->backend->await_slice(run->space->stream, slot,
+                                                                        &elapsed_ns, err)))
         return false;
     pace_learn(&run->pace, &run->slices[slot], elapsed_ns);
-    if (run->listener && run->depth > 0)
-        run->listener(fraction_done(run));
+    run->turn = run->listener(run->context, &run->slices[slot]);
     return true;
 }
 
@@ -65,7 +26,8 @@ static bool open_slice(struct execution *run, struct error *err)
         return true;
     run->slice_is_open = true;
     run->slices[open_slot(run)] = (struct slice){0};
-    return operation_checked(run->space, run->space->backend->begin_slice(open_slot(run), err));
+    return operation_checked(
+        run->space, run->space->backend->begin_slice(run->space->stream, open_slot(run), err));
 }
 
 /* `ending` is the loop whose piece ends with this slice, if any. */
@@ -76,13 +38,15 @@ static bool close_slice(struct execution *run, const struct frame *ending, struc
 
     if (!run->slice_is_open)
         return true;
-    for (const struct frame *frame = run->frames; frame < run->frames + run->depth; frame++)
+    for (const struct frame *frame = run->place.frames;
+         frame < run->place.frames + run->place.depth; frame++)
         if (frame->is_timed)
             slice->pieces[slice->piece_count++] = (struct piece){
                 frame->step, frame->length, frame->length <= frame->multiple, frame == ending};
     run->slice_is_open = false;
     run->slices_ended++;
-    return operation_checked(run->space, run->space->backend->end_slice(slot, err)) &&
+    return operation_checked(run->space,
+                             run->space->backend->end_slice(run->space->stream, slot, err)) &&
            (run->slices_ended - run->slices_awaited < SLICES_IN_FLIGHT || await_oldest(run, err));
 }
 
@@ -102,25 +66,30 @@ static bool read_buffer(void *context, int buffer, int64_t offset, void *bytes, 
     struct workspace *space = run->space;
 
     return drain(run, err) &&
-           operation_checked(
-               space, space->backend->download(bytes, space->addresses[buffer] + (uint64_t)offset,
-                                               size, err));
+           operation_checked(space, space->backend->download(
+                                        space->stream, bytes,
+                                        space->addresses[buffer] + (uint64_t)offset, size, err));
 }
 
 static bool at_piece_end(const struct execution *run)
 {
-    const struct frame *frame = run->depth ? &run->frames[run->depth - 1] : NULL;
+    const struct frame *frame = run->place.depth ? &run->place.frames[run->place.depth - 1] : NULL;
 
-    return frame && frame->is_timed && run->next == run->steps[frame->step].end;
+    return frame && frame->is_timed && run->place.next == run->steps[frame->step].end;
 }
 
 static bool run_operation(struct execution *run, int index, struct error *err)
 {
+    double threads = 0;
+
     /* An argument that reads a buffer drains the device, which closes the slice: so open again. */
-    if (!open_slice(run, err) || !operation_run(run->space, &run->steps[index], err) ||
+    if (!open_slice(run, err) || !operation_run(run->space, &run->steps[index], &threads, err) ||
         !open_slice(run, err))
         return false;
-    const bool is_full = pace_add(&run->pace, &run->slices[open_slot(run)], index);
+    struct slice *slice = &run->slices[open_slot(run)];
+    slice->launches += threads > 0;
+    slice->threads += threads;
+    const bool is_full = pace_add(&run->pace, slice, index);
     return !is_full || at_piece_end(run) || close_slice(run, NULL, err);
 }
 
@@ -128,14 +97,14 @@ static bool begin_pass(struct execution *run, struct frame *frame, struct error 
 {
     const struct step *step = &run->steps[frame->step];
 
-    run->next = frame->step + 1;
-    run->slots[step->slot] = value_integer(frame->at);
+    run->place.next = frame->step + 1;
+    run->place.slots[step->slot] = value_integer(frame->at);
     if (step->kind == STEP_REPEAT)
         return true;
     const wide_int remaining = LESSER(frame->end - frame->at, (wide_int)UINT64_MAX);
     frame->length = pace_piece_length(&run->pace, frame->step, frame->multiple, frame->longest,
                                       (uint64_t)remaining);
-    run->slots[step->slot + 1] = value_integer(frame->length);
+    run->place.slots[step->slot + 1] = value_integer(frame->length);
     frame->is_timed = false;
     if (frame->length == frame->end - frame->start &&
         pace_is_quick(&run->pace, frame->step, step->end))
@@ -157,7 +126,7 @@ static bool enter_loop(struct execution *run, int index, struct error *err)
 {
     const struct step *step = &run->steps[index];
     const struct workspace *space = run->space;
-    struct frame frame = {index, .length = 1};
+    struct frame frame = {.length = 1, .step = index};
     wide_int multiple = 1, longest = INT64_MAX;
 
     if (!operation_number(space, step->start, "the start", INT64_MIN, UINT64_MAX, &frame.start,
@@ -169,14 +138,14 @@ static bool enter_loop(struct execution *run, int index, struct error *err)
         !operation_number(space, step->longest, "\"max\"", multiple, UINT64_MAX, &longest, err))
         return false;
     if (frame.start == frame.end) {
-        run->next = step->end;
+        run->place.next = step->end;
         return reached_cap(step, &frame, err);
     }
     frame.at = frame.start;
     frame.multiple = (uint64_t)multiple;
     frame.longest = (uint64_t)LESSER(longest, INT64_MAX);
-    run->frames[run->depth++] = frame;
-    return begin_pass(run, &run->frames[run->depth - 1], err);
+    run->place.frames[run->place.depth++] = frame;
+    return begin_pass(run, &run->place.frames[run->place.depth - 1], err);
 }
 
 static bool holds(struct execution *run, const struct expr *condition, bool *result,
@@ -191,7 +160,7 @@ static bool holds(struct execution *run, const struct expr *condition, bool *res
 
 static bool end_pass(struct execution *run, struct error *err)
 {
-    struct frame *frame = &run->frames[run->depth - 1];
+    struct frame *frame = &run->place.frames[run->place.depth - 1];
     const struct step *step = &run->steps[frame->step];
     bool finished;
 
@@ -202,7 +171,7 @@ static bool end_pass(struct execution *run, struct error *err)
     frame->at += frame->length;
     if (!finished && frame->at < frame->end)
         return begin_pass(run, frame, err);
-    run->depth--;
+    run->place.depth--;
     return finished || reached_cap(step, frame, err);
 }
 
@@ -230,7 +199,7 @@ static bool run_step(struct execution *run, int index, struct error *err)
     case STEP_SWAP:
         return swap(run->space, step, err);
     case STEP_LET:
-        return expr_evaluate(step->value, &run->space->values, &run->slots[step->slot], err);
+        return expr_evaluate(step->value, &run->space->values, &run->place.slots[step->slot], err);
     case STEP_FAIL:
         return holds(run, step->value, &fails, err) &&
                (!fails || error_set(err, ERR_UNIT, "%s", step->message));
@@ -239,12 +208,23 @@ static bool run_step(struct execution *run, int index, struct error *err)
     }
 }
 
-static bool run_steps(struct execution *run, int end, struct error *err)
+bool execution_is_over(const struct execution *run)
 {
-    while (run->next < end || run->depth > 0) {
-        const int loop = run->depth ? run->frames[run->depth - 1].step : -1;
-        const bool pass_is_over = loop >= 0 && run->next == run->steps[loop].end;
-        const int index = pass_is_over ? loop : run->next++;
+    return run->place.next >= run->end && run->place.depth == 0;
+}
+
+static bool pauses_here(const struct execution *run)
+{
+    return run->turn == TURN_PAUSE || (run->turn == TURN_PAUSE_WHEN_LEAN &&
+                                       place_is_lean(&run->place, &run->space->manifest->app));
+}
+
+static bool run_steps(struct execution *run, struct error *err)
+{
+    while (!execution_is_over(run) && !pauses_here(run)) {
+        const int loop = run->place.depth ? run->place.frames[run->place.depth - 1].step : -1;
+        const bool pass_is_over = loop >= 0 && run->place.next == run->steps[loop].end;
+        const int index = pass_is_over ? loop : run->place.next++;
 
         if (pass_is_over ? end_pass(run, err) : run_step(run, index, err))
             continue;
@@ -254,22 +234,26 @@ static bool run_steps(struct execution *run, int end, struct error *err)
     return true;
 }
 
-bool execution_run(struct workspace *space, const struct unit *unit, int first, int end,
-                   progress_listener *listener, struct error *err)
+void execution_begin(struct execution *run, struct workspace *space, const struct unit *unit,
+                     int first, int end, slice_listener *listener, void *context)
 {
-    struct execution *run = memory_new(1, sizeof *run);
+    const struct app *app = &space->manifest->app;
 
+    memset(run, 0, sizeof *run);
     run->space = space;
-    run->steps = space->manifest->app.steps;
-    run->next = first;
+    run->steps = app->steps;
+    run->end = end;
+    run->place.next = first;
     run->listener = listener;
-    memcpy(run->slots, unit->params, (size_t)space->manifest->app.param_count * sizeof *run->slots);
-    space->values = (struct expr_values){run->slots, unit->counts, read_buffer, run};
-    bool ok = run_steps(run, end, err);
+    run->context = context;
+    memcpy(run->place.slots, unit->params, (size_t)app->param_count * sizeof *unit->params);
+    space->values = (struct expr_values){run->place.slots, unit->counts, read_buffer, run};
+}
+
+bool execution_advance(struct execution *run, struct error *err)
+{
+    run->turn = TURN_GO_ON;
+    const bool ok = run_steps(run, err);
     /* Even after a failure: a fault still in flight must not be blamed on the next unit. */
-    if (!space->backend_failed)
-        ok = drain(run, err) && ok;
-    space->values = (struct expr_values){0};
-    free(run);
-    return ok;
+    return !run->space->backend_failed && drain(run, err) && ok;
 }

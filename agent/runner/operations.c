@@ -6,12 +6,8 @@
 /* CUDA's limits, held on the CPU too so that both refuse the same launches. */
 #define BLOCK_MAX_THREADS 1024
 #define SHARED_MAX_BYTES MIB
-
-/* Part of a buffer. */
-struct extent {
-    uint64_t address;
-    size_t size_bytes;
-};
+/* A multiprocessor holds only so many blocks, however small they are. */
+#define BLOCK_LEAST_THREADS 64
 
 bool operation_checked(struct workspace *space, bool succeeded)
 {
@@ -85,7 +81,8 @@ static bool find_shape(const struct workspace *space, const struct step *step,
     return true;
 }
 
-static bool run_kernel(struct workspace *space, const struct step *step, struct error *err)
+static bool run_kernel(struct workspace *space, const struct step *step, double *threads,
+                       struct error *err)
 {
     const struct kernel *kernel = &space->manifest->kernels[step->kernel];
     struct extent args[APP_MAX_ARGS]; /* each argument's bytes go where the address is */
@@ -102,19 +99,23 @@ static bool run_kernel(struct workspace *space, const struct step *step, struct 
                         : !find_extent(space, arg->span, NULL, &args[i], err))
             return error_prefix(err, "args[%d]", i);
     }
-    if (!launch.grid[0] || !launch.grid[1] || !launch.grid[2])
+    *threads = (double)launch.grid[0] * launch.grid[1] * launch.grid[2] *
+               GREATER(launch.block[0] * launch.block[1] * launch.block[2], BLOCK_LEAST_THREADS);
+    if (*threads == 0)
         return true;
-    return operation_checked(space, space->backend->launch(step->kernel, &launch, err));
+    return operation_checked(space,
+                             space->backend->launch(space->stream, step->kernel, &launch, err));
 }
 
 /* Writes the element once, and then doubles it. */
-static bool repeat_element(const struct backend *backend, struct extent to, const void *element,
+static bool repeat_element(const struct workspace *space, struct extent to, const void *element,
                            size_t element_bytes, struct error *err)
 {
-    bool ok = backend->upload(to.address, element, element_bytes, err);
+    bool ok = space->backend->upload(space->stream, to.address, element, element_bytes, err);
 
     for (size_t done = element_bytes; ok && done < to.size_bytes; done *= 2)
-        ok = backend->copy(to.address + done, to.address, LESSER(done, to.size_bytes - done), err);
+        ok = space->backend->copy(space->stream, to.address + done, to.address,
+                                  LESSER(done, to.size_bytes - done), err);
     return ok;
 }
 
@@ -134,10 +135,9 @@ static bool run_fill(struct workspace *space, const struct step *step, struct er
     if (to.size_bytes == 0)
         return true;
     if (element->members || memcmp(bytes, bytes + 1, element->size_bytes - 1) == 0)
-        return operation_checked(
-            space, space->backend->set_bytes(to.address, bytes[0], to.size_bytes, err));
-    return operation_checked(space,
-                             repeat_element(space->backend, to, bytes, element->size_bytes, err));
+        return operation_checked(space, space->backend->set_bytes(space->stream, to.address,
+                                                                  bytes[0], to.size_bytes, err));
+    return operation_checked(space, repeat_element(space, to, bytes, element->size_bytes, err));
 }
 
 static bool run_copy(struct workspace *space, const struct step *step, struct error *err)
@@ -155,13 +155,14 @@ static bool run_copy(struct workspace *space, const struct step *step, struct er
         return true;
     if (from.address < to.address + from.size_bytes && to.address < from.address + from.size_bytes)
         return error_set(err, ERR_UNIT, "the two parts overlap");
-    return operation_checked(space,
-                             space->backend->copy(to.address, from.address, from.size_bytes, err));
+    return operation_checked(
+        space, space->backend->copy(space->stream, to.address, from.address, from.size_bytes, err));
 }
 
-bool operation_run(struct workspace *space, const struct step *step, struct error *err)
+bool operation_run(struct workspace *space, const struct step *step, double *threads,
+                   struct error *err)
 {
     if (step->kind == STEP_KERNEL)
-        return run_kernel(space, step, err);
+        return run_kernel(space, step, threads, err);
     return step->kind == STEP_FILL ? run_fill(space, step, err) : run_copy(space, step, err);
 }

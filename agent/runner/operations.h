@@ -6,13 +6,16 @@
 /* A unit as its steps see it. */
 struct workspace {
     const struct backend *backend;
+    struct stream *stream;
     const struct manifest *manifest;
     uint64_t addresses[APP_MAX_BUFFERS]; /* as the swaps so far have left them */
     struct expr_values values;
     bool backend_failed;
 };
 
-bool operation_run(struct workspace *space, const struct step *step, struct error *err);
+/* A launch sets *threads to how much of a GPU it could fill. */
+bool operation_run(struct workspace *space, const struct step *step, double *threads,
+                   struct error *err);
 /* Evaluates an expression that may have been left out, in which case *number stays as it is. */
 bool operation_number(const struct workspace *space, const struct expr *expr, const char *what,
                       wide_int least, wide_int greatest, wide_int *number, struct error *err);

@@ -15,7 +15,8 @@ struct piece {
 
 struct slice {
     uint16_t runs[APP_MAX_STEPS]; /* how often each step ran in it */
-    int operations;
+    int operations, launches;
+    double threads; /* of all its launches */
     double predicted_ns;
     struct piece pieces[APP_MAX_LOOP_DEPTH]; /* the timed pieces that it is a part of */
     int piece_count;

@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <linux/capability.h>
 #include <malloc.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <string.h>
@@ -52,18 +54,35 @@ static bool limit(int resource, int64_t amount, struct error *err)
     return setrlimit(resource, &bounds) == 0 || error_errno(err, "cannot limit the runner");
 }
 
+bool sandbox_follow_parent(struct error *err)
+{
+    closefrom(CHANNEL_FD + 1);
+    setsid();
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ||
+           error_errno(err, "cannot tie the runner to its parent");
+}
+
+void sandbox_give_way(void)
+{
+    /* Where the kernel shares the CPU out by session first, only the session's own value counts. */
+    int session = open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
+
+    if (session >= 0)
+        file_write_all(session, "19", 2);
+    file_close(&session);
+    setpriority(PRIO_PROCESS, 0, 19);
+    sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+}
+
 bool sandbox_enter(struct error *err)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct no_capabilities[_LINUX_CAPABILITY_U32S_3] = {{0}};
 
-    closefrom(CHANNEL_FD + 1);
-    setsid();
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        syscall(SYS_capset, &header, no_capabilities) != 0 ||
-        prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || chdir("/") != 0)
+        syscall(SYS_capset, &header, no_capabilities) != 0 || chdir("/") != 0)
         return error_errno(err, "cannot drop the runner's privileges");
-    return limit(RLIMIT_CORE, 0, err);
+    return sandbox_follow_parent(err) && limit(RLIMIT_CORE, 0, err);
 }
 
 /* The kernel has refused a call. The loader's two are answered from a descriptor that we already

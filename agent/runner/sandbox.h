@@ -3,9 +3,12 @@
 
 #include "common/error.h"
 
-/* For every runner, first: drops other descriptors, the terminal and all privileges, and makes the
- * process die with its parent. */
+/* Drops other descriptors and the terminal, and makes the process die with its parent. */
+bool sandbox_follow_parent(struct error *err);
+/* For every runner of a bundle, first: that, and it drops all privileges. */
 bool sandbox_enter(struct error *err);
+/* Before any thread starts: the process will get only the CPU time that no other wants. */
+void sandbox_give_way(void);
 
 /* For the CPU. After these the process can compute, use the descriptors that it is given, and no
  * more: any other system call ends it. That takes seccomp alone. */

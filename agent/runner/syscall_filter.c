@@ -27,6 +27,8 @@ static const struct permit for_every_runner[] = {
     ALWAYS(write),
     ALWAYS(writev),
     ALWAYS(recvmsg),
+    ALWAYS(poll),
+    ALWAYS(ppoll),
     ALWAYS(lseek),
     ALWAYS(fstat),
     ALWAYS(close),
@@ -69,8 +71,6 @@ static const struct permit for_the_driver[] = {
     {SCMP_SYS(fcntl), 1, INT_BITS, F_SETFD},
     {SCMP_SYS(fcntl), 1, INT_BITS, F_GETFL},
     {SCMP_SYS(fcntl), 1, INT_BITS, F_SETFL},
-    ALWAYS(poll),
-    ALWAYS(ppoll),
     ALWAYS(eventfd2),
     /* Threads, but no processes. */
     {SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD},

@@ -4,13 +4,19 @@
  *                                                               uploader <- NEEDS_UPLOAD
  *
  * A thread that works on a task outside the lock marks it taken, and then it alone may change its
- * state or free it. So downloads, computing and uploads all go on at once. */
+ * state or free it. So downloads, computing and uploads all go on at once. The owner's return waits
+ * for this lock, so nothing slow is done under it. */
 #pragma once
 
 #include <pthread.h>
 
 #include "agent/folder.h"
+#include "agent/idle/device_policy.h"
+#include "agent/idle/host_policy.h"
 #include "agent/os/wake.h"
+#include "agent/pauses.h"
+#include "agent/work/blame.h"
+#include "agent/work/tally.h"
 #include "common/backoff.h"
 #include "common/http.h"
 #include "common/protocol.h"
@@ -35,6 +41,21 @@ struct trusted_bundle {
     int users;
 };
 
+/* How far a task has got, and where that is kept. */
+struct progress {
+    struct store store;
+    int64_t saved_ms; /* the work in its latest checkpoint that we know of; 0 if there is none */
+    double fraction;
+    int64_t began_ms;      /* when a runner was first seen at it; 0 while none is */
+    double began_fraction; /* where that runner took it up */
+    bool was_restored;     /* by that runner */
+    int64_t parked_ms;     /* when it last left one */
+    int64_t shelved_bytes; /* 0 if it has no checkpoint on disk */
+    int64_t shelved_saved_ms;
+    int64_t shelved_at_ms; /* when that was last tried, or else when it got its store */
+    int beginnings;        /* counts the times that its checkpoints were dropped */
+};
+
 struct task {
     struct task *next;
     struct project *project;
@@ -43,9 +64,12 @@ struct task {
     bool is_taken, is_cancelled;
     struct courier *courier; /* that has taken it, if one has */
     struct backoff backoff;  /* before its next fetch, upload or report */
+    int64_t estimate_ms;
+    struct progress progress;
+    struct history history;
 
     char batch[NAME_BYTES];
-    int64_t unit_number, estimate_ms;
+    int64_t unit_number;
     struct hash bundle_id;
     json_t *values;                /* unchecked, until there is a bundle to check them against */
     struct trusted_bundle *bundle; /* from then on, */
@@ -53,6 +77,7 @@ struct task {
     struct hash awaited_file;      /* that another fetcher was downloading */
     int fetch_failures;            /* that the network does not explain */
     bool must_rehash;              /* a cached file was found damaged */
+    int64_t claimed_bytes;         /* of the disk's quota, as if it shared no file */
 
     struct report report;      /* report.task is its id, and report.outputs is its own */
     struct saved_group *saved; /* the file that holds that, if one does */
@@ -64,15 +89,40 @@ struct refusal {
     struct backoff backoff;
 };
 
-/* A device, and the thread that keeps it busy. */
+enum leaving {
+    LEAVING_NOT,
+    LEAVING_ASKED,  /* the runner is finishing its slices */
+    LEAVING_SAVING, /* it has let go of the device's time, but not yet of its memory */
+    LEAVING_KILLED,
+};
+
+/* What a device has learnt of running one bundle's units side by side. */
+struct sharing {
+    struct hash bundle_id;
+    int room, width;
+    int64_t largest_bytes; /* of a unit */
+};
+
+/* A device, the thread that keeps it busy, and for a GPU the thread that watches it. */
 struct station {
     struct agent *agent;
-    struct runner_options options;
-    struct wake wake;
-    pthread_t thread;
-    const struct task *running;
-    int64_t began_ms;
-    double fraction;
+    struct device_sample sample;
+    struct finding findings[DEVICE_SOURCES];
+    const struct finding *verdict; /* that keeps it from working, or NULL */
+    int64_t blocked_ms;            /* since when one has */
+    struct backoff trouble_backoff;
+    bool must_test, wants_device;
+
+    struct wake wake, lookout_wake;
+    pthread_t thread, lookout;
+    struct runner *runner; /* while there is one: only for runner_signal */
+    pid_t runner_pid, watcher_pid;
+    enum leaving leaving;
+    int64_t kill_at_ms;
+    const struct task *running; /* the oldest, of */
+    int running_count;
+    struct sharing sharing;
+
     struct refusal refusals[SYNC_MAX_REFUSED];
     char problem[MESSAGE_BYTES];
 };
@@ -82,6 +132,7 @@ struct courier {
     struct project *project;
     struct http *http;
     pthread_t thread;
+    int64_t moved_bytes;      /* by its connection, before its present task */
     struct hash claimed_file; /* that a fetcher is downloading; otherwise zeros */
 };
 
@@ -90,30 +141,50 @@ struct project {
     struct membership membership;
     struct path folder;
     struct courier syncer, listener, fetchers[FETCHERS], uploaders[UPLOADERS];
+    pthread_cond_t to_fetch, to_upload;
     struct trusted_bundle *bundles;
+    bool is_stopping;
+    bool is_leaving; /* for good */
 
     bool must_sync;
     int64_t sync_number, generation, synced_ms, renew_ms;
     struct backoff backoff;
-    bool is_dry[HOST_MAX_DEVICES]; /* the server had nothing for that station, and will say when */
-    int64_t delivered_count, trimmed_ms;
+    bool is_dry[HOST_MAX_DEVICES];  /* the server had nothing for that station, and will say when */
+    double turns[HOST_MAX_DEVICES]; /* the time that it has had there, over its share */
+    int64_t delivered_count;        /* since the agent started */
+    struct tally tally, saved_tally;
     char problem[MESSAGE_BYTES];
 };
 
 struct agent {
     const char *folder;
-    struct agent_settings settings;
-    struct error no_gpu;
-    struct station stations[HOST_MAX_DEVICES];
-    int station_count;
+    int cpu_threads_flag; /* -1 unless --cpu overrides the setting */
+    struct throttle download, upload;
+    struct wake warden_wake, surveyor_wake, scout_wake, keeper_wake;
 
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    pthread_cond_t changed, to_save;
+    struct agent_settings settings;
+    char settings_problem[MESSAGE_BYTES];
+    int settings_version; /* counts their changes */
+    struct pauses pauses;
+    struct host_sample host;
+    struct finding findings[HOST_SOURCES];
+    struct logind *logind;
+
+    struct station stations[HOST_MAX_DEVICES]; /* they are only ever added */
+    int station_count;
+    struct error no_gpu;
+    bool has_scouted, must_scout;
+
     struct project *projects[AGENT_MAX_PROJECTS];
     int project_count;
     struct task *tasks; /* oldest first */
+    int64_t claimed_bytes;
+    bool must_trim;
     bool is_stopping;
-    bool is_quiet; /* no more reports can come */
+    bool is_quiet;  /* no runner is left, so no more checkpoints can come */
+    bool is_silent; /* nor any more reports */
 };
 
 void agent_lock(struct agent *agent);
@@ -123,25 +194,20 @@ void agent_unlock(struct agent *agent);
 void agent_notify(struct agent *agent);
 /* Until a change, or that time (INT64_MAX for none). */
 void agent_wait(struct agent *agent, int64_t until_ms);
+/* Lets go of the lock until woken, or until that time. */
+void agent_doze(struct agent *agent, const struct wake *wake, int64_t until_ms);
 struct backoff agent_back_off(struct backoff before, int64_t longest_ms);
-
-struct task *task_add(struct project *project, int64_t id);
-struct task *task_find(const struct project *project, int64_t id);
-/* Waits for a task at that stage that `suits` (which may be NULL), and marks it taken. Returns NULL
- * once the agent is stopping. */
-struct task *task_await(struct courier *courier, enum task_stage stage,
-                        bool (*suits)(const struct task *task));
-/* Gives up a task that was taken, or frees it if it has been cancelled meanwhile. */
-void task_pass_on(struct task *task, enum task_stage stage);
-/* Passes it on with a report of the failure: errored for ERR_UNIT, and otherwise returned. Then
- * the device also refuses that bundle for a while. */
-void task_fail(struct task *task, const struct error *failure);
-void task_cancel(struct task *task);
-void task_free(struct task *task);
+int agent_cpu_threads(const struct agent *agent);
 
 bool project_may_use(const struct project *project, const struct station *station);
 /* Keeps a problem for `status`, and logs it if it is new. NULL clears it. */
 void project_note_problem(struct project *project, const struct error *problem);
+
+int station_place(const struct station *station);
+/* NULL if there is none. */
+struct station *station_find(struct agent *agent, const char *device_id);
+/* Keeps a problem for `status`. Returns whether it is new. */
+bool station_note_problem(struct station *station, const char *problem);
 /* The device will not ask for the bundle for a while: longer each time, until it is forgiven. */
 void station_refuse(struct station *station, const struct hash *bundle_id, int64_t longest_ms);
 void station_forgive(struct station *station, const struct hash *bundle_id);

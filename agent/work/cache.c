@@ -42,10 +42,12 @@ static bool download_part(struct http *http, const struct hash *id, const char *
                           int64_t most_bytes, struct text *text, struct error *err)
 {
     text_clear(text);
-    return http_fetch(
-        http,
-        (struct http_call){.path = path_printf("/bundles/%s/%s", hash_format(id).text, name).text},
-        most_bytes, text, err);
+    return http_fetch(http,
+                      (struct http_call){
+                          .path = path_printf("/bundles/%s/%s", hash_format(id).text, name).text},
+                      most_bytes, text, err) ||
+           /* A wrong key or certificate on the way says nothing against the bundle. */
+           (http_status(http) == 0 && error_recode(err, ERR_NETWORK));
 }
 
 bool cache_get_manifest(const char *project_folder, struct http *http,
@@ -134,17 +136,23 @@ static int newest_first(const void *a, const void *b)
     return (x < y) - (x > y);
 }
 
-void cache_trim(const char *project_folder, int64_t most_bytes, const json_t *needed)
+bool cache_trim(const char *project_folder, int64_t most_bytes, const json_t *needed)
 {
     struct survey survey = {path_join(project_folder, "cache"), .needed = needed};
+    bool is_done = true;
 
     folder_each(survey.folder.text, survey_file, &survey);
     if (survey.count)
         qsort(survey.spares, survey.count, sizeof *survey.spares, newest_first);
     for (const struct spare *spare = survey.spares; spare && spare < survey.spares + survey.count;
-         spare++)
-        if ((most_bytes -= spare->size_bytes) < 0 &&
-            llabs(clock_wall_ms() / 1000 - spare->used_seconds) > GRACE_SECONDS)
+         spare++) {
+        if ((most_bytes -= spare->size_bytes) >= 0)
+            continue;
+        if (llabs(clock_wall_ms() / 1000 - spare->used_seconds) > GRACE_SECONDS)
             unlink(path_join(survey.folder.text, spare->name.text).text);
+        else
+            is_done = false;
+    }
     free(survey.spares);
+    return is_done;
 }

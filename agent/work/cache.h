@@ -21,5 +21,5 @@ bool cache_has(const char *project_folder, const struct file_ref *file, bool che
 bool cache_download(const char *project_folder, struct http *http, const struct bundle_file *file,
                     struct error *err);
 /* Removes the files that have gone unused for longest, until those that are not `needed` fit.
- * `needed` is an object whose keys are hashes. */
-void cache_trim(const char *project_folder, int64_t most_bytes, const json_t *needed);
+ * `needed` is an object whose keys are hashes. Returns false if some were too new to remove. */
+bool cache_trim(const char *project_folder, int64_t most_bytes, const json_t *needed);

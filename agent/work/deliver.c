@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/work/outbox.h"
+#include "agent/work/task.h"
 #include "agent/work/threads.h"
 #include "common/log.h"
 #include "common/transfer.h"
@@ -45,9 +46,9 @@ void *save_reports(void *context)
     int count;
 
     agent_lock(agent);
-    while ((count = take_unsaved(agent, tasks)) || !agent->is_quiet) {
+    while ((count = take_unsaved(agent, tasks)) || !agent->is_silent) {
         if (count == 0) {
-            agent_wait(agent, INT64_MAX);
+            pthread_cond_wait(&agent->to_save, &agent->lock);
             continue;
         }
         agent_unlock(agent);
@@ -96,7 +97,7 @@ static void handle_failure(struct task *task, const struct error *failure)
     struct project *project = task->project;
 
     project_note_problem(project, failure);
-    task->backoff = agent_back_off(task->backoff, BACKOFF_LONGEST_MS);
+    task_back_off(task);
     /* Our copy is damaged. Once the server sees that we no longer hold the task, it is run again.
      */
     task->is_cancelled |= failure->code == ERR_GONE;

@@ -7,7 +7,7 @@
 void demand_add_waiting(struct demand *demand, int64_t estimate_ms)
 {
     /* One task of unknown length may be all that is needed for hours. */
-    demand->held_ms += estimate_ms ? estimate_ms : demand->ahead_ms;
+    demand->held_ms += estimate_ms ? LESSER(estimate_ms, demand->ahead_ms) : demand->ahead_ms;
     demand->held_count++;
 }
 
@@ -24,7 +24,9 @@ void demand_add_running(struct demand *demand, int64_t estimate_ms, int64_t elap
 
 int64_t demand_want_ms(const struct demand *demand)
 {
-    return demand->held_count < MOST_HELD ? GREATER(demand->ahead_ms - demand->held_ms, 0) : 0;
+    return demand->held_count < MOST_HELD
+               ? GREATER(demand->lanes * demand->ahead_ms - demand->held_ms, 0)
+               : 0;
 }
 
 int demand_want_tasks(const struct demand *demand)

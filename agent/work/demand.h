@@ -3,9 +3,10 @@
 
 #include "common/base.h"
 
-/* Start from {ahead_ms}, and add each task that the device has yet to finish. */
+/* Start from {ahead_ms, lanes}, and add each task that the device has yet to finish. */
 struct demand {
-    int64_t ahead_ms; /* what it should hold */
+    int64_t ahead_ms; /* what it should hold, */
+    int lanes;        /* for each of this many units at once */
     int64_t held_ms;
     int held_count;
 };

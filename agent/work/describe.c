@@ -1,11 +1,19 @@
 #include "agent/work/describe.h"
 
-json_t *describe_membership(const struct membership *membership, int reports_waiting)
+#include <inttypes.h>
+
+#include "agent/work/outbox.h"
+#include "common/clock.h"
+
+static json_t *describe_membership(const struct membership *membership, int reports_waiting,
+                                   const struct tally *tally)
 {
-    return json_pack("{ss ss ss sI sb si}", "name", membership->name, "url",
-                     membership->link.url.text, "account", membership->account, "host",
-                     (json_int_t)membership->host, "allows_cpu", membership->allows_cpu,
-                     "reports_waiting", reports_waiting);
+    return json_pack("{ss ss ss ss sI sb si si sI sI}", "id", membership->id, "name",
+                     membership->name, "url", membership->link.url.text, "account",
+                     membership->account, "host", (json_int_t)membership->host, "allows_cpu",
+                     membership->allows_cpu, "share", membership->share, "reports_waiting",
+                     reports_waiting, "tasks_contributed", (json_int_t)tally->task_count,
+                     "ms_contributed", (json_int_t)tally->run_ms);
 }
 
 static json_t *text_or_null(const char *text)
@@ -21,7 +29,7 @@ static json_t *describe_project(const struct project *project)
         held += task->project == project && task->stage <= STAGE_READY;
         waiting += task->project == project && task->stage > STAGE_READY;
     }
-    json_t *json = describe_membership(&project->membership, waiting);
+    json_t *json = describe_membership(&project->membership, waiting, &project->tally);
     json_object_update_new(json, json_pack("{si sI so}", "tasks_held", held, "reports_delivered",
                                            (json_int_t)project->delivered_count, "problem",
                                            text_or_null(project->problem)));
@@ -32,6 +40,8 @@ static const char *state_of(const struct station *station)
 {
     const struct agent *agent = station->agent;
 
+    if (station->verdict)
+        return station->runner ? "leaving" : "paused";
     if (station->running)
         return "computing";
     for (const struct task *task = agent->tasks; task; task = task->next)
@@ -46,31 +56,150 @@ static const char *state_of(const struct station *station)
     return "not allowed for any project";
 }
 
+static json_t *describe_task(const struct task *task)
+{
+    return json_pack("{sI ss ss ss sI sf}", "id", (json_int_t)task->report.task, "project",
+                     task->project->membership.name, "app",
+                     task->bundle ? task->bundle->manifest->app.name : "", "batch", task->batch,
+                     "unit", (json_int_t)task->unit_number, "fraction", task->progress.fraction);
+}
+
+/* Those that have begun, and wait to go on. */
+static json_t *describe_parked(const struct station *station)
+{
+    json_t *list = json_array();
+
+    for (const struct task *task = station->agent->tasks; task; task = task->next) {
+        if (task->station != station || task->stage > STAGE_READY || !task->progress.saved_ms ||
+            (task->is_taken && !task->courier && station->running))
+            continue;
+        json_t *json = describe_task(task);
+        json_object_update_new(
+            json,
+            json_pack("{sI sb}", "saved_ms", (json_int_t)task->progress.saved_ms, "is_on_disk",
+                      task->progress.shelved_saved_ms == task->progress.saved_ms));
+        json_array_append_new(list, json);
+    }
+    return list;
+}
+
 static json_t *describe_station(const struct station *station)
 {
-    const struct task *task = station->running;
-    json_t *json = device_to_json(&station->options.device), *running = json_null();
+    const struct agent_settings *settings = &station->agent->settings;
+    json_t *json = device_to_json(&station->sample.device);
 
-    if (task)
-        running = json_pack("{sI ss ss ss sI sf}", "id", (json_int_t)task->report.task, "project",
-                            task->project->membership.name, "app", task->bundle->manifest->app.name,
-                            "batch", task->batch, "unit", (json_int_t)task->unit_number, "fraction",
-                            station->fraction);
-    json_object_update_new(json, json_pack("{ss so so}", "state", state_of(station), "task",
-                                           running, "problem", text_or_null(station->problem)));
+    json_object_update_new(
+        json,
+        json_pack("{ss so so si so si sI so so}", "state", state_of(station), "reason",
+                  text_or_null(station->verdict ? station->verdict->text : ""), "task",
+                  station->running ? describe_task(station->running) : json_null(), "tasks_running",
+                  station->running_count, "tasks_saved", describe_parked(station), "percent",
+                  device_policy_percent(settings, &station->sample), "memory_offered",
+                  (json_int_t)device_policy_free_bytes(settings, &station->sample), "sources",
+                  findings_to_json(station->findings, DEVICE_SOURCES), "problem",
+                  text_or_null(station->problem)));
     return json;
+}
+
+static void add_contribution(struct text *summary, const json_t *projects)
+{
+    int64_t task_count = 0, run_ms = 0;
+
+    for (size_t i = 0; i < json_array_size(projects); i++) {
+        task_count += json_integer_at(json_array_get(projects, i), "tasks_contributed");
+        run_ms += json_integer_at(json_array_get(projects, i), "ms_contributed");
+    }
+    if (task_count)
+        text_printf(summary, " This machine has contributed %s, and %s of work.",
+                    word_count(task_count, "task").text, word_duration(run_ms).text);
+    else
+        text_add_string(summary, " This machine has not finished a task yet.");
+}
+
+static void add_activity(struct text *summary, const struct agent *agent, const json_t *devices)
+{
+    const json_t *first = json_array_get(devices, 0), *busy = NULL, *device;
+    int busy_count = 0;
+    size_t i;
+
+    json_array_foreach(devices, i, device) {
+        if (text_equal(json_string_at(device, "state"), "computing") && busy_count++ == 0)
+            busy = device;
+        if (json_string_at(first, "reason")[0] && !json_string_at(device, "reason")[0])
+            first = device;
+    }
+    if (busy)
+        text_printf(summary, "Computing %s for %s on %s%s, because %s.",
+                    json_string_at(json_object_get(busy, "task"), "app"),
+                    json_string_at(json_object_get(busy, "task"), "project"),
+                    json_string_at(busy, "model"),
+                    busy_count > 1 ? word_printf(" and %d more", busy_count - 1).text : "",
+                    agent->host.is_always ? "it runs with --always" : "the machine is idle");
+    else if (agent->project_count == 0)
+        text_add_string(summary, "Not computing, because no project has been joined.");
+    else if (!first)
+        text_printf(summary,
+                    "Not computing, because there is no GPU to use: %s. To compute on the CPU, "
+                    "join with --allow cpu and set cpu_threads.",
+                    agent->has_scouted ? agent->no_gpu.message : "it is still looking");
+    else if (json_string_at(first, "reason")[0])
+        text_printf(summary, "Not computing, because %s.", json_string_at(first, "reason"));
+    else
+        text_printf(summary, "Not computing, because %s is %s.", json_string_at(first, "model"),
+                    json_string_at(first, "state"));
 }
 
 json_t *describe_agent(struct agent *agent)
 {
     json_t *devices = json_array(), *projects = json_array();
+    const struct station *cpu = station_find(agent, CPU_DEVICE_ID);
+    struct text summary = {0};
 
-    agent_lock(agent);
     for (int i = 0; i < agent->station_count; i++)
-        json_array_append_new(devices, describe_station(&agent->stations[i]));
+        if (&agent->stations[i] != cpu)
+            json_array_append_new(devices, describe_station(&agent->stations[i]));
+    if (cpu && cpu->sample.is_present)
+        json_array_append_new(devices, describe_station(cpu));
     for (int i = 0; i < agent->project_count; i++)
         json_array_append_new(projects, describe_project(agent->projects[i]));
-    agent_unlock(agent);
-    return json_pack("{sb so so so}", "running", true, "devices", devices, "no_gpu",
-                     text_or_null(agent->no_gpu.message), "projects", projects);
+    add_activity(&summary, agent, devices);
+    add_contribution(&summary, projects);
+    json_t *json = json_pack("{sb so so so so so so}", "running", true, "summary",
+                             json_printable(summary.bytes), "devices", devices, "no_gpu",
+                             text_or_null(agent->no_gpu.message), "sources",
+                             findings_to_json(agent->findings, HOST_SOURCES), "settings_problem",
+                             text_or_null(agent->settings_problem), "projects", projects);
+    text_free(&summary);
+    return json;
+}
+
+bool describe_folder(const char *folder, json_t **status, struct error *err)
+{
+    struct membership joined[AGENT_MAX_PROJECTS];
+    struct text summary = {0};
+    struct pauses pauses;
+    int count;
+
+    if (!memberships_read(folder, joined, &count, err))
+        return false;
+    json_t *projects = json_array();
+    for (int i = 0; i < count; i++) {
+        const struct path home = folder_of_project(folder, &joined[i]);
+        const struct tally tally = tally_read(home.text);
+
+        json_array_append_new(projects,
+                              describe_membership(&joined[i], outbox_count(home.text), &tally));
+    }
+    pauses_read(folder, &pauses);
+    text_add_string(&summary,
+                    count ? "The agent is not running; \"lull-agent run\" starts it."
+                          : "No project has been joined; \"lull-agent join LINK\" joins one.");
+    if (pauses_left_ms(&pauses, "", clock_boot_ms()))
+        text_add_string(&summary, " It is also paused.");
+    if (count)
+        add_contribution(&summary, projects);
+    *status = json_pack("{sb ss s[] so}", "running", false, "summary", summary.bytes, "devices",
+                        "projects", projects);
+    text_free(&summary);
+    return true;
 }

@@ -3,6 +3,7 @@
 
 #include "agent/work/agent.h"
 
-/* Takes the lock. */
+/* Needs the lock. */
 json_t *describe_agent(struct agent *agent);
-json_t *describe_membership(const struct membership *membership, int reports_waiting);
+/* For an agent that is not running. */
+bool describe_folder(const char *folder, json_t **status, struct error *err);

@@ -2,12 +2,16 @@
 #include <stdlib.h>
 
 #include "agent/work/cache.h"
+#include "agent/work/quota.h"
+#include "agent/work/task.h"
 #include "agent/work/threads.h"
 #include "common/clock.h"
 
 /* After this many failures that the network does not explain, the task goes back. */
 #define MOST_FAILURES 8
-#define TRIM_EVERY_MS 10000
+/* A smaller download does not wait for spare files to be removed. */
+#define TRIM_FIRST_BYTES MIB
+#define ROOM_CHECK_MS 500
 
 static const struct hash no_file;
 
@@ -35,7 +39,7 @@ static bool claim(struct courier *courier, struct task *task, const struct hash 
     courier->claimed_file = no_file;
     const bool is_free = !is_claimed(courier->project, file);
     *(is_free ? &courier->claimed_file : &task->awaited_file) = *file;
-    agent_notify(agent);
+    pthread_cond_broadcast(&courier->project->to_fetch);
     agent_unlock(agent);
     return is_free || error_set(err, ERR_CONFLICT, "another task is fetching the same file");
 }
@@ -79,60 +83,56 @@ static bool get_bundle(struct courier *courier, struct task *task, struct error 
 
 static bool check_unit(struct task *task, struct error *err)
 {
-    const struct device *device = &task->station->options.device;
+    struct agent *agent = task->project->agent;
     const struct manifest *manifest = task->bundle->manifest;
     struct unit unit = {0};
 
-    if (task->unit)
-        return true;
-    if (!manifest_runs_on(manifest, device, err))
-        return error_recode(err, ERR_INVALID);
-    if (!unit_read(&manifest->app, task->values, &unit, err))
+    if (!task->unit && !unit_read(&manifest->app, task->values, &unit, err))
         return error_prefix(err, "the server sent values that the signed bundle does not allow");
-    if (unit.memory_bytes > device->memory_bytes)
-        return error_set(err, ERR_INVALID, "it needs %s, but %s offers %s",
-                         word_bytes(unit.memory_bytes).text, device->model,
-                         word_bytes(device->memory_bytes).text);
-    agent_lock(task->project->agent);
-    task->unit = memory_copy(&unit, sizeof unit);
-    agent_unlock(task->project->agent);
-    return true;
+    agent_lock(agent);
+    const struct device *device = &task->station->sample.device;
+    bool ok = manifest_runs_on(manifest, device, err) || error_recode(err, ERR_INVALID);
+    if (ok && unit.memory_bytes > device->memory_bytes)
+        ok = error_set(err, ERR_INVALID, "it needs %s, but %s offers %s",
+                       word_bytes(unit.memory_bytes).text, device->model,
+                       word_bytes(device->memory_bytes).text);
+    if (ok && !task->unit)
+        task->unit = memory_copy(&unit, sizeof unit);
+    ok = ok && quota_claim(task, err);
+    agent_unlock(agent);
+    return ok || (err->code == ERR_BUSY && error_recode(err, ERR_STORE));
 }
 
-/* Lists the files that a task with a unit needs, apart from its manifest. */
-static int list_files(const struct task *task, struct bundle_file files[MANIFEST_MAX_FILES])
+static bool make_room(struct agent *agent, int64_t size_bytes, struct error *err)
 {
-    const struct manifest *manifest = task->bundle->manifest;
-    const struct bundle_file *of_bundle[MANIFEST_MAX_FILES];
-    int count = manifest_files_for(manifest, task->station->options.device.kind, of_bundle);
-
-    for (int i = 0; i < count; i++)
-        files[i] = *of_bundle[i];
-    for (int i = 0; i < manifest->app.buffer_count; i++)
-        if (manifest->app.buffers[i].role == ROLE_INPUT)
-            files[count++] =
-                (struct bundle_file){manifest->app.buffers[i].name, task->unit->inputs[i]};
-    return count;
+    agent_lock(agent);
+    agent->must_trim = true;
+    if (size_bytes >= TRIM_FIRST_BYTES)
+        quota_trim(agent, 0);
+    const bool ok = quota_is_free_on_disk(agent, size_bytes, err);
+    agent_unlock(agent);
+    return ok;
 }
 
-static bool get_files(struct courier *courier, struct task *task, bool *downloaded,
-                      struct error *err)
+static bool get_files(struct courier *courier, struct task *task, struct error *err)
 {
     const struct trusted_bundle *bundle = task->bundle;
     const struct file_ref manifest = {bundle->manifest->id, bundle->manifest->size_bytes};
     const char *folder = task->project->folder.text;
     struct bundle_file files[MANIFEST_MAX_FILES];
-    const int count = list_files(task, files);
 
+    agent_lock(task->project->agent);
+    const int count = quota_files_of(task, files);
+    agent_unlock(task->project->agent);
     for (const struct bundle_file *file = files; file < files + count; file++) {
         if (cache_has(folder, &file->ref, task->must_rehash))
             continue;
         if (!claim(courier, task, &file->ref.sha256, err))
             return false;
-        *downloaded = true;
         /* Whoever had the claim may have finished since we looked. */
         if (!cache_has(folder, &file->ref, task->must_rehash) &&
-            !cache_download(folder, courier->http, file, err))
+            !(make_room(task->project->agent, file->ref.size_bytes, err) &&
+              cache_download(folder, courier->http, file, err)))
             return false;
     }
     return cache_has(folder, &manifest, task->must_rehash) ||
@@ -148,36 +148,20 @@ static void handle_failure(struct task *task, const struct error *failure)
 
     if (task->is_cancelled || !hash_equal(&task->awaited_file, &no_file)) {
         task_pass_on(task, STAGE_UNFETCHED);
+    } else if (failure->code == ERR_STORE) {
+        /* Other tasks have the quota, and will give it up. */
+        task->backoff.until_ms = clock_monotonic_ms() + ROOM_CHECK_MS;
+        task_pass_on(task, STAGE_UNFETCHED);
     } else if (failure->code == ERR_NETWORK ||
                (is_passing && task->fetch_failures++ < MOST_FAILURES)) {
         /* The lease may have lapsed, and a sync would renew or cancel it. */
         project->must_sync |= failure->code == ERR_FORBIDDEN;
         project_note_problem(project, failure);
-        task->backoff = agent_back_off(task->backoff, BACKOFF_LONGEST_MS);
+        task_back_off(task);
         task_pass_on(task, STAGE_UNFETCHED);
     } else {
         task_fail(task, failure);
     }
-}
-
-/* Called with the lock, which it lets go of meanwhile. */
-static void trim_cache(struct project *project)
-{
-    struct bundle_file files[MANIFEST_MAX_FILES];
-    json_t *needed = json_object();
-
-    for (const struct task *task = project->agent->tasks; task; task = task->next) {
-        if (task->project != project || task->stage > STAGE_READY)
-            continue;
-        json_object_set_new(needed, hash_format(&task->bundle_id).text, json_null());
-        for (int i = task->unit ? list_files(task, files) : 0; i-- > 0;)
-            json_object_set_new(needed, hash_format(&files[i].ref.sha256).text, json_null());
-    }
-    project->trimmed_ms = clock_monotonic_ms();
-    agent_unlock(project->agent);
-    cache_trim(project->folder.text, project->agent->settings.cache_megabytes * MIB, needed);
-    json_decref(needed);
-    agent_lock(project->agent);
 }
 
 void *fetch_tasks(void *context)
@@ -188,13 +172,13 @@ void *fetch_tasks(void *context)
 
     agent_lock(project->agent);
     for (struct task *task; (task = task_await(courier, STAGE_UNFETCHED, is_unblocked));) {
-        bool downloaded = false;
-
         task->awaited_file = no_file;
         agent_unlock(project->agent);
         const bool ok = get_bundle(courier, task, &err) && check_unit(task, &err) &&
-                        get_files(courier, task, &downloaded, &err);
+                        get_files(courier, task, &err);
         agent_lock(project->agent);
+        if (!hash_equal(&courier->claimed_file, &no_file))
+            pthread_cond_broadcast(&project->to_fetch);
         courier->claimed_file = no_file;
         if (ok) {
             task->backoff = (struct backoff){0};
@@ -202,9 +186,6 @@ void *fetch_tasks(void *context)
         } else {
             handle_failure(task, &err);
         }
-        if (downloaded &&
-            (!project->trimmed_ms || clock_monotonic_ms() - project->trimmed_ms > TRIM_EVERY_MS))
-            trim_cache(project);
     }
     agent_unlock(project->agent);
     return NULL;

@@ -22,10 +22,10 @@ static bool hear(struct http *http, int64_t generation, bool *has_news)
     return ok;
 }
 
-static void rest_until(struct agent *agent, int64_t until_ms)
+static void rest_until(struct project *project, int64_t until_ms)
 {
-    while (!agent->is_stopping && clock_monotonic_ms() < until_ms)
-        agent_wait(agent, until_ms);
+    while (!project->is_stopping && clock_monotonic_ms() < until_ms)
+        agent_wait(project->agent, until_ms);
 }
 
 void *listen_for_news(void *context)
@@ -37,7 +37,7 @@ void *listen_for_news(void *context)
     bool has_news;
 
     agent_lock(agent);
-    while (!agent->is_stopping) {
+    while (!project->is_stopping) {
         const int64_t generation = project->generation, began_ms = clock_monotonic_ms();
 
         if (!generation) {
@@ -50,15 +50,15 @@ void *listen_for_news(void *context)
         backoff = ok ? (struct backoff){0} : agent_back_off(backoff, BACKOFF_LONGEST_MS);
         /* Where the server will not park us, this becomes polling. */
         if (!ok)
-            rest_until(agent, GREATER(backoff.until_ms,
-                                      clock_monotonic_ms() + http_retry_after_ms(courier->http)));
+            rest_until(project, GREATER(backoff.until_ms,
+                                        clock_monotonic_ms() + http_retry_after_ms(courier->http)));
         /* If a sync has come between, it may have seen this news: the next wait will tell. */
         if (!ok || (has_news && project->generation == generation)) {
             project->generation = 0;
             project->must_sync = true;
             agent_notify(agent);
         }
-        rest_until(agent, began_ms + LEAST_SPACING_MS);
+        rest_until(project, began_ms + LEAST_SPACING_MS);
     }
     agent_unlock(agent);
     return NULL;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/os/store.h"
 #include "common/log.h"
 
 #define OUTBOX_FORMAT 1
@@ -99,7 +100,7 @@ void outbox_remove(const char *project_folder, const struct report *report,
     outbox_forget(group);
     json_object_foreach(report->outputs, name, output)
         if (json_has(output, "sha256"))
-            unlink(outbox_output_path(project_folder, report->task, name).text);
+            store_discard_file(outbox_output_path(project_folder, report->task, name).text);
 }
 
 /* The caller frees *json, which the reports point into, whatever happens. */

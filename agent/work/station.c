@@ -1,247 +1,336 @@
-/* The thread that keeps one device busy. Its runner always has the next task queued, so the device
- * does not wait for the agent between two. */
+/* The thread that keeps one device busy, for as long as the warden lets it. */
+#include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
+#include "agent/os/store.h"
 #include "agent/work/cache.h"
 #include "agent/work/outbox.h"
+#include "agent/work/shift.h"
 #include "agent/work/threads.h"
+#include "agent/work/turns.h"
+#include "agent/work/warden.h"
 #include "common/clock.h"
-#include "common/collector.h"
 #include "common/log.h"
-#include "common/thread.h"
 
-#define QUEUE_LENGTH 2
 /* A runner takes a quarter of a second to start, but holds half a GiB of the GPU. */
 #define IDLE_RUNNER_MS 10000
+/* A runner sends four pulses a second. */
+#define LEAST_SILENCE_MS 2000
+#define MOST_SILENCE_MS 30000
 
-struct shift {
-    struct station *station;
-    struct runner runner;
-    const struct project *project; /* whose bundle the runner has, */
-    struct hash bundle_id;         /* and which */
-    struct task *queue[QUEUE_LENGTH];
-    int queued;
-    struct collector collector; /* for queue[0] */
-};
-
-static bool fits_runner(const struct shift *shift, const struct task *task)
+static int64_t launch_limit_ms(const struct station *station)
 {
-    return shift->runner.pid && shift->project == task->project &&
-           hash_equal(&shift->bundle_id, &task->bundle_id);
+    return device_policy_launch_ms(&station->agent->settings, &station->sample.device,
+                                   host_policy_sees_desktop(&station->agent->host));
 }
 
-/* This and the next three need the lock. */
-static struct task *take_next(struct shift *shift)
+static int64_t silence_limit_ms(const struct shift *shift)
 {
-    for (struct task *task = shift->station->agent->tasks; task && shift->queued < QUEUE_LENGTH;
-         task = task->next) {
-        if (task->station != shift->station || task->stage != STAGE_READY || task->is_taken)
-            continue;
-        task->is_taken = shift->queued == 0 || fits_runner(shift, task);
-        return task->is_taken ? task : NULL;
-    }
-    return NULL;
+    const int64_t limit_ms = launch_limit_ms(shift->station) + LEAST_SILENCE_MS;
+
+    return shift->phase == PHASE_STARTING ? RUNNER_START_MS : LESSER(limit_ms, MOST_SILENCE_MS);
 }
 
-static void begin_first(struct shift *shift)
+/* `task` is NULL where the runner is only to test the device. */
+static void start_runner(struct shift *shift, struct task *task)
 {
     struct station *station = shift->station;
-    const struct task *task = shift->queued ? shift->queue[0] : NULL;
-
-    station->running = task;
-    station->began_ms = clock_monotonic_ms();
-    station->fraction = 0;
-    agent_notify(station->agent);
-    if (task)
-        collector_start(&shift->collector, &task->bundle->manifest->app, task->unit,
-                        outbox_output_path(task->project->folder.text, task->report.task, "").text);
-}
-
-/* Takes the first task off the queue. If the runner has gone, the others go back to wait. */
-static struct task *end_first(struct shift *shift, bool keeps_files)
-{
-    struct task *task = shift->queue[0];
-    const struct app *app = shift->collector.app;
-
-    for (int i = 0; !keeps_files && i < app->output_count; i++)
-        unlink(outbox_output_path(task->project->folder.text, task->report.task,
-                                  app->buffers[app->outputs[i]].name)
-                   .text);
-    collector_free(&shift->collector);
-    for (int i = 1; i < shift->queued; i++)
-        shift->queue[i - 1] = shift->queue[i];
-    shift->queued--;
-    while (!shift->runner.pid && shift->queued > 0)
-        task_pass_on(shift->queue[--shift->queued], STAGE_READY);
-    begin_first(shift);
-    return task;
-}
-
-static void handle_queue_failure(struct task *task, const struct error *failure)
-{
-    if ((failure->code != ERR_UNTRUSTED && failure->code != ERR_NOT_FOUND) || task->must_rehash) {
-        task_fail(task, failure);
-        return;
-    }
-    log_line("%s: fetching a cached file again, because %s", task->project->membership.name,
-             failure->message);
-    task->must_rehash = true;
-    task_pass_on(task, STAGE_UNFETCHED);
-}
-
-static bool send_to_runner(struct shift *shift, const struct task *task, struct error *err)
-{
-    const struct file_locator files = cache_locator(task->project->folder.text);
-    const struct manifest *manifest = task->bundle->manifest;
-
-    if (!fits_runner(shift, task)) {
-        runner_stop(&shift->runner);
-        if (!runner_start(&shift->runner, &shift->station->options, manifest, &files, err))
-            return false;
-        if (!hash_equal(&shift->bundle_id, &task->bundle_id))
-            log_line("%s: running %s (bundle %s) on %s.", task->project->membership.name,
-                     manifest->app.name, hash_brief(&manifest->id).text,
-                     shift->station->options.device.model);
-        shift->project = task->project;
-        shift->bundle_id = task->bundle_id;
-    }
-    return outbox_prepare(task->project->folder.text, err) &&
-           runner_queue(&shift->runner, &manifest->app, task->unit, &files, err);
-}
-
-/* This and await_runner are called with the lock, and let go of it while they wait. */
-static void enqueue(struct shift *shift, struct task *task)
-{
-    struct agent *agent = shift->station->agent;
     struct error err;
-    /* The owner may have changed their mind since the task came. */
-    bool ok = project_may_use(task->project, shift->station) ||
-              error_set(&err, ERR_FORBIDDEN, "the CPU is no longer allowed");
 
-    agent_unlock(agent);
-    ok = ok && send_to_runner(shift, task, &err);
-    agent_lock(agent);
+    shift->options = choice_options(shift, task);
+    shift->phase = PHASE_STARTING;
+    shift->width = LESSER(shift->options.width, shift->options.lanes);
+    shift->percent = 100;
+    shift->slept_ms = ending_slept_ms();
+    if (task)
+        queue_add(shift, task);
+    gpu_use_expect_runner(&station->sample.use, 0);
+    agent_unlock(station->agent);
+    const bool ok = runner_start(&shift->runner, &shift->options, &err);
+    agent_lock(station->agent);
     if (!ok) {
-        handle_queue_failure(task, &err);
+        ending_after_mishap(shift, MISHAP_HOST, &err);
         return;
     }
-    shift->queue[shift->queued++] = task;
-    if (shift->queued == 1)
-        begin_first(shift);
+    station->runner = &shift->runner;
+    station->runner_pid = shift->runner.pid;
+    gpu_use_expect_runner(&station->sample.use, shift->runner.pid);
+    shift->heard_ms = shift->busy_ms = clock_monotonic_ms();
+    wake_up(&station->lookout_wake);
+    wake_up(&station->agent->warden_wake);
+    warden_review(station->agent);
 }
 
-static bool make_report(struct collector *collector, const struct task *task, int64_t run_ms,
-                        struct report *report, struct error *err)
+static void await_start(struct shift *shift)
 {
+    struct station *station = shift->station;
+    struct agent *agent = station->agent;
+    const bool tests = station->sample.trouble[0] != '\0';
+    struct task *task = station->verdict ? NULL : choice_next(shift);
+    const int64_t due_ms = !warden_admits(station) ? INT64_MAX
+                           : tests                 ? station->trouble_backoff.until_ms
+                           : task                  ? shift->backoff.until_ms
+                                                   : INT64_MAX;
+    const bool wants_device = due_ms <= clock_monotonic_ms();
+
+    if (wants_device != station->wants_device)
+        wake_up(&station->lookout_wake);
+    station->wants_device = wants_device;
+    if (wants_device && (station->sample.is_watched ||
+                         !device_policy_needs_watch(&agent->settings, agent->host.is_always,
+                                                    &station->sample.device)))
+        start_runner(shift, task);
+    else
+        agent_doze(agent, &station->wake, wants_device ? INT64_MAX : due_ms);
+}
+
+static void load_bundle(struct shift *shift)
+{
+    struct station *station = shift->station;
+    struct task *task = shift->queue[0];
     const struct manifest *manifest = task->bundle->manifest;
-    const struct app *app = &manifest->app;
-    struct output outputs[APP_MAX_OUTPUTS];
+    const struct file_locator files = cache_locator(task->project->folder.text);
+    struct error err;
 
-    if (!collector_finish(collector, err) ||
-        !outputs_unpack(app, collector->packed.bytes, collector->packed.size, outputs, err))
-        return false;
-    *report = (struct report){task->report.task, OUTCOME_DONE,
-                              unit_digest(app, &manifest->id, task->unit), run_ms,
-                              .outputs = json_object()};
-    for (int i = 0; i < app->output_count; i++)
-        json_object_set_new(report->outputs, app->buffers[app->outputs[i]].name,
-                            output_to_json(&outputs[i]));
-    return true;
+    if (!hash_equal(&shift->bundle_id, &task->bundle_id))
+        log_line("%s: running %s (bundle %s) on %s.", task->project->membership.name,
+                 manifest->app.name, hash_brief(&manifest->id).text, station->sample.device.model);
+    memcpy(shift->project_id, task->project->membership.id, sizeof shift->project_id);
+    shift->bundle_id = task->bundle_id;
+    shift->phase = PHASE_LOADING;
+    agent_unlock(station->agent);
+    const bool ok = outbox_prepare(task->project->folder.text, &err) &&
+                    runner_load(&shift->runner, manifest, shift->options.device.kind, &files, &err);
+    agent_lock(station->agent);
+    shift->heard_ms = clock_monotonic_ms();
+    if (!ok) {
+        queue_reject(shift, task, &err);
+        ending_part(shift);
+    }
 }
 
-static bool take_event(struct shift *shift, struct runner_event *event, struct report *report,
-                       struct error *err)
+static void take_greeting(struct shift *shift)
 {
-    if (!runner_next(&shift->runner, shift->station->wake.fd, event, err))
-        return false;
-    if (event->kind == RUNNER_WOKEN)
-        wake_await(&shift->station->wake, 0);
-    if ((event->kind != RUNNER_DATA ||
-         collector_add(&shift->collector, event->bytes, event->size, err)) &&
-        (event->kind != RUNNER_DONE ||
-         make_report(&shift->collector, shift->queue[0], event->run_ms, report, err)))
+    struct station *station = shift->station;
+
+    gpu_use_note_context(&station->sample.use, clock_monotonic_ms());
+    station->must_test = false;
+    station->trouble_backoff = (struct backoff){0};
+    if (station->sample.is_present)
+        station->sample.trouble[0] = '\0';
+    warden_review(station->agent);
+    if (shift->queued)
+        load_bundle(shift);
+    else
+        ending_part(shift);
+}
+
+static void keep_pace(struct shift *shift)
+{
+    const int percent =
+        device_policy_percent(&shift->station->agent->settings, &shift->station->sample);
+
+    if (percent != shift->percent && runner_is_listening(&shift->runner)) {
+        runner_pace(&shift->runner, percent);
+        shift->percent = percent;
+    }
+}
+
+static void note_progress(struct shift *shift, struct task *task, double fraction)
+{
+    int half;
+
+    task->progress.began_ms = task->progress.began_ms ? task->progress.began_ms : shift->heard_ms;
+    task->progress.fraction = fraction;
+    if (fraction > task->progress.began_fraction && !shift->station->problem[0])
+        shift->backoff = (struct backoff){0};
+    if (task->history.runs_alone)
+        blame_note_progress(&task->history, store_latest(&task->progress.store, &half).run_ms);
+}
+
+/* Only the end of a slice counts as progress, so a hung launch cannot look busy. */
+static bool check_pulse(const struct shift *shift, const struct job_pulse *pulse,
+                        enum mishap_kind *kind, struct error *err)
+{
+    const int64_t limit_ms = launch_limit_ms(shift->station);
+
+    if (pulse->launch_ms > limit_ms) {
+        *kind = limit_ms >= LAUNCH_ENDLESS_MS ? MISHAP_ENDLESS : MISHAP_TOO_LONG;
+        return error_set(err, ERR_SYSTEM,
+                         "a launch ran for longer than %s, which is this host's max_launch_ms",
+                         word_duration(limit_ms).text);
+    }
+    *kind = MISHAP_HOST;
+    return pulse->quiet_ms <= GREATER(limit_ms, LAUNCH_ENDLESS_MS) * 100 / shift->percent ||
+           error_set(err, ERR_SYSTEM, "it has got nowhere for %s",
+                     word_duration(pulse->quiet_ms).text);
+}
+
+static void take_pulse(struct shift *shift, const struct runner_event *event)
+{
+    struct station *station = shift->station;
+    enum mishap_kind kind;
+    struct error err;
+
+    shift->width = event->width;
+    if (event->room && shift->phase == PHASE_SERVING) {
+        station->sharing.room = event->room;
+        station->sharing.width = shift->options.lanes > 1 ? event->width : station->sharing.width;
+    }
+    if (station->running)
+        station->running_count = GREATER(LESSER(event->pulse_count, shift->queued), 1);
+    for (int i = 0; i < event->pulse_count; i++) {
+        struct task *task = queue_find(shift, event->pulses[i].job);
+
+        if (task)
+            note_progress(shift, task, event->pulses[i].fraction);
+        if (!check_pulse(shift, &event->pulses[i], &kind, &err)) {
+            ending_after_mishap(shift, kind, &err);
+            return;
+        }
+    }
+    if (shift->queued)
+        agent_notify(station->agent);
+}
+
+static void take_halt(struct shift *shift)
+{
+    int64_t saving_bytes = 0;
+
+    for (int i = 0; i < shift->queued; i++)
+        saving_bytes += shift->queue[i]->unit->memory_bytes + shift->variable_bytes;
+    warden_note_halt(shift->station, saving_bytes);
+}
+
+static bool is_in_turn(const struct shift *shift, const struct runner_event *event)
+{
+    if (event->kind == RUNNER_CONFINED || shift->phase == PHASE_STARTING)
+        return event->kind == RUNNER_CONFINED && shift->phase == PHASE_STARTING;
+    if (event->kind == RUNNER_LOADED)
+        return shift->phase == PHASE_LOADING;
+    return event->kind == RUNNER_PULSE || event->kind >= RUNNER_HALTED ||
+           (shift->phase == PHASE_SERVING &&
+            (event->kind != RUNNER_FAILED || queue_find(shift, event->job)));
+}
+
+/* `err` holds a failed job's reason. */
+static bool take_event(struct shift *shift, const struct runner_event *event, struct error *err)
+{
+    struct task *task = queue_find(shift, event->job);
+
+    if (!is_in_turn(shift, event))
+        return error_set(err, shift->runner.holds_app ? ERR_UNIT : ERR_SYSTEM,
+                         "the runner sent something that it should not");
+    switch (event->kind) {
+    case RUNNER_CONFINED:
+        take_greeting(shift);
         return true;
-    runner_stop(&shift->runner);
-    return false;
+    case RUNNER_LOADED:
+        shift->phase = PHASE_SERVING;
+        shift->variable_bytes = event->variable_bytes;
+        keep_pace(shift);
+        queue_send_last(shift);
+        return true;
+    case RUNNER_PULSE:
+        take_pulse(shift, event);
+        return true;
+    case RUNNER_FAILED:
+        queue_remove(shift, task);
+        task_fail(task, err);
+        return true;
+    case RUNNER_HALTED:
+        take_halt(shift);
+        return true;
+    case RUNNER_LEFT:
+        ending_part(shift);
+        return true;
+    default:
+        return queue_take_output(shift, event, err);
+    }
+}
+
+static void charge(struct shift *shift, int64_t now_ms)
+{
+    if (shift->queued && now_ms - shift->charged_ms >= RUNNER_PULSE_MS / 10) {
+        turns_charge(shift->queue[0]->project, shift->station, now_ms - shift->charged_ms);
+        shift->charged_ms = now_ms;
+    }
 }
 
 static void await_runner(struct shift *shift)
 {
     struct station *station = shift->station;
+    const int64_t limit_ms = silence_limit_ms(shift);
+    /* While it leaves it sends no pulse, and the warden keeps the time. */
+    const int64_t until_ms = station->leaving ? INT64_MAX : shift->heard_ms + limit_ms;
     struct runner_event event;
-    struct report report = {0};
     struct error err;
 
     agent_unlock(station->agent);
-    const bool ok = take_event(shift, &event, &report, &err);
+    bool ok = runner_next(&shift->runner, station->wake.fd, until_ms, &event, &err);
+    const bool is_woken = ok && event.kind == RUNNER_QUIET && wake_await(&station->wake, 0);
     agent_lock(station->agent);
-    if (!ok) {
-        /* A crash may be this device's doing after all, and it must not race through a batch. */
-        if (err.code == ERR_UNIT && !shift->runner.pid)
-            station_refuse(station, &shift->bundle_id, BACKOFF_LONGEST_MS);
-        task_fail(end_first(shift, false), &err);
-    } else if (event.kind == RUNNER_PROGRESS) {
-        station->fraction = event.fraction;
-    } else if (event.kind == RUNNER_DONE) {
-        struct task *task = end_first(shift, true);
-
-        task->report = report;
-        station_forgive(station, &task->bundle_id);
-        task_pass_on(task, STAGE_UNSAVED);
+    charge(shift, clock_monotonic_ms());
+    /* A GPU's memory may not have lived through the sleep, so nothing since then is believed. */
+    if (ending_has_slept(shift) && station->sample.device.kind == DEVICE_CUDA) {
+        ok = error_set(&err, ERR_SYSTEM, "the machine has slept");
+    } else if (ok && event.kind != RUNNER_QUIET) {
+        shift->heard_ms = clock_monotonic_ms();
+        ok = take_event(shift, &event, &err);
+    } else if (ok && !is_woken) {
+        ok = error_set(&err, ERR_SYSTEM,
+                       "the runner has not answered for %s; is the GPU driver stuck?",
+                       word_duration(limit_ms).text);
     }
+    if (!ok)
+        ending_after_mishap(shift, err.code == ERR_UNIT ? MISHAP_FAULT : MISHAP_HOST, &err);
 }
 
-static void await_task(struct shift *shift)
+static bool has_room_for(const struct shift *shift, const struct task *task)
 {
-    agent_unlock(shift->station->agent);
-    if (!wake_await(&shift->station->wake, shift->runner.pid ? IDLE_RUNNER_MS : -1))
-        runner_stop(&shift->runner);
-    agent_lock(shift->station->agent);
+    return shift->queued == 0 || (shift->queued < 2 * shift->width && !task->history.runs_alone &&
+                                  !shift->queue[0]->history.runs_alone);
 }
 
-/* A launch cannot be interrupted, so the runner goes with the task. */
-static void abandon_first(struct shift *shift)
+/* Returns whether it has done something, after which it should be called again. */
+static bool steer(struct shift *shift)
 {
-    agent_unlock(shift->station->agent);
-    runner_stop(&shift->runner);
-    agent_lock(shift->station->agent);
-    if (shift->queued)
-        task_pass_on(end_first(shift, false), STAGE_READY);
+    struct station *station = shift->station;
+
+    if (station->agent->is_stopping)
+        warden_ask_to_leave(station, false);
+    if (station->leaving || shift->phase != PHASE_SERVING)
+        return false;
+    keep_pace(shift);
+    struct task *task = choice_next(shift);
+    const bool fits = task && choice_fits_runner(shift, task);
+    if (choice_outgrew_runner(shift, task) ||
+        (shift->queued == 0 &&
+         (task ? !fits : clock_monotonic_ms() - shift->busy_ms > IDLE_RUNNER_MS))) {
+        warden_ask_to_leave(station, false);
+        return false;
+    }
+    if (!fits || !has_room_for(shift, task) || !runner_is_listening(&shift->runner))
+        return false;
+    queue_add(shift, task);
+    queue_send_last(shift);
+    return true;
 }
 
-static void *work(void *context)
+void *station_work(void *context)
 {
     struct shift *shift = memory_new(1, sizeof *shift);
-    struct task *task;
+    struct station *station = shift->station = context;
 
-    shift->station = context;
-    struct agent *agent = shift->station->agent;
-    agent_lock(agent);
-    while (!agent->is_stopping) {
-        if (shift->queued &&
-            (shift->queue[0]->is_cancelled || !project_may_use(shift->project, shift->station)))
-            abandon_first(shift);
-        else if ((task = take_next(shift)))
-            enqueue(shift, task);
-        else if (shift->queued)
+    agent_lock(station->agent);
+    while (station->runner || !station->agent->is_stopping) {
+        if (!station->runner)
+            await_start(shift);
+        else if (!steer(shift))
             await_runner(shift);
-        else
-            await_task(shift);
     }
-    abandon_first(shift);
-    agent_unlock(agent);
+    agent_unlock(station->agent);
     free(shift);
     return NULL;
-}
-
-void station_start(struct station *station)
-{
-    station->thread = thread_start(work, station);
-}
-
-void station_stop(struct station *station)
-{
-    wake_up(&station->wake);
-    pthread_join(station->thread, NULL);
 }

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "agent/work/demand.h"
+#include "agent/work/shift.h"
 #include "agent/work/threads.h"
+#include "agent/work/turns.h"
 #include "common/clock.h"
 
 /* While a device works, its demand grows with no event to say so. */
@@ -14,26 +16,57 @@
 /* While a device has other work in hand, a report waits this long for more to share its sync. */
 #define GATHER_MS 100
 #define FAREWELL_MS 3000
+/* A download this quiet is not counted on, so other work is asked for, up to a point. */
+#define STALLED_AFTER_MS 3000
+#define MOST_STALLED 8
 /* What a report may take, apart from its outputs. */
 #define REPORT_FRAME_BYTES (4 * KIB)
 
-/* A task that another project cannot deliver must not keep the device from this one's work. */
-static bool is_coming(const struct project *asker, const struct task *task)
+static bool is_stalled(const struct task *task)
 {
-    return task->stage <= STAGE_READY && !task->is_cancelled &&
-           (task->project == asker || task->backoff.failures == 0);
+    const struct project *project = task->project;
+
+    for (const struct courier *fetcher = project->fetchers; fetcher < project->fetchers + FETCHERS;
+         fetcher++)
+        if ((task->courier ? task->courier == fetcher
+                           : hash_equal(&task->awaited_file, &fetcher->claimed_file)) &&
+            http_quiet_ms(fetcher->http) > STALLED_AFTER_MS)
+            return true;
+    return task->backoff.failures > 0;
+}
+
+/* Whether the device can be expected to run it before what the asker would get now. */
+static bool is_coming(const struct project *asker, const struct task *task, int *stalled_count)
+{
+    const struct station *station = task->station;
+
+    if (task->stage == STAGE_UNFETCHED && is_stalled(task))
+        return task->project == asker && ++*stalled_count > MOST_STALLED;
+    if (task->progress.saved_ms && task->unit &&
+        task->unit->memory_bytes >
+            device_policy_free_bytes(&asker->agent->settings, &station->sample))
+        return false;
+    return task->project == asker || task->is_taken ||
+           !turns_prefer(asker, task->project, station, NULL);
 }
 
 static struct demand demand_of(const struct project *asker, const struct station *station,
                                int64_t now_ms)
 {
-    struct demand demand = {.ahead_ms = 1000 * station->agent->settings.work_ahead_seconds};
+    struct demand demand = {1000 * station->agent->settings.work_ahead_seconds,
+                            .lanes = station->verdict ? 0 : choice_lanes_wanted(station)};
+    int stalled_count = 0;
 
     for (const struct task *task = station->agent->tasks; task; task = task->next) {
-        if (task == station->running)
-            demand_add_running(&demand, task->estimate_ms, now_ms - station->began_ms,
-                               station->fraction);
-        else if (task->station == station && is_coming(asker, task))
+        const struct progress *progress = &task->progress;
+
+        if (task->station != station || task->stage > STAGE_READY || task->is_cancelled)
+            continue;
+        if (progress->began_ms)
+            demand_add_running(&demand, task->estimate_ms, now_ms - progress->began_ms,
+                               (progress->fraction - progress->began_fraction) /
+                                   (1 - progress->began_fraction));
+        else if (is_coming(asker, task, &stalled_count))
             demand_add_waiting(&demand, task->estimate_ms);
     }
     return demand;
@@ -52,7 +85,7 @@ static int64_t station_due_ms(const struct project *project, int place, int64_t 
     const struct demand demand = demand_of(project, station, now_ms);
     int64_t due_ms = INT64_MAX;
 
-    if (!project_may_use(project, station))
+    if (!project_may_use(project, station) || station->verdict)
         return due_ms;
     if (!project->is_dry[place] && demand_is_urgent(&demand))
         return 0;
@@ -81,7 +114,7 @@ static bool await_cause(struct project *project)
 {
     struct agent *agent = project->agent;
 
-    while (!agent->is_stopping) {
+    while (!project->is_stopping) {
         const int64_t now_ms = clock_monotonic_ms();
         int64_t due_ms = project->must_sync ? 0 : project->synced_ms + project->renew_ms,
                 look_ms = INT64_MAX;
@@ -108,13 +141,14 @@ static void add_devices(const struct project *project, struct sync_request *requ
     request->devices = arena_new(&request->arena, HOST_MAX_DEVICES, sizeof *request->devices);
     for (const struct station *station = agent->stations;
          station < agent->stations + agent->station_count; station++) {
-        if (!project_may_use(project, station))
+        if (!project_may_use(project, station) || !station->sample.is_present)
             continue;
         const struct demand demand = demand_of(project, station, now_ms);
         struct device_request *wish = &request->devices[request->device_count++];
         *wish = (struct device_request){
-            station->options.device, demand_want_ms(&demand), demand_want_tasks(&demand),
+            station->sample.device, demand_want_ms(&demand), demand_want_tasks(&demand),
             arena_new(&request->arena, SYNC_MAX_REFUSED, sizeof(struct hash)), 0};
+        wish->device.memory_bytes = device_policy_free_bytes(&agent->settings, &station->sample);
         for (int i = 0; i < SYNC_MAX_REFUSED; i++)
             if (station->refusals[i].backoff.until_ms > now_ms)
                 wish->refused[wish->refused_count++] = station->refusals[i].bundle_id;
@@ -138,7 +172,7 @@ static void add_tasks(const struct project *project, struct sync_request *reques
     request->held = arena_new(&request->arena, count, sizeof *request->held);
     for (const struct task *task = project->agent->tasks; task; task = task->next) {
         if (task->project != project || task->is_cancelled ||
-            (project->agent->is_stopping && task->stage <= STAGE_READY))
+            (project->is_stopping && task->stage <= STAGE_READY && !task->progress.shelved_bytes))
             continue;
         if (is_due_to_send(project, task) && task->backoff.until_ms <= now_ms &&
             (room_bytes -= report_bytes(&task->report)) > 0)
@@ -160,31 +194,26 @@ static void take_answer(struct project *project, const struct report_answer *ans
         task_pass_on(task, STAGE_NEEDS_UPLOAD);
         return;
     }
-    project->delivered_count +=
-        task->report.outcome == OUTCOME_DONE && answer->answer <= ANSWER_DUPLICATE;
+    if (task->report.outcome == OUTCOME_DONE && answer->answer <= ANSWER_DUPLICATE) {
+        project->delivered_count++;
+        project->tally.task_count++;
+        project->tally.run_ms += task->report.run_ms;
+    }
     task_cancel(task);
 }
 
 /* Returns the place of the station that it is for, or -1. */
 static int take_lease(struct project *project, const struct lease *lease, int *held_count)
 {
-    struct agent *agent = project->agent;
     struct error refusal;
 
     if (task_find(project, lease->task) || ++*held_count > SYNC_MAX_HELD)
         return -1;
-    struct task *task = task_add(project, lease->task);
-    text_copy_printable(task->batch, sizeof task->batch, lease->batch);
-    task->unit_number = lease->unit_number;
-    task->estimate_ms = lease->estimate_ms;
-    task->bundle_id = lease->bundle;
-    task->values = json_deep_copy(lease->values);
-    for (int i = 0; i < agent->station_count; i++) {
-        if (text_equal(agent->stations[i].options.device.id, lease->device) &&
-            project_may_use(project, &agent->stations[i])) {
-            task->station = &agent->stations[i];
-            return i;
-        }
+    struct task *task = task_add_lease(project, lease);
+    struct station *station = station_find(project->agent, lease->device);
+    if (station && project_may_use(project, station)) {
+        task->station = station;
+        return station_place(station);
     }
     error_record(&refusal, ERR_FORBIDDEN, "this host did not offer the device \"%.60s\"",
                  lease->device);
@@ -195,7 +224,7 @@ static int take_lease(struct project *project, const struct lease *lease, int *h
 static bool asked_for_work(const struct sync_request *request, const struct station *station)
 {
     for (int i = 0; i < request->device_count; i++)
-        if (text_equal(request->devices[i].device.id, station->options.device.id))
+        if (text_equal(request->devices[i].device.id, station->sample.device.id))
             return request->devices[i].want_ms > 0;
     return false;
 }
@@ -240,7 +269,7 @@ static void take_reply(struct project *project, const struct sync_request *reque
         if (task)
             task_cancel(task);
     }
-    if (!project->agent->is_stopping)
+    if (!project->is_stopping)
         take_leases(project, request, reply);
 }
 
@@ -264,7 +293,7 @@ static void sync_once(struct project *project, struct http *http, int64_t limit_
 
     project->must_sync = false;
     project->synced_ms = clock_monotonic_ms();
-    if (!project->agent->is_stopping)
+    if (!project->is_stopping)
         add_devices(project, &request, project->synced_ms);
     add_tasks(project, &request, project->synced_ms);
     json_t *body = sync_request_to_json(&request);

@@ -1,5 +1,7 @@
 #include "server/http/listener.h"
 
+#include "common/process.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
@@ -8,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -76,14 +77,8 @@ int listener_port(int fd)
 
 int64_t listener_raise_limit(void)
 {
-    struct rlimit files;
-
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = LESSER(files.rlim_max, MOST_OPEN_FILES);
-    setrlimit(RLIMIT_NOFILE, &files);
-    getrlimit(RLIMIT_NOFILE, &files);
     /* A connection may have a file open as well. */
-    return GREATER(((int64_t)files.rlim_cur - SPARE_FILES) / 2, 16);
+    return GREATER((process_raise_file_limit(MOST_OPEN_FILES) - SPARE_FILES) / 2, 16);
 }
 
 static atomic_int lingering;

@@ -78,11 +78,9 @@ def test_help_goes_to_stdout_and_wrong_usage_exits_with_2(program):
 def test_an_agent_that_cannot_work_says_what_to_do(project, tmp_path):
     assert "join LINK" in run("lull-agent", "--dir", tmp_path / "none", "status").stdout
     agent = project.add_agent(cpu=False, start=False)
-    assert "only with --always" in agent.command_line("run", status=2).stderr
-    assert (
-        "join with --allow cpu and run with --cpu THREADS"
-        in agent.command_line("run", "--always", status=1, env={"CUDA_VISIBLE_DEVICES": ""}).stderr
-    )
+    agent.env["CUDA_VISIBLE_DEVICES"] = ""
+    assert "join with --allow cpu and set cpu_threads" in agent.start().status()["summary"]
+    assert agent.stop() is None
     assert "not running" in agent.command_line("status").stdout
 
 

@@ -85,9 +85,11 @@ def test_other_ways_out_are_closed_too(tmp_path, body):
 
 
 def test_a_variant_sees_none_of_our_secrets_or_descriptors(tmp_path):
+    """The runner's own event descriptor has no file type."""
     body = (
         'long found = getenv("SECRET") != nullptr; for (int fd = 4; fd < 64; fd++) '
-        "{ struct stat s; found += fstat(fd, &s) == 0; } return found + 1000;"
+        "{ struct stat s; found += fstat(fd, &s) == 0 && s.st_mode & S_IFMT; } "
+        "return found + 1000;"
     )
     done = lull("test", write_app(tmp_path, body), "--cpu", env={"SECRET": "x"})
     assert done.stdout == "outcome = 1000\n"
@@ -124,7 +126,7 @@ def test_a_runner_has_no_privileges_and_dies_with_its_agent(project, bundles):
     project.submit("tour", "--set", "trouble=3")
     agent = project.add_agent()
     wait_for(agent.running_task, "the task to run")
-    [runner] = agent.children()
+    [runner] = agent.runners()
     status = Path(f"/proc/{runner}/status").read_text()
     assert "Seccomp:\t2" in status and "NoNewPrivs:\t1" in status
     assert "CapEff:\t0000000000000000" in status

@@ -133,14 +133,14 @@ def test_a_silent_hosts_task_goes_to_another_and_is_then_cancelled(make_project,
     project.submit("tour", "--set", "trouble=3", "--quorum", "1")
     agent = project.add_agent()
     wait_for(agent.running_task, "the endless task to run")
-    [runner] = agent.children()
+    [runner] = agent.runners()
     agent.process.send_signal(signal.SIGSTOP)
 
     other = Host(project)
     task = wait_for(other.lease, "the lease to expire")
     assert other.send({"task": task["task"], "outcome": "errored", "message": "no"}) == "accepted"
     agent.process.send_signal(signal.SIGCONT)
-    wait_for(lambda: runner not in agent.children(), "the runner to be stopped")
+    wait_for(lambda: runner not in agent.runners(), "the runner to be stopped")
     assert agent.running_task() is None
 
 

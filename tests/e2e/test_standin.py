@@ -57,7 +57,7 @@ def test_a_killed_runner_holds_nothing_on_the_gpu(standin, project):
     project.submit("tour", "--quorum", "1")
     wait_for(lambda: gpu.launches and gpu.allocated, "a launch")
     [runner] = gpu.pids
-    assert runner in agent.children()
+    assert runner in agent.runners()
 
     agent.process.send_signal(signal.SIGSTOP)  # so that the runner stays a zombie
     os.kill(runner, signal.SIGKILL)

@@ -167,7 +167,7 @@ def test_an_agent_runs_nothing_that_the_server_has_tampered_with(project, bundle
 
     assert cause in project.await_problem()
     assert cause in agent.command_line("status").stdout and cause in agent.log()
-    assert agent.children() == [] and "running collatz" not in agent.log()
+    assert agent.runners() == [] and "running collatz" not in agent.log()
     assert project.feed() == [], "and it is not the unit's fault"
 
 

@@ -107,7 +107,7 @@ def test_every_thread_of_a_runner_is_confined_and_it_goes_when_the_agent_stops(p
     project.publish(gpu.bundle("tour"))
     project.submit("tour", "--set", "trouble=3", "--quorum", "1")
     wait_for(agent.running_task, "the endless kernel to run")
-    [runner] = agent.children()
+    [runner] = agent.runners()
     threads = list(Path(f"/proc/{runner}/task").iterdir())
     assert len(threads) > 1, "the driver has threads of its own"
     for thread in threads:

@@ -116,3 +116,10 @@ def process_fields(pid):
     except OSError:
         return None
     return None if fields[0] == "Z" else fields
+
+
+def process_arguments(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+    except OSError:
+        return []

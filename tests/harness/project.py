@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import random
 import socket
 import sqlite3
@@ -9,7 +10,7 @@ import ssl
 from collections import namedtuple
 from contextlib import closing
 
-from harness.programs import Service, lull, run, wait_for
+from harness.programs import Service, lull, process_arguments, run, wait_for
 
 
 class Reply(namedtuple("Reply", "status headers body")):
@@ -37,27 +38,48 @@ def link_fields(link):
 
 
 class Agent(Service):
+    """It sees neither this machine's logind, nor its terminals, load or battery, but `root`'s."""
+
     def __init__(self, folder, *run_args):
         super().__init__(
-            folder.with_suffix(".log"),
-            "Working for",
-            "lull-agent",
-            "--dir",
-            folder,
-            "run",
-            "--always",
-            *run_args,
+            folder.with_suffix(".log"), "Working for", "lull-agent", "--dir", folder, "run", *run_args
         )
-        self.folder = folder
+        self.folder, self.root = folder, folder.with_suffix(".root")
+        (self.root / "dev/pts").mkdir(parents=True)
+        self.env = {
+            "LULL_HOST_ROOT": str(self.root),
+            "DBUS_SYSTEM_BUS_ADDRESS": "unix:path=/dev/null",
+        }
 
     def command_line(self, *args, **options):
-        return run("lull-agent", "--dir", self.folder, *args, **options)
+        env = {**self.env, **options.pop("env", {})}
+        return run("lull-agent", "--dir", self.folder, *args, env=env, **options)
 
     def status(self):
         return json.loads(self.command_line("status", "--json").stdout)
 
+    def device(self, place=0):
+        devices = self.status()["devices"]
+        return devices[place] if place < len(devices) else {"task": None, "state": None}
+
     def running_task(self):
-        return self.status()["devices"][0]["task"]
+        return self.device()["task"]
+
+    def runners(self, job="serve"):
+        return [pid for pid in self.children() if job in process_arguments(pid)]
+
+    def set(self, *args, **settings):
+        for name, value in settings.items():
+            self.command_line("set", name, value, *args)
+
+    def ask(self, **request):
+        with socket.socket(socket.AF_UNIX) as control:
+            folder = os.open(self.folder, os.O_PATH)
+            control.connect(f"/proc/self/fd/{folder}/control.sock")
+            os.close(folder)
+            control.sendall(json.dumps(request).encode())
+            control.shutdown(socket.SHUT_WR)
+            return json.loads(control.makefile().read())
 
     def files(self, part):
         return sorted(self.folder.glob(f"projects/*/{part}/*"))
@@ -121,10 +143,11 @@ class Project:
     def await_problem(self, name="batch"):
         return wait_for(lambda: self.batch(name)["last_problem"], "the batch to have a problem")
 
-    def add_agent(self, link=None, cpu=True, start=True):
+    def add_agent(self, link=None, cpu=True, start=True, always=True):
         """On the CPU alone, or else on the GPU alone."""
-        agent = Agent(self.home / f"agent{len(self.agents)}", *(["--cpu", "1"] if cpu else []))
-        agent.env = {"CUDA_VISIBLE_DEVICES": ""} if cpu else {}
+        flags = ["--always"] * always + ["--cpu", "1"] * cpu
+        agent = Agent(self.home / f"agent{len(self.agents)}", *flags)
+        agent.env.update({"CUDA_VISIBLE_DEVICES": ""} if cpu else {})
         agent.command_line("join", link or self.join_link, "--allow", "cpu" if cpu else "none")
         self.agents.append(agent)
         return agent.start() if start else agent

@@ -190,9 +190,9 @@ class Standin(Shared):
         """The machine sleeps and wakes, which ends every context that there is."""
         self._sleeps += 1
 
-    def add_agent(self, project, start=True, **settings):
+    def add_agent(self, project, start=True, always=True, **settings):
         """An agent on these GPUs alone, with these lines in its agent.conf."""
-        agent = project.add_agent(cpu=False, start=False)
+        agent = project.add_agent(cpu=False, start=False, always=always)
         agent.env.update(self.env)
         agent.configure(
             **settings, **({} if has_landlock() else {"accept_weak_confinement": "yes"})

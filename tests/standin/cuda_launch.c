@@ -114,6 +114,12 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags)
     return context_check();
 }
 
+CUresult cuStreamDestroy(CUstream stream)
+{
+    (void)stream;
+    return context_check();
+}
+
 CUresult cuStreamSynchronize(CUstream stream)
 {
     (void)stream;

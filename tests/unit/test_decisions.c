@@ -182,7 +182,7 @@ static void a_slice_holds_as_many_launches_as_fit(void **state)
 
 static void a_device_asks_for_work_only_as_it_runs_short(void **state)
 {
-    struct demand early = {.ahead_ms = 10000}, late = early, unknown = early;
+    struct demand early = {10000, .lanes = 1}, late = early, unknown = early;
 
     (void)state;
     demand_add_running(&early, 0, 60000, 0.5);

@@ -1,0 +1,151 @@
+/* The thread for slow work on the disk: it shelves checkpoints, trims the caches, saves the
+ * tallies, and removes the projects that the owner has left. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/work/quota.h"
+#include "agent/work/shelf.h"
+#include "agent/work/task.h"
+#include "agent/work/threads.h"
+#include "common/clock.h"
+#include "common/log.h"
+
+#define ROUND_MS 1000
+#define TRIM_EVERY_MS 5000
+#define TALLY_EVERY_MS 600000
+#define RETRY_MS 10000
+/* Less work than this is not worth a write, nor worth keeping a unit from other hosts. */
+#define LEAST_WORK_MS 1000
+
+/* Puts the task's latest checkpoint in *mark, and returns whether that should go to disk now. */
+static bool is_due(const struct task *task, struct checkpoint_mark *mark, int *half)
+{
+    const struct agent *agent = task->project->agent;
+    const struct progress *progress = &task->progress;
+    const int64_t now_ms = clock_monotonic_ms();
+
+    if (task->stage > STAGE_READY || task->is_cancelled || !progress->store.half_bytes)
+        return false;
+    *mark = store_latest(&progress->store, half);
+    if (mark->run_ms < LEAST_WORK_MS || mark->run_ms == progress->shelved_saved_ms)
+        return false;
+    if (task->is_taken)
+        return now_ms - progress->shelved_at_ms >=
+               shelf_interval_ms(mark->size_bytes, 1000 * agent->settings.disk_checkpoint_seconds);
+    /* A write that has failed since the task was parked is not tried again at once. */
+    if (progress->shelved_at_ms > progress->parked_ms)
+        return now_ms - progress->shelved_at_ms >= RETRY_MS;
+    return agent->is_quiet || now_ms - progress->parked_ms >= shelf_parked_ms(mark->size_bytes);
+}
+
+static void note_shelved(struct project *project, const struct shelved *shelved, int beginnings)
+{
+    struct task *task = task_find(project, shelved->lease.task);
+
+    if (task && task->stage <= STAGE_READY && task->progress.beginnings == beginnings)
+        task_set_shelved(task, shelved->mark.size_bytes, shelved->mark.run_ms);
+    else
+        shelf_remove(project->folder.text, shelved->lease.task);
+}
+
+/* The task is not taken for this, so it may run on, or be gone by the end. */
+static void shelve(struct task *task, const struct checkpoint_mark *mark, int half)
+{
+    struct project *project = task->project;
+    struct agent *agent = project->agent;
+    struct station *station = task->station;
+    const int beginnings = task->progress.beginnings;
+    char batch[NAME_BYTES];
+    const struct shelved shelved = {{task->report.task, NULL, batch, task->unit_number,
+                                     task->bundle_id, json_deep_copy(task->values),
+                                     task->estimate_ms},
+                                    station->sample.device,
+                                    *mark};
+    struct store store = {fcntl(task->progress.store.fd, F_DUPFD_CLOEXEC, 0),
+                          task->progress.store.half_bytes};
+    struct error err;
+
+    memcpy(batch, task->batch, sizeof batch);
+    task->progress.shelved_at_ms = GREATER(clock_monotonic_ms(), task->progress.parked_ms + 1);
+    bool ok = quota_has_room(agent, mark->size_bytes, &err);
+    if (ok && mark->size_bytes > MIB)
+        quota_trim(agent, mark->size_bytes);
+    agent_unlock(agent);
+    ok = ok && shelf_write(project->folder.text, &shelved, &store, half, &err);
+    store_close(&store);
+    agent_lock(agent);
+    if (ok)
+        note_shelved(project, &shelved, beginnings);
+    else if (err.code != ERR_CONFLICT && !error_prefix(&err, "a checkpoint is only in memory") &&
+             station_note_problem(station, err.message))
+        log_line("%s: %s.", project->membership.name, err.message);
+    json_decref(shelved.lease.values);
+}
+
+static bool shelve_one(struct agent *agent)
+{
+    struct checkpoint_mark mark;
+    int half;
+
+    for (struct task *task = agent->tasks; task; task = task->next) {
+        struct progress *progress = &task->progress;
+
+        if (is_due(task, &mark, &half)) {
+            shelve(task, &mark, half);
+            return true;
+        }
+        /* The owner gets back the memory of a parked task that is safe on disk. */
+        if (!task->is_taken && progress->shelved_bytes &&
+            progress->shelved_saved_ms == progress->saved_ms)
+            store_close(&progress->store);
+    }
+    return false;
+}
+
+static void save_tallies(struct agent *agent)
+{
+    struct error unused; /* the next round tries again */
+
+    for (int i = 0; i < agent->project_count; i++) {
+        struct project *project = agent->projects[i];
+        const struct tally tally = project->tally;
+
+        if (tally.task_count == project->saved_tally.task_count)
+            continue;
+        agent_unlock(agent);
+        const bool ok = tally_write(project->folder.text, &tally, &unused);
+        agent_lock(agent);
+        project->saved_tally = ok ? tally : project->saved_tally;
+    }
+}
+
+void *keeper_keep(void *context)
+{
+    struct agent *agent = context;
+    int64_t trimmed_ms = 0, tallied_ms = 0;
+
+    agent_lock(agent);
+    for (bool is_last = false; !is_last;) {
+        is_last = agent->is_quiet;
+        while (shelve_one(agent))
+            continue;
+        for (int i = agent->project_count; i-- > 0;)
+            if (agent->projects[i]->is_leaving)
+                project_retire(agent->projects[i]);
+        const int64_t now_ms = clock_monotonic_ms();
+        if (agent->must_trim && now_ms - trimmed_ms >= TRIM_EVERY_MS) {
+            agent->must_trim = false;
+            trimmed_ms = now_ms;
+            quota_trim(agent, 0);
+        }
+        if (now_ms - tallied_ms >= TALLY_EVERY_MS) {
+            tallied_ms = now_ms;
+            save_tallies(agent);
+        }
+        if (!agent->is_quiet)
+            agent_doze(agent, &agent->keeper_wake, now_ms + ROUND_MS);
+    }
+    agent_unlock(agent);
+    return NULL;
+}

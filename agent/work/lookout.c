@@ -1,0 +1,179 @@
+/* The thread that watches one GPU, through `lull-runner watch`. That process is large, so it stays
+ * only while the GPU is ours or about to be. While others have the GPU, one takes a short look now
+ * and then; while there is no work, or the owner is at the machine, there is none. */
+#include <stdlib.h>
+
+#include "agent/work/threads.h"
+#include "agent/work/warden.h"
+#include "common/clock.h"
+
+#define FIRST_ANSWER_MS 20000
+/* Another program's start can hold NVML up for a second. */
+#define SILENCE_MS 5000
+#define LOOK_EVERY_MS 15000
+#define LOOK_AT_MOST_EVERY_MS 200
+#define MEMORY_LOOK_EVERY_MS 60000
+
+struct lookout {
+    struct station *station;
+    struct runner watcher;
+    bool is_close, has_answered;
+    int64_t heard_ms;
+    struct backoff backoff;
+    struct gpu_sample sample;
+};
+
+static bool is_for_owner(const struct station *station)
+{
+    return device_policy_needs_watch(&station->agent->settings, station->agent->host.is_always,
+                                     &station->sample.device);
+}
+
+static bool is_of_use(const struct station *station)
+{
+    const struct device_limits *limits =
+        agent_settings_limits(&station->agent->settings, station->sample.device.id);
+
+    return station->sample.is_present &&
+           (is_for_owner(station) || limits->max_gpu_celsius || limits->max_gpu_watts);
+}
+
+static bool should_stay(const struct station *station)
+{
+    return is_of_use(station) &&
+           (station->runner || (station->wants_device && warden_admits(station)));
+}
+
+static int64_t next_look_ms(const struct lookout *lookout)
+{
+    const struct station *station = lookout->station;
+    const struct agent_settings *settings = &station->agent->settings;
+    const struct device_sample *sample = &station->sample;
+
+    if (!is_of_use(station))
+        return INT64_MAX;
+    if (should_stay(station) || !sample->use.sampled_ms || sample->watch_problem[0])
+        return lookout->backoff.until_ms;
+    if (station->verdict == &station->findings[SOURCE_GPU_USE] ||
+        station->verdict == &station->findings[SOURCE_HEAT])
+        return lookout->heard_ms +
+               LESSER(GREATER(500 * settings->settle_seconds, LOOK_AT_MOST_EVERY_MS),
+                      LOOK_EVERY_MS);
+    /* Memory that others held may be free again, and no work would come to make us look. */
+    return !station->verdict && device_policy_free_bytes(settings, sample) <
+                                    device_policy_most_bytes(settings, &sample->device) / 8 * 7
+               ? lookout->heard_ms + MEMORY_LOOK_EVERY_MS
+               : INT64_MAX;
+}
+
+static void dismiss(struct lookout *lookout, const struct error *failure)
+{
+    struct station *station = lookout->station;
+
+    station->sample.is_watched = false;
+    if (failure) {
+        text_copy_printable(station->sample.watch_problem, sizeof station->sample.watch_problem,
+                            failure->message);
+        lookout->backoff = agent_back_off(lookout->backoff, BACKOFF_LONGEST_MS);
+    }
+    warden_review(station->agent);
+    agent_unlock(station->agent);
+    runner_stop(&lookout->watcher);
+    agent_lock(station->agent);
+    station->watcher_pid = 0;
+}
+
+static void summon(struct lookout *lookout)
+{
+    struct station *station = lookout->station;
+    const struct device device = station->sample.device;
+    struct error err;
+
+    lookout->is_close = is_for_owner(station);
+    lookout->has_answered = false;
+    lookout->heard_ms = clock_monotonic_ms();
+    const char *argv[] = {NULL, "watch", device.id, lookout->is_close ? "--closely" : NULL, NULL};
+    agent_unlock(station->agent);
+    const bool ok = runner_spawn(&lookout->watcher, argv, &err);
+    agent_lock(station->agent);
+    station->watcher_pid = lookout->watcher.pid;
+    if (!ok)
+        dismiss(lookout, &err);
+}
+
+static void take_sample(struct lookout *lookout)
+{
+    struct station *station = lookout->station;
+    struct device_sample *sample = &station->sample;
+    const struct agent_settings *settings = &station->agent->settings;
+    const struct device_limits *limits = agent_settings_limits(settings, sample->device.id);
+    const int64_t free_bytes = device_policy_free_bytes(settings, sample);
+
+    lookout->heard_ms = clock_monotonic_ms();
+    lookout->has_answered = true;
+    lookout->backoff = (struct backoff){0};
+    gpu_sample_from_json(lookout->watcher.packet.json, &lookout->sample);
+    gpu_use_step(&sample->use, &lookout->sample, lookout->heard_ms);
+    if (lookout->sample.has_new_gauges)
+        governor_step(&sample->governor,
+                      &(struct governor_input){sample->use.celsius, sample->use.watts,
+                                               limits->max_gpu_celsius, limits->max_gpu_watts,
+                                               station->running != NULL},
+                      lookout->heard_ms);
+    if (!sample->is_watched)
+        wake_up(&station->wake);
+    sample->is_watched = true;
+    sample->watch_problem[0] = '\0';
+    warden_review(station->agent);
+    if (device_policy_free_bytes(settings, sample) <= free_bytes)
+        return;
+    for (int i = 0; i < station->agent->project_count; i++)
+        station->agent->projects[i]->is_dry[station_place(station)] = false;
+    agent_notify(station->agent);
+    wake_up(&station->wake);
+}
+
+static void hear(struct lookout *lookout)
+{
+    struct station *station = lookout->station;
+    const int64_t patience_ms = lookout->has_answered ? SILENCE_MS : FIRST_ANSWER_MS;
+    struct error err;
+
+    agent_unlock(station->agent);
+    const bool has_packet =
+        runner_await(&lookout->watcher, station->lookout_wake.fd, lookout->heard_ms + patience_ms);
+    const bool ok = has_packet ? runner_receive(&lookout->watcher, &err) &&
+                                     runner_check_greeting(&lookout->watcher, PACKET_GPU, &err)
+                               : wake_await(&station->lookout_wake, 0) ||
+                                     error_set(&err, ERR_SYSTEM, "NVML has not answered for %s",
+                                               word_duration(patience_ms).text);
+    agent_lock(station->agent);
+    if (!ok)
+        dismiss(lookout, &err);
+    else if (has_packet)
+        take_sample(lookout);
+}
+
+void *lookout_watch(void *context)
+{
+    struct lookout *lookout = memory_new(1, sizeof *lookout);
+    struct station *station = lookout->station = context;
+    struct agent *agent = station->agent;
+
+    agent_lock(agent);
+    while (!agent->is_quiet) {
+        if (!lookout->watcher.pid && clock_monotonic_ms() < next_look_ms(lookout))
+            agent_doze(agent, &station->lookout_wake, next_look_ms(lookout));
+        else if (!lookout->watcher.pid)
+            summon(lookout);
+        else if (lookout->has_answered &&
+                 (!should_stay(station) || lookout->is_close != is_for_owner(station)))
+            dismiss(lookout, NULL);
+        else
+            hear(lookout);
+    }
+    agent_unlock(agent);
+    runner_stop(&lookout->watcher);
+    free(lookout);
+    return NULL;
+}

@@ -1,0 +1,195 @@
+#include "agent/work/task.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "agent/work/outbox.h"
+#include "agent/work/shelf.h"
+#include "common/clock.h"
+#include "common/log.h"
+
+#define REFUSAL_LONGEST_MS 3600000
+#define PROGRESS_BYTES (256 * KIB)
+
+struct task *task_add(struct project *project, int64_t id)
+{
+    struct task **end = &project->agent->tasks;
+
+    while (*end)
+        end = &(*end)->next;
+    *end = memory_new(1, sizeof **end);
+    (*end)->project = project;
+    (*end)->report.task = id;
+    return *end;
+}
+
+struct task *task_add_lease(struct project *project, const struct lease *lease)
+{
+    struct task *task = task_add(project, lease->task);
+
+    text_copy_printable(task->batch, sizeof task->batch, lease->batch);
+    task->unit_number = lease->unit_number;
+    task->estimate_ms = lease->estimate_ms;
+    task->bundle_id = lease->bundle;
+    task->values = json_deep_copy(lease->values);
+    pthread_cond_signal(&project->to_fetch);
+    return task;
+}
+
+struct task *task_find(const struct project *project, int64_t id)
+{
+    struct task *task = project->agent->tasks;
+
+    while (task && (task->project != project || task->report.task != id))
+        task = task->next;
+    return task;
+}
+
+struct task *task_await(struct courier *courier, enum task_stage stage,
+                        bool (*suits)(const struct task *task))
+{
+    struct project *project = courier->project;
+    struct agent *agent = project->agent;
+
+    while (!project->is_stopping) {
+        const int64_t now_ms = clock_monotonic_ms();
+        int64_t until_ms = INT64_MAX;
+
+        for (struct task *task = agent->tasks; task; task = task->next) {
+            if (task->project != project || task->stage != stage || task->is_taken ||
+                (suits && !suits(task)))
+                continue;
+            if (task->backoff.until_ms <= now_ms) {
+                task->is_taken = true;
+                task->courier = courier;
+                courier->moved_bytes = http_moved_bytes(courier->http);
+                http_resume(courier->http);
+                return task;
+            }
+            until_ms = LESSER(until_ms, task->backoff.until_ms);
+        }
+        clock_wait_until(stage == STAGE_UNFETCHED ? &project->to_fetch : &project->to_upload,
+                         &agent->lock, until_ms);
+    }
+    return NULL;
+}
+
+void task_pass_on(struct task *task, enum task_stage stage)
+{
+    struct project *project = task->project;
+
+    task->is_taken = false;
+    task->courier = NULL;
+    if (task->is_cancelled) {
+        task_cancel(task);
+        return;
+    }
+    /* Only once its report is on disk, or there is none to lose. */
+    if (stage == STAGE_UNSENT)
+        task_drop_checkpoints(task);
+    task->stage = stage;
+    if (stage == STAGE_READY)
+        wake_up(&task->station->wake);
+    else
+        pthread_cond_broadcast(stage == STAGE_UNFETCHED      ? &project->to_fetch
+                               : stage == STAGE_NEEDS_UPLOAD ? &project->to_upload
+                               : stage == STAGE_UNSAVED      ? &project->agent->to_save
+                                                             : &project->agent->changed);
+}
+
+void task_back_off(struct task *task)
+{
+    const bool got_on =
+        http_moved_bytes(task->courier->http) - task->courier->moved_bytes > PROGRESS_BYTES;
+
+    task->backoff =
+        agent_back_off(got_on ? (struct backoff){0} : task->backoff, BACKOFF_LONGEST_MS);
+}
+
+struct path task_title(const struct task *task)
+{
+    return path_printf("%s: unit %" PRId64 " of %s", task->project->membership.name,
+                       task->unit_number, task->batch);
+}
+
+void task_fail(struct task *task, const struct error *failure)
+{
+    struct report *report = &task->report;
+    struct station *station = task->station;
+
+    report->outcome = failure->code == ERR_UNIT ? OUTCOME_ERRORED : OUTCOME_RETURNED;
+    text_copy_printable(report->message, sizeof report->message, failure->message);
+    if (!station || station_note_problem(station, report->message))
+        log_line("%s %s: %s", task_title(task).text,
+                 report->outcome == OUTCOME_ERRORED ? "failed" : "was handed back",
+                 report->message);
+    if (station && report->outcome == OUTCOME_RETURNED)
+        station_refuse(station, &task->bundle_id, REFUSAL_LONGEST_MS);
+    task->backoff = (struct backoff){0};
+    /* A return needs no saving: the server takes back any task that a host no longer lists. */
+    task_pass_on(task, report->outcome == OUTCOME_ERRORED ? STAGE_UNSAVED : STAGE_UNSENT);
+}
+
+void task_set_shelved(struct task *task, int64_t size_bytes, int64_t saved_ms)
+{
+    task->project->agent->claimed_bytes += size_bytes - task->progress.shelved_bytes;
+    task->progress.shelved_bytes = size_bytes;
+    task->progress.shelved_saved_ms = saved_ms;
+}
+
+void task_drop_checkpoints(struct task *task)
+{
+    if (task->progress.shelved_bytes)
+        shelf_remove(task->project->folder.text, task->report.task);
+    task_set_shelved(task, 0, 0);
+    store_close(&task->progress.store);
+    task->progress = (struct progress){.beginnings = task->progress.beginnings + 1};
+}
+
+void task_cancel(struct task *task)
+{
+    task->is_cancelled = true;
+    if (!task->is_taken) {
+        task_drop_checkpoints(task);
+        outbox_remove(task->project->folder.text, &task->report, task->saved);
+        task->saved = NULL;
+        task_free(task);
+    } else if (task->courier) {
+        http_interrupt(task->courier->http);
+    } else if (task->station) {
+        wake_up(&task->station->wake);
+    }
+}
+
+static void release_bundle(struct project *project, struct trusted_bundle *bundle)
+{
+    struct trusted_bundle **place = &project->bundles;
+
+    if (!bundle || --bundle->users > 0)
+        return;
+    while (*place != bundle)
+        place = &(*place)->next;
+    *place = bundle->next;
+    manifest_free(bundle->manifest);
+    text_free(&bundle->text);
+    free(bundle);
+}
+
+void task_free(struct task *task)
+{
+    struct agent *agent = task->project->agent;
+    struct task **place = &agent->tasks;
+
+    while (*place != task)
+        place = &(*place)->next;
+    *place = task->next;
+    agent->claimed_bytes -= task->claimed_bytes + task->progress.shelved_bytes;
+    agent_notify(agent);
+    store_close(&task->progress.store);
+    release_bundle(task->project, task->bundle);
+    outbox_forget(task->saved);
+    json_decref(task->values);
+    json_decref(task->report.outputs);
+    free(task->unit);
+    free(task);
+}

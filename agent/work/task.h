@@ -1,0 +1,29 @@
+/* A task's life in the agent. All of these need the lock. */
+#pragma once
+
+#include "agent/work/agent.h"
+
+struct task *task_add(struct project *project, int64_t id);
+struct task *task_add_lease(struct project *project, const struct lease *lease);
+struct task *task_find(const struct project *project, int64_t id);
+/* Waits for a task to fetch or to upload that `suits` (which may be NULL), and marks it taken.
+ * Returns NULL once the project is stopping. */
+struct task *task_await(struct courier *courier, enum task_stage stage,
+                        bool (*suits)(const struct task *task));
+/* Gives up a task that was taken, or frees it if it has been cancelled meanwhile. */
+void task_pass_on(struct task *task, enum task_stage stage);
+/* After a courier's failed try. One that moved much of a file counts as a first failure. */
+void task_back_off(struct task *task);
+/* Passes it on with a report of the failure: errored for ERR_UNIT, and otherwise returned. Then
+ * the device also refuses that bundle for a while. */
+void task_fail(struct task *task, const struct error *failure);
+/* A task that a host no longer lists goes back to its server, so this also hands one back. */
+void task_cancel(struct task *task);
+/* Leaves its report and its checkpoint on disk. */
+void task_free(struct task *task);
+
+/* In memory and on disk. */
+void task_drop_checkpoints(struct task *task);
+void task_set_shelved(struct task *task, int64_t size_bytes, int64_t saved_ms);
+/* As "Project: unit 3 of batch". */
+struct path task_title(const struct task *task);
