@@ -74,12 +74,12 @@ void crew_finish(struct crew *crew, struct lane_view *view, struct job *job)
 bool crew_begin_launching(struct crew *crew, struct lane_view *view)
 {
     pthread_mutex_lock(&crew->lock);
-    while (!crew->is_leaving && !rest_admit(&crew->rest, clock_monotonic_ns())) {
+    while (!crew->is_leaving &&
+           !(view->is_launching = rest_admit(&crew->rest, clock_monotonic_ns()))) {
         clock_wait_until(&crew->stops_resting, &crew->lock,
                          rest_ends_ms(&crew->rest, clock_monotonic_ns()));
         view->moved_ns = clock_monotonic_ns();
     }
-    view->is_launching = !crew->is_leaving;
     view->moved_ns = clock_monotonic_ns();
     pthread_mutex_unlock(&crew->lock);
     return view->is_launching;

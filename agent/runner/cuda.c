@@ -90,6 +90,7 @@ static bool open_gpu(const struct backend_options *options, struct error *err)
      * context slower to end, and the owner waits for that. So there are no more than are needed. */
     setenv("CUDA_DEVICE_MAX_CONNECTIONS",
            word_printf("%d", GREATER(options->lanes, LEAST_CONNECTIONS)).text, 1);
+    setenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS", word_printf("%d", LEAST_CONNECTIONS).text, 1);
     return cuda_driver_open(&driver, err) && sandbox_before_driver(&sandbox, err) &&
            make_context(options->device_id, err) && sandbox_after_context(&sandbox, err) &&
            (!options->tests_itself || cuda_self_test(&driver, err));

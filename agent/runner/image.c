@@ -81,7 +81,8 @@ static void plan_draft(const struct image_subject *subject, int half, uint64_t b
     const int64_t before_bytes = CHECKPOINT_PLACE_BYTES + (int64_t)subject->variables->size_bytes;
 
     *draft = (struct image_draft){subject->store, half, .mark.size_bytes = before_bytes,
-                                  store_half_offset(&subject->store, half) + before_bytes};
+                                  .buffers_offset =
+                                      store_half_offset(&subject->store, half) + before_bytes};
     for (int i = 0; i < space->manifest->app.buffer_count; i++) {
         if (!(buffers >> i & 1))
             continue;

@@ -42,7 +42,13 @@ class Agent(Service):
 
     def __init__(self, folder, *run_args):
         super().__init__(
-            folder.with_suffix(".log"), "Working for", "lull-agent", "--dir", folder, "run", *run_args
+            folder.with_suffix(".log"),
+            "Working for",
+            "lull-agent",
+            "--dir",
+            folder,
+            "run",
+            *run_args,
         )
         self.folder, self.root = folder, folder.with_suffix(".root")
         (self.root / "dev/pts").mkdir(parents=True)
