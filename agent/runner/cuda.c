@@ -87,7 +87,8 @@ static bool open_gpu(const struct backend_options *options, struct error *err)
      * form that we do not, stays as it is. */
     setenv("CUDA_VISIBLE_DEVICES", options->device_id, 0);
     /* Streams run side by side only on connections of their own, but each connection makes a
-     * context slower to end, and the owner waits for that. So there are no more than are needed. */
+     * context slower to end, and the owner waits for that. So there are no more than are needed.
+     * Those for copies cost the most, and lanes can share them: they copy little. */
     setenv("CUDA_DEVICE_MAX_CONNECTIONS",
            word_printf("%d", GREATER(options->lanes, LEAST_CONNECTIONS)).text, 1);
     setenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS", word_printf("%d", LEAST_CONNECTIONS).text, 1);

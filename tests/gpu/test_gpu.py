@@ -64,6 +64,58 @@ def test_a_gpu_and_a_cpu_agree_on_ranges_of_many_slices(start):
     )
 
 
+@pytest.mark.parametrize("values", reference.ISING_CASES)
+def test_ising_has_the_bits_of_a_plain_reference(values):
+    assert run_unit(gpu.bundle("ising"), **values) == reference.ising(**values)
+
+
+def test_ising_has_the_same_bits_on_a_gpu_and_a_cpu():
+    values = {"size": 1030, "temperature": 2.27, "sweeps": 300, "seed": 9}
+    assert run_unit(gpu.bundle("ising"), **values) == run_unit(
+        gpu.bundle("ising"), "--cpu", **values
+    )
+
+
+@pytest.mark.parametrize(
+    "temperature, energy, magnetisation",
+    [
+        (1.5, -1.9511166, 0.9864996),
+        (2, -1.7455646, 0.9113194),
+        (2.5, -1.1060792, 0),
+        (3, -0.8173096, 0),
+    ],
+)
+def test_ising_gives_onsagers_exact_values(temperature, energy, magnetisation):
+    """Above the critical point, a finite lattice keeps a little |m|."""
+    result = run_unit(gpu.bundle("ising"), size=4096, temperature=temperature, sweeps=8000)
+    assert result["energy"] == pytest.approx(energy, abs=1e-4)
+    assert result["magnetisation"] == pytest.approx(
+        magnetisation, abs=1e-4 if magnetisation else 3e-3
+    )
+
+
+def test_units_side_by_side_go_on_from_checkpoints_with_their_own_variables(project):
+    values = {"rounds": 1500, "spins": 100000, "blocks": 6, "ballast": 4096}
+    expected = {seed: run_unit(gpu.bundle("chain"), seed=seed, **values) for seed in (1, 9, 24)}
+    agent = project.add_agent(cpu=False)
+    project.publish(gpu.bundle("chain"))
+    project.submit("chain", "--sweep=seed=1..24", "--quorum=1", *settings_flags(values))
+    wait_for(lambda: agent.device().get("tasks_running", 0) >= 3, "units to run side by side")
+    agent.command_line("pause")
+    assert len(agent.device()["tasks_saved"]) >= 3 and not agent.runners()
+    agent.command_line("resume")
+    rows = project.results()
+    assert {seed: rows[seed - 1]["result"] for seed in expected} == expected
+
+
+def test_the_doctor_finds_the_gpu_sound(project):
+    agent = project.add_agent(cpu=False, start=False)
+    checks = json.loads(agent.command_line("doctor", "--json").stdout)["checks"]
+    details = {check["name"]: check["detail"] for check in checks}
+    assert "passes its self-test" in details["GPU 0 health"]
+    assert "% of the GPU" in details["GPU 0 gpu_use"] and " C of at most" in details["GPU 0 heat"]
+
+
 def test_every_kind_of_step(tmp_path):
     assert run_unit(gpu.bundle("tour"), "--out", tmp_path) == reference.TOUR_RESULT
     assert (tmp_path / "marks").read_bytes() == reference.TOUR_MARKS
