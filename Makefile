@@ -142,6 +142,7 @@ $(TESTED): $(filter-out %/main.o,$(SERVER) $(AGENT) $(RUNNER) $(WORKUNITS))
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(UNIT_TESTS): $(BIN)/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/unit/support*.c) $(TESTED) $(COMMON)
+	@mkdir -p $(@D)
 	@echo "link $@"
 	@$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
 

@@ -68,6 +68,9 @@ static bool check_line(const char *name, const char *value, struct error *err)
     if (strlen(name) + strlen(value) > LINE_MAX_CHARACTERS)
         return error_set(err, ERR_INVALID, "%s takes at most %zu characters", name,
                          LINE_MAX_CHARACTERS - strlen(name));
+    /* inih takes it for a comment, even between quotes. */
+    if (value[0] == ';' || strstr(value, " ;"))
+        return error_set(err, ERR_INVALID, "in %s, a semicolon would begin a comment", name);
     text_copy_printable(printable, sizeof printable, value);
     return (text_equal(printable, value) && !strchr(value, '"')) ||
            error_set(err, ERR_INVALID, "%s takes one line of text, with no double quotes", name);

@@ -55,12 +55,15 @@ void governor_step(struct governor *governor, const struct governor_input *input
     governor->celsius = input->celsius;
     governor->watts_sum += input->watts;
     governor->watts_count++;
-    if (input->is_working && now_ms - governor->stepped_ms < STEP_MS)
+    /* Short tasks have gaps between them, which must not put the step off. */
+    governor->has_worked = input->is_working || (governor->has_worked && !governor->is_overwhelmed);
+    if (governor->has_worked && now_ms - governor->stepped_ms < STEP_MS)
         return;
     governor->watts = (int)round(governor->watts_sum / governor->watts_count);
     governor->watts_sum = governor->watts_count = 0;
     governor->stepped_ms = now_ms;
-    if (input->is_working) {
+    if (governor->has_worked) {
+        governor->has_worked = false;
         step_at_work(governor, input);
         return;
     }

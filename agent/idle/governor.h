@@ -20,6 +20,7 @@ struct governor {
     int64_t stepped_ms;
     double watts_sum;
     int watts_count, vain_steps;
+    bool has_worked; /* since the last step */
 };
 
 /* Takes a reading. While the device works, the share moves once a second. */

@@ -115,7 +115,11 @@ bool image_begin(const struct image_subject *subject, int64_t run_ms, struct ima
 
     if (!read_header(&subject->store, &header, err))
         return false;
-    const int kept = header.held ? header.held == 2 : store_latest_half(&subject->store, &header);
+    /* A hold that came too late is on an empty half, and the other is then the only whole one. */
+    const int held = header.held == 2;
+    const int kept = header.held && header.marks[held].sequence
+                         ? held
+                         : store_latest_half(&subject->store, &header);
     plan_draft(subject, kept == 0, buffers, draft);
     draft->mark.sequence = GREATER(header.marks[0].sequence, header.marks[1].sequence) + 1;
     draft->mark.run_ms = run_ms;

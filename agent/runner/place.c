@@ -30,11 +30,12 @@ bool place_is_lean(const struct place *place, const struct app *app)
     return !(scratch & ~place_dead_buffers(place, app));
 }
 
-static bool frame_is_sound(const struct frame *frame)
+static bool frame_is_sound(const struct frame *frame, const struct step *step)
 {
     return value_integer_fits(frame->start) && value_integer_fits(frame->end) &&
            frame->start <= frame->at && frame->at < frame->end && frame->length >= 1 &&
-           frame->length <= frame->end - frame->at && frame->multiple >= 1 && frame->longest >= 1;
+           frame->length <= frame->end - frame->at && frame->multiple >= 1 && frame->longest >= 1 &&
+           (step->kind == STEP_SPLIT || frame->length == 1);
 }
 
 bool place_is_sound(const struct place *place, const struct app *app)
@@ -51,8 +52,11 @@ bool place_is_sound(const struct place *place, const struct app *app)
 
         if ((step->kind != STEP_REPEAT && step->kind != STEP_SPLIT) || step->end < place->next)
             continue;
-        if (has_frame ? !frame_is_sound(&place->frames[depth++]) : step->end > place->next)
+        if (has_frame ? !frame_is_sound(&place->frames[depth++], step) : step->end > place->next)
             return false;
+        /* The loops within one that is over are over too. */
+        if (!has_frame)
+            break;
     }
     return depth == place->depth;
 }

@@ -54,7 +54,8 @@ static void drop_writing(struct saver *saver)
     saver->is_dropped = true;
     if (saver->has_thread)
         pthread_join(saver->thread, NULL);
-    saver->has_thread = saver->is_dropped = false;
+    saver->has_thread = false;
+    saver->is_dropped = false;
 }
 
 bool saver_save_now(struct saver *saver, struct error *err)

@@ -7,6 +7,8 @@
 /* Below this share of the time at work, the lanes lack units, and say nothing about the GPU. */
 #define LEAST_OCCUPIED 0.7
 #define LEAST_GAIN 1.15
+/* Once a trial has failed, later ones are measured for longer, or luck would win in the end. */
+#define RETRIAL_SPAN_MS 2000
 #define FIRST_GAP_MS 1000
 #define LONGEST_GAP_MS 120000
 
@@ -27,6 +29,8 @@ bool width_step(struct width *width, const struct width_sample *sample, int64_t 
                 int64_t span_ms, int64_t now_ms)
 {
     if (sample->slices < width->lanes || sample->launches == 0 || sample->lane_ms <= 0)
+        return false;
+    if (width->trial_gap_ms && now_ms >= width->next_trial_ms && span_ms < RETRIAL_SPAN_MS)
         return false;
     const double fitting = (double)capacity * (double)sample->launches / sample->threads;
     width->room = (int)fmin(fmax(fitting, 1), RUNNER_MAX_LANES);

@@ -10,7 +10,7 @@ void blame_note_progress(struct history *history, int64_t saved_ms)
     if (saved_ms > history->saved_ms)
         history->setbacks = 0;
     if (saved_ms > history->saved_ms + CLEARED_AFTER_MS) {
-        history->strikes = 0;
+        history->strikes = history->faults = 0;
         history->runs_alone = false;
     }
 }
@@ -20,12 +20,13 @@ static enum remedy judge_suspect(struct history *history, const struct mishap *m
     history->runs_alone = true;
     if (!mishap->was_alone)
         return REMEDY_RESUME;
-    if (history->strikes++ == 0) {
+    history->strikes++;
+    if (mishap->kind == MISHAP_TOO_LONG)
+        return history->strikes > 1 ? REMEDY_HAND_BACK : REMEDY_RESUME;
+    if (history->faults++ == 0) {
         history->doubts_checkpoint = mishap->was_restored && !history->has_begun_again;
         return REMEDY_RESUME;
     }
-    if (mishap->kind == MISHAP_TOO_LONG)
-        return REMEDY_HAND_BACK;
     if (!history->doubts_checkpoint)
         return REMEDY_FAIL;
     /* It has only ever failed after a checkpoint, so that may be the cause. */

@@ -21,6 +21,7 @@ struct mishap {
 /* Start from {0}. */
 struct history {
     int strikes, setbacks;
+    int faults; /* the strikes that were more than slowness */
     bool runs_alone;
     bool doubts_checkpoint, has_begun_again;
     int64_t saved_ms; /* at the last mishap */

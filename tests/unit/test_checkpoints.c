@@ -235,6 +235,15 @@ static void a_checkpoint_with_a_senseless_loop_means_a_fresh_start(void **state)
     }
 }
 
+static void a_place_that_would_skip_passes_is_not_sound(void **state)
+{
+    (void)state;
+    begin();
+    place_like((struct sketch){1, 1, {0}})->frames[0].length = 2;
+    assert_false(place_is_sound(&run.place, &manifest.app));
+    assert_false(place_is_sound(place_like((struct sketch){7, 1, {5}}), &manifest.app));
+}
+
 static void die_while_saving(int downloads)
 {
     const pid_t child = fork();
@@ -282,6 +291,18 @@ static void a_runner_leaves_a_held_half_alone(void **state)
         assert_int_equal(restore(), i + 3);
         store_hold(store, -1);
     }
+}
+
+static void a_hold_that_came_too_late_does_not_cost_the_only_checkpoint(void **state)
+{
+    struct image_draft dropped;
+
+    (void)state;
+    begin();
+    assert_true(save(1) && save(2) && image_begin(&subject, 3, &dropped, &err));
+    store_hold(store, dropped.half);
+    die_while_saving(1);
+    assert_int_equal(restore(), 2);
 }
 
 static bool shelve(struct checkpoint_mark mark, int half)
@@ -470,14 +491,23 @@ static void a_unit_is_blamed_only_for_a_fault_that_comes_twice_when_it_is_alone(
     assert_false(history.runs_alone);
 }
 
+static void a_slow_launch_and_then_one_fault_do_not_fail_a_unit(void **state)
+{
+    (void)state;
+    assert_remedies("TFF", "rrf");
+}
+
 RUN_TESTS(cmocka_unit_test(a_run_can_be_taken_up_from_every_place_where_it_pauses),
           cmocka_unit_test(a_place_is_sound_only_with_the_loops_that_are_around_it),
           cmocka_unit_test(a_checkpoint_with_a_senseless_loop_means_a_fresh_start),
+          cmocka_unit_test(a_place_that_would_skip_passes_is_not_sound),
           cmocka_unit_test(a_kill_in_the_middle_of_a_save_leaves_the_one_before),
           cmocka_unit_test(a_runner_leaves_a_held_half_alone),
+          cmocka_unit_test(a_hold_that_came_too_late_does_not_cost_the_only_checkpoint),
           cmocka_unit_test(a_flipped_bit_in_any_byte_of_a_file_is_noticed),
           cmocka_unit_test(a_half_that_was_overtaken_is_not_written),
           cmocka_unit_test(a_restart_takes_up_whole_files_and_removes_the_rest),
           cmocka_unit_test(a_store_takes_no_more_than_the_machine_can_spare),
           cmocka_unit_test(checkpoints_go_often_to_memory_and_seldom_to_disk),
-          cmocka_unit_test(a_unit_is_blamed_only_for_a_fault_that_comes_twice_when_it_is_alone))
+          cmocka_unit_test(a_unit_is_blamed_only_for_a_fault_that_comes_twice_when_it_is_alone),
+          cmocka_unit_test(a_slow_launch_and_then_one_fault_do_not_fail_a_unit))

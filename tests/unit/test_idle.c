@@ -432,6 +432,13 @@ static void a_card_settles_just_within_its_limits(void **state)
         assert_settles(&cards[i]);
 }
 
+static void limits_hold_when_tasks_are_short_with_gaps_between(void **state)
+{
+    (void)state;
+    assert_settles(&(struct card){30, 300, 55, 10, 30, 0, 150, .gap_every = 4});
+    assert_settles(&(struct card){30, 300, 65, 0, 30, 70, 0, .gap_every = 4});
+}
+
 static void a_card_is_left_only_while_resting_does_not_suffice(void **state)
 {
     struct governor governor = {0};
@@ -613,6 +620,17 @@ static void what_is_set_is_read_back_and_a_gpu_inherits_the_rest(void **state)
     assert_int_equal(agent_settings_limits(&settings, "GPU-b")->gpu_percent, 100);
 }
 
+static void a_text_with_a_semicolon_is_kept_whole_or_refused(void **state)
+{
+    (void)state;
+    if (!agent_settings_change(".", "", "pause_for_programs", "obs ; blender", &err)) {
+        support_assert_contains(err.message, "semicolon");
+        return;
+    }
+    assert_true(agent_settings_read(".", &settings, &err));
+    assert_string_equal(settings.pause_for_programs, "obs ; blender");
+}
+
 RUN_TESTS(cmocka_unit_test(a_desktop_is_free_only_after_the_idle_time),
           cmocka_unit_test(a_silent_reporter_counts_as_active_until_its_user_logs_out),
           cmocka_unit_test(a_desktop_that_no_source_covers_is_not_idle),
@@ -626,10 +644,12 @@ RUN_TESTS(cmocka_unit_test(a_desktop_is_free_only_after_the_idle_time),
           cmocka_unit_test(a_device_that_is_unseen_paused_hot_or_broken_says_so),
           cmocka_unit_test(a_gpu_offers_what_its_own_limits_and_others_leave),
           cmocka_unit_test(a_card_settles_just_within_its_limits),
+          cmocka_unit_test(limits_hold_when_tasks_are_short_with_gaps_between),
           cmocka_unit_test(a_card_is_left_only_while_resting_does_not_suffice),
           cmocka_unit_test(the_longest_pause_that_covers_a_device_counts),
           cmocka_unit_test(a_pause_outlasts_a_restart_and_no_clock_lengthens_it),
           cmocka_unit_test(lengths_of_time_are_read_as_people_write_them),
           cmocka_unit_test(set_changes_one_line_and_leaves_the_rest),
           cmocka_unit_test(set_writes_nothing_unless_the_whole_file_would_be_right),
-          cmocka_unit_test(what_is_set_is_read_back_and_a_gpu_inherits_the_rest))
+          cmocka_unit_test(what_is_set_is_read_back_and_a_gpu_inherits_the_rest),
+          cmocka_unit_test(a_text_with_a_semicolon_is_kept_whole_or_refused))

@@ -76,6 +76,21 @@ static void lanes_are_added_for_as_long_as_they_help(void **state)
     }
 }
 
+static void a_lucky_trial_does_not_add_lanes_for_good(void **state)
+{
+    int too_wide = 0;
+
+    (void)state;
+    for (uint32_t seed = 0; seed < 100; seed++) {
+        struct gpu gpu = {4, 100, 256, 0.15, seed, 0};
+        struct width width = {RUNNER_MAX_LANES, .lanes = 1};
+
+        run_lanes(&gpu, &width, 3600);
+        too_wide += run_lanes(&gpu, &width, 600).usual_lanes > 8;
+    }
+    assert_in_range(too_wide, 0, 10);
+}
+
 static void lanes_stay_within_the_limit_and_what_fits(void **state)
 {
     struct gpu gpu = {32, 100, .threads = 256};
@@ -218,6 +233,7 @@ static void one_long_task_does_not_stand_for_the_other_lanes(void **state)
 }
 
 RUN_TESTS(cmocka_unit_test(lanes_are_added_for_as_long_as_they_help),
+          cmocka_unit_test(a_lucky_trial_does_not_add_lanes_for_good),
           cmocka_unit_test(lanes_stay_within_the_limit_and_what_fits),
           cmocka_unit_test(a_shortage_of_units_or_slices_says_nothing_of_the_gpu),
           cmocka_unit_test(a_gpu_that_comes_to_gain_more_is_tried_again),
