@@ -166,8 +166,9 @@ static bool read_head(const char *head, size_t size, struct opened *opened, stru
     if ((size_t)opened->data_offset > size ||
         memcmp(head + line_bytes, &opened->key, sizeof opened->key) != 0)
         return error_set(err, ERR_INVALID, "it is damaged");
+    /* One of a newer format is not worth keeping: its task goes back at the first sync. */
     return json_parse(head, line_bytes, &opened->json, err) &&
-           (json_check_format(opened->json, SHELF_FORMAT, err) || error_recode(err, ERR_SYSTEM)) &&
+           json_check_format(opened->json, SHELF_FORMAT, err) &&
            read_fields(opened->json, &opened->shelved, err);
 }
 
