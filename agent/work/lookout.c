@@ -71,6 +71,11 @@ static void dismiss(struct lookout *lookout, const struct error *failure)
     struct station *station = lookout->station;
 
     station->sample.is_watched = false;
+    /* The whole driver may have gone, and no runner will start to find that out. */
+    if (failure && !station->sample.watch_problem[0]) {
+        station->agent->must_scout = true;
+        wake_up(&station->agent->scout_wake);
+    }
     if (failure) {
         text_copy_printable(station->sample.watch_problem, sizeof station->sample.watch_problem,
                             failure->message);
