@@ -15,6 +15,13 @@ void blame_note_progress(struct history *history, int64_t saved_ms)
     }
 }
 
+/* It counts as a setback, so that a unit that itself upsets the device is not excused for ever. */
+void blame_excuse(struct history *history)
+{
+    if (history->strikes && ++history->setbacks < MOST_SETBACKS_ONCE_BEGUN)
+        history->strikes = 0;
+}
+
 static enum remedy judge_suspect(struct history *history, const struct mishap *mishap)
 {
     history->runs_alone = true;

@@ -35,5 +35,7 @@ enum remedy {
 };
 
 enum remedy blame_judge(struct history *history, const struct mishap *mishap);
+/* For when the device has failed its own test, and so may have caused the last fault. */
+void blame_excuse(struct history *history);
 /* Clears the suspicion on a task that has got well past its last mishap. */
 void blame_note_progress(struct history *history, int64_t saved_ms);

@@ -57,6 +57,9 @@ static void doubt_device(struct station *station, const struct error *failure)
     if (station->sample.is_present)
         text_copy_printable(station->sample.trouble, sizeof station->sample.trouble,
                             failure->message);
+    for (struct task *task = agent->tasks; task; task = task->next)
+        if (task->station == station)
+            blame_excuse(&task->history);
     station->trouble_backoff = agent_back_off(station->trouble_backoff, BACKOFF_LONGEST_MS);
     agent->must_scout |= station->sample.device.kind == DEVICE_CUDA;
     wake_up(&agent->scout_wake);
