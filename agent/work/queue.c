@@ -78,6 +78,9 @@ void queue_remove(struct shift *shift, struct task *task)
         return;
     }
     const struct checkpoint_mark mark = store_latest(&progress->store, &half);
+    /* A runner may get somewhere and leave before its first pulse. */
+    if (mark.run_ms > progress->saved_ms && !shift->station->problem[0])
+        shift->backoff = (struct backoff){0};
     progress->saved_ms = mark.run_ms;
     progress->fraction = mark.fraction;
     if (!mark.sequence)
