@@ -24,6 +24,7 @@
 
 #define FETCHERS 3
 #define UPLOADERS 2
+#define TASK_BUCKETS 509
 
 enum task_stage {
     STAGE_UNFETCHED,
@@ -57,7 +58,8 @@ struct progress {
 };
 
 struct task {
-    struct task *next;
+    struct task *next, **place; /* in the agent's list: `place` points to this one */
+    struct task *next_in_bucket;
     struct project *project;
     struct station *station; /* NULL for a report from before a restart */
     enum task_stage stage;
@@ -143,6 +145,7 @@ struct project {
     struct courier syncer, listener, fetchers[FETCHERS], uploaders[UPLOADERS];
     pthread_cond_t to_fetch, to_upload;
     struct trusted_bundle *bundles;
+    struct task *buckets[TASK_BUCKETS]; /* its tasks, by id */
     bool is_stopping;
     bool is_leaving; /* for good */
 
@@ -179,7 +182,7 @@ struct agent {
 
     struct project *projects[AGENT_MAX_PROJECTS];
     int project_count;
-    struct task *tasks; /* oldest first */
+    struct task *tasks, **tasks_end; /* oldest first; the second is unset while there are none */
     int64_t claimed_bytes;
     bool must_trim;
     bool is_stopping;

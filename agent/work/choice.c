@@ -1,6 +1,6 @@
 /* Which task a station runs next, and in what kind of runner.
  *
- * A runner for units side by side is slower to give its memory back, by some 9 ms a lane. So a
+ * A runner for units side by side is slower to give its memory back, by some 2 ms a lane. So a
  * bundle begins in a runner with one lane, and gets more only once its units are seen to be small.
  * All lanes together then keep to a quarter of the memory. */
 #include "agent/work/shift.h"

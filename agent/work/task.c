@@ -11,16 +11,34 @@
 #define REFUSAL_LONGEST_MS 3600000
 #define PROGRESS_BYTES (256 * KIB)
 
+static size_t bucket_of(int64_t id)
+{
+    return (size_t)id % TASK_BUCKETS;
+}
+
 struct task *task_add(struct project *project, int64_t id)
 {
-    struct task **end = &project->agent->tasks;
+    struct agent *agent = project->agent;
+    struct task *task = memory_new(1, sizeof *task);
 
-    while (*end)
-        end = &(*end)->next;
-    *end = memory_new(1, sizeof **end);
-    (*end)->project = project;
-    (*end)->report.task = id;
-    return *end;
+    task->project = project;
+    task->report.task = id;
+    task->place = agent->tasks ? agent->tasks_end : &agent->tasks;
+    task->next_in_bucket = project->buckets[bucket_of(id)];
+    *task->place = project->buckets[bucket_of(id)] = task;
+    agent->tasks_end = &task->next;
+    return task;
+}
+
+static void unlist(struct task *task)
+{
+    struct task **in_bucket = &task->project->buckets[bucket_of(task->report.task)];
+
+    while (*in_bucket != task)
+        in_bucket = &(*in_bucket)->next_in_bucket;
+    *in_bucket = task->next_in_bucket;
+    *task->place = task->next;
+    *(task->next ? &task->next->place : &task->project->agent->tasks_end) = task->place;
 }
 
 struct task *task_add_lease(struct project *project, const struct lease *lease)
@@ -38,10 +56,10 @@ struct task *task_add_lease(struct project *project, const struct lease *lease)
 
 struct task *task_find(const struct project *project, int64_t id)
 {
-    struct task *task = project->agent->tasks;
+    struct task *task = project->buckets[bucket_of(id)];
 
-    while (task && (task->project != project || task->report.task != id))
-        task = task->next;
+    while (task && task->report.task != id)
+        task = task->next_in_bucket;
     return task;
 }
 
@@ -178,11 +196,8 @@ static void release_bundle(struct project *project, struct trusted_bundle *bundl
 void task_free(struct task *task)
 {
     struct agent *agent = task->project->agent;
-    struct task **place = &agent->tasks;
 
-    while (*place != task)
-        place = &(*place)->next;
-    *place = task->next;
+    unlist(task);
     agent->claimed_bytes -= task->claimed_bytes + task->progress.shelved_bytes;
     agent_notify(agent);
     store_close(&task->progress.store);
