@@ -72,8 +72,45 @@ static bool check_line(const char *name, const char *value, struct error *err)
     if (value[0] == ';' || strstr(value, " ;"))
         return error_set(err, ERR_INVALID, "in %s, a semicolon would begin a comment", name);
     text_copy_printable(printable, sizeof printable, value);
+    if (value[0] == ';' || strstr(value, " ;"))
+        return error_set(err, ERR_INVALID, "in %s, that semicolon would begin a comment", name);
     return (text_equal(printable, value) && !strchr(value, '"')) ||
            error_set(err, ERR_INVALID, "%s takes one line of text, with no double quotes", name);
+}
+
+/* Where the comment after a line's value begins, with the spaces before it, or else `end`. */
+static const char *find_comment(const char *line, const char *end)
+{
+    const char *value = line + strcspn(line, "=:") + 1;
+    const char *at = value + strspn(value, " \t");
+    const char *closing = *at == '"' || *at == '\'' ? memchr(at + 1, *at, end - at - 1) : NULL;
+
+    for (at = closing ? closing + 1 : at; at < end; at++)
+        if ((*at == '#' || *at == ';') && (at == value || closing || strchr(" \t", at[-1])))
+            break;
+    while (at < end && strchr(" \t", at[-1]))
+        at--;
+    return at;
+}
+
+/* Adds what takes the place of the line `old`, which may be empty, and keeps its comment. */
+static void add_replacement(struct text *edited, const char *old, size_t old_size, const char *name,
+                            const char *value)
+{
+    const char *end = old + (old_size ? strcspn(old, "\r\n") : 0);
+    const char *comment = old_size ? find_comment(old, end) : end;
+    const size_t size = (size_t)(end - comment), indent = size ? strspn(comment, " \t") : 0;
+    const bool stays_beside =
+        value && indent && strlen(name) + strlen(value) + size <= LINE_MAX_CHARACTERS;
+
+    if (size && !stays_beside)
+        text_printf(edited, "%.*s\n", (int)(size - indent), comment + indent);
+    if (value)
+        settings_add_line(edited, name, value);
+    if (stays_beside) {
+        edited->size--;
+        text_printf(edited, "%.*s\n", (int)size, comment);
+    }
 }
 
 bool settings_edit(struct settings_file *file, const char *part, const struct setting *table,
@@ -93,8 +130,8 @@ bool settings_edit(struct settings_file *file, const char *part, const struct se
         text_add_string(&edited, "\n");
     if (value && part && search.quality == 0)
         text_printf(&edited, "\n[%s]\n", part);
-    if (value)
-        settings_add_line(&edited, setting->name, value);
+    add_replacement(&edited, text_string(&file->text) + search.from, search.to - search.from,
+                    setting->name, value);
     text_add_string(&edited, text_string(&file->text) + search.to);
     text_free(&file->text);
     file->text = edited;
