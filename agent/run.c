@@ -105,9 +105,9 @@ static bool prepare(struct agent *agent, struct error *err)
     agent->host.terminals.input_ms = INT64_MIN;
     if (!agent_settings_read(agent->folder, &agent->settings, err))
         return false;
-    machine_look(&agent->host.machine, &(struct machine_wish){agent->folder, &agent->settings,
-                                                              .is_watching = !agent->host.is_always,
-                                                              .needs_desktop = true});
+    machine_look(&agent->host.machine,
+                 &(struct machine_wish){agent->folder, &agent->settings,
+                                        .is_watching = !agent->host.is_always});
     return wake_open(&agent->warden_wake, err) && wake_open(&agent->surveyor_wake, err) &&
            wake_open(&agent->scout_wake, err) && wake_open(&agent->keeper_wake, err);
 }

@@ -20,7 +20,7 @@ static void take_view(void *context, const struct logind_view *view)
 void glance_at_host(const char *folder, const struct agent_settings *settings,
                     struct finding findings[HOST_SOURCES])
 {
-    const struct machine_wish wish = {folder, settings, .is_watching = true, .needs_desktop = true};
+    const struct machine_wish wish = {folder, settings, .is_watching = true};
     struct host_sample *sample = memory_new(1, sizeof *sample);
     struct logind *logind = logind_start(take_view, sample);
     struct terminals terminals = {0};

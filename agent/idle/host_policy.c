@@ -22,9 +22,21 @@ static bool is_off(const struct inquiry *inquiry, bool is_wanted, const char *se
     return !is_wanted;
 }
 
-static bool is_in_use(const struct login *login)
+/* A desktop that was started from a console may stay a text login to logind. */
+static bool has_desktop(const struct host_sample *sample, const struct login *login)
 {
-    return login->is_graphical && login->is_in_front && !login->is_locked;
+    if (login->is_graphical)
+        return true;
+    for (int i = 0; i < sample->logind.login_count; i++)
+        if (sample->logind.logins[i].is_graphical && sample->logind.logins[i].uid == login->uid)
+            return false;
+    return !login->is_remote && sample->machine.has_desktop &&
+           sample->machine.desktop.uid == login->uid;
+}
+
+static bool is_in_use(const struct host_sample *sample, const struct login *login)
+{
+    return has_desktop(sample, login) && login->is_in_front && !login->is_locked;
 }
 
 static bool all_desktops_are_locked(const struct logind_view *logind)
@@ -75,7 +87,7 @@ static bool finds_unseen_desktop(const struct inquiry *inquiry)
     const char *owner = NULL;
 
     for (int i = 0; i < sample->logind.login_count; i++)
-        if (is_in_use(&sample->logind.logins[i]) &&
+        if (is_in_use(sample, &sample->logind.logins[i]) &&
             !is_reported(&sample->desktops, sample->logind.logins[i].uid))
             owner = sample->logind.logins[i].user;
     if (!sample->logind.is_reachable && sample->machine.has_desktop && !sample->desktops.count)
@@ -270,8 +282,9 @@ void host_policy_judge(struct finding findings[HOST_SOURCES], const struct agent
 
 bool host_policy_sees_desktop(const struct host_sample *sample)
 {
+    for (int i = 0; i < sample->logind.login_count; i++)
+        if (has_desktop(sample, &sample->logind.logins[i]))
+            return true;
     return sample->desktops.count > 0 ||
-           (sample->logind.is_reachable
-                ? sample->logind.login_count > 0 && sample->logind.logins[0].is_graphical
-                : sample->machine.has_desktop);
+           (!sample->logind.is_reachable && sample->machine.has_desktop);
 }

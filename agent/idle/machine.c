@@ -61,7 +61,8 @@ void machine_look(struct machine *machine, const struct machine_wish *wish)
     machine->cpu_celsius = wish->uses_cpu ? heat_read_cpu_celsius(machine_root()) : -1;
     if (wish->is_watching)
         look_for_owner(machine, wish, now_ms);
-    if (wish->needs_desktop && is_due(&machine->desktop_ms, wish, now_ms))
+    /* Even with logind, which misses some desktops and may be lost at any moment. */
+    if (is_due(&machine->desktop_ms, wish, now_ms))
         machine->has_desktop = programs_find_desktop(machine_root(), &machine->desktop);
     machine->looked_ms = now_ms;
 }

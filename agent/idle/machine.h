@@ -29,8 +29,7 @@ struct machine_wish {
     bool is_watching;  /* for the owner at all */
     bool is_computing; /* so that news matters sooner */
     bool uses_cpu;
-    bool needs_desktop; /* since logind does not say */
-    bool has_changed;   /* the settings have, so everything is read now */
+    bool has_changed; /* the settings have, so everything is read now */
 };
 
 /* Where /proc, /sys and /dev are: "", or LULL_HOST_ROOT, for a container that is given the host's.

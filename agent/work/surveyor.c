@@ -77,7 +77,6 @@ static struct machine_wish make_wish(const struct agent *agent, struct survey *s
                                 usage_own_cpu_ms(),
                                 .is_watching = !agent->host.is_always,
                                 .uses_cpu = agent_cpu_threads(agent) > 0,
-                                .needs_desktop = !agent->host.logind.is_reachable,
                                 .has_changed = survey->settings_version != agent->settings_version};
 
     if (wish.has_changed)
