@@ -236,7 +236,11 @@ static bool change_setting(struct steering *steering, struct error *err)
         text_printf(&value, "%s%s", i > 1 ? " " : "", arguments->operands[i]);
     json_object_set_new(steering->request, "name", json_printable(name));
     json_object_set_new(steering->request, "value", json_printable(value.bytes));
+    const bool is_plain =
+        text_equal(json_string_at(steering->request, "value"), text_string(&value));
     text_free(&value);
+    if (!is_plain)
+        return error_set(err, ERR_INVALID, "%.60s takes one line of printable text", name);
     if ((is_share && !choose_project(steering, flag_value(arguments, "project"), err)) ||
         !send(steering, &was_running, err))
         return false;
