@@ -260,12 +260,14 @@ static bool set(const struct arguments *arguments, struct error *err)
 static bool check_delivered(const struct steering *steering, struct error *err)
 {
     const int64_t waiting = json_integer_at(steering->project, "reports_waiting");
-    const bool is_stuck = !json_is_true(json_object_get(steering->status, "running")) ||
+    /* The last sync, on leaving, carries reports but not their files. */
+    const bool is_stuck = json_integer_at(steering->project, "reports_with_files") ||
+                          !json_is_true(json_object_get(steering->status, "running")) ||
                           json_string_at(steering->project, "problem")[0];
 
     return !waiting || !is_stuck || flag_given(steering->arguments, "force") ||
            error_set(err, ERR_CONFLICT,
-                     "%s for %s would be lost. Let the agent deliver first, or add --force",
+                     "%s for %s would be lost. Pause the agent and let it deliver, or add --force",
                      word_count(waiting, "report").text, json_string_at(steering->project, "name"));
 }
 

@@ -21,16 +21,29 @@ static json_t *text_or_null(const char *text)
     return text[0] ? json_printable(text) : json_null();
 }
 
+static bool has_files(const struct report *report)
+{
+    const char *name;
+    json_t *output;
+
+    json_object_foreach(report->outputs, name, output)
+        if (json_has(output, "sha256"))
+            return true;
+    return false;
+}
+
 static json_t *describe_project(const struct project *project)
 {
-    int held = 0, waiting = 0;
+    int held = 0, waiting = 0, with_files = 0;
 
     for (const struct task *task = project->agent->tasks; task; task = task->next) {
         held += task->project == project && task->stage <= STAGE_READY;
         waiting += task->project == project && task->stage > STAGE_READY;
+        with_files += task->project == project && has_files(&task->report);
     }
     json_t *json = describe_membership(&project->membership, waiting, &project->tally);
-    json_object_update_new(json, json_pack("{si sI so}", "tasks_held", held, "reports_delivered",
+    json_object_update_new(json, json_pack("{si si sI so}", "tasks_held", held,
+                                           "reports_with_files", with_files, "reports_delivered",
                                            (json_int_t)project->delivered_count, "problem",
                                            text_or_null(project->problem)));
     return json;
