@@ -129,6 +129,22 @@ static void add_contribution(struct text *summary, const json_t *projects)
         text_add_string(summary, " This machine has not finished a task yet.");
 }
 
+/* For a device that is free to compute, and does not. */
+static void add_hindrance(struct text *summary, const struct agent *agent, const json_t *device)
+{
+    text_printf(summary, "Not computing, because %s is %s.", json_string_at(device, "model"),
+                json_string_at(device, "state"));
+    if (json_string_at(device, "problem")[0])
+        text_printf(summary, " Its latest problem: %s.", json_string_at(device, "problem"));
+    for (int i = 0; i < agent->project_count; i++) {
+        if (agent->projects[i]->problem[0]) {
+            text_printf(summary, " The problem with %s: %s.", agent->projects[i]->membership.name,
+                        agent->projects[i]->problem);
+            return;
+        }
+    }
+}
+
 static void add_activity(struct text *summary, const struct agent *agent, const json_t *devices)
 {
     const json_t *first = json_array_get(devices, 0), *busy = NULL, *device;
@@ -158,8 +174,7 @@ static void add_activity(struct text *summary, const struct agent *agent, const 
     else if (json_string_at(first, "reason")[0])
         text_printf(summary, "Not computing, because %s.", json_string_at(first, "reason"));
     else
-        text_printf(summary, "Not computing, because %s is %s.", json_string_at(first, "model"),
-                    json_string_at(first, "state"));
+        add_hindrance(summary, agent, first);
 }
 
 json_t *describe_agent(struct agent *agent)

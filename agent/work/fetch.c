@@ -150,6 +150,8 @@ static void handle_failure(struct task *task, const struct error *failure)
         task_pass_on(task, STAGE_UNFETCHED);
     } else if (failure->code == ERR_STORE) {
         /* Other tasks have the quota, and will give it up. */
+        if (!task->station->running)
+            station_note_problem(task->station, failure->message);
         task->backoff.until_ms = clock_monotonic_ms() + ROOM_CHECK_MS;
         task_pass_on(task, STAGE_UNFETCHED);
     } else if (failure->code == ERR_NETWORK ||
