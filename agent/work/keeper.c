@@ -13,7 +13,7 @@
 
 #define ROUND_MS 1000
 #define TRIM_EVERY_MS 5000
-#define TALLY_EVERY_MS 600000
+#define TALLY_EVERY_MS 60000
 #define RETRY_MS 10000
 /* Less work than this is not worth a write, nor worth keeping a unit from other hosts. */
 #define LEAST_WORK_MS 1000
