@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* After a longer gap, a process that we do not know may have been at rest for hours. */
-#define RECENT_MS 20000
+#define RECENT_MS 70000
 #define GROWTH_BYTES (64 * MIB)
 #define LISTING_DELAY_MS 1000
 /* The whole GPU's load is a mean over up to a second, so ours shows in it for a while. */

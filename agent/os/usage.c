@@ -1,7 +1,11 @@
 #include "agent/os/usage.h"
 
+#include <link.h>
+#include <malloc.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 static int64_t cpu_ms_of(int whose)
 {
@@ -25,4 +29,28 @@ int64_t usage_cpu_ms_of(pid_t pid)
     if (!pid || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
         return 0;
     return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+}
+
+static int unmap_code(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    const uintptr_t page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
+
+    (void)size, (void)unused;
+    /* Only a library that is a file can be read in again. */
+    for (int i = 0; object->dlpi_name[0] == '/' && i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        const uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+        const uintptr_t from = ROUND_UP(start, page_bytes),
+                        to = (start + segment->p_memsz) / page_bytes * page_bytes;
+
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && from < to)
+            madvise((void *)from, to - from, MADV_DONTNEED); /* NOLINT(performance-no-int-to-ptr) */
+    }
+    return 0;
+}
+
+void usage_shed_memory(void)
+{
+    malloc_trim(0);
+    dl_iterate_phdr(unmap_code, NULL);
 }

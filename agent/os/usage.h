@@ -1,5 +1,4 @@
-/* The CPU time that the agent and its runners have used, so that it is not taken for the owner's.
- */
+/* What the agent takes of the machine. Its CPU time must not be taken for the owner's. */
 #pragma once
 
 #include <sys/types.h>
@@ -10,3 +9,6 @@
 int64_t usage_own_cpu_ms(void);
 /* 0 if there is no such process. */
 int64_t usage_cpu_ms_of(pid_t pid);
+/* Gives back free memory, and unmaps the libraries' code, most of which runs only at the start.
+ * What is needed again comes back from the page cache. */
+void usage_shed_memory(void);

@@ -1,9 +1,10 @@
-/* The thread for slow work on the disk: it shelves checkpoints, trims the caches, saves the
+/* The thread for slow housework: it shelves checkpoints, trims the caches, saves the
  * tallies, and removes the projects that the owner has left. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/os/usage.h"
 #include "agent/work/quota.h"
 #include "agent/work/shelf.h"
 #include "agent/work/task.h"
@@ -120,10 +121,27 @@ static void save_tallies(struct agent *agent)
     }
 }
 
+/* Once, each time that the agent has settled down to wait. */
+static void shed_memory(struct agent *agent, bool *has_shed)
+{
+    bool is_waiting = agent->project_count > 0;
+
+    for (int i = 0; i < agent->station_count; i++)
+        is_waiting &= !agent->stations[i].runner;
+    const bool is_due_now = is_waiting && !*has_shed;
+    *has_shed = is_waiting;
+    if (!is_due_now)
+        return;
+    agent_unlock(agent);
+    usage_shed_memory();
+    agent_lock(agent);
+}
+
 void *keeper_keep(void *context)
 {
     struct agent *agent = context;
     int64_t trimmed_ms = 0, tallied_ms = 0;
+    bool has_shed = false;
 
     agent_lock(agent);
     for (bool is_last = false; !is_last;) {
@@ -143,6 +161,7 @@ void *keeper_keep(void *context)
             tallied_ms = now_ms;
             save_tallies(agent);
         }
+        shed_memory(agent, &has_shed);
         if (!agent->is_quiet)
             agent_doze(agent, &agent->keeper_wake, now_ms + ROUND_MS);
     }

@@ -10,9 +10,8 @@
 #define FIRST_ANSWER_MS 20000
 /* Another program's start can hold NVML up for a second. */
 #define SILENCE_MS 5000
-#define LOOK_EVERY_MS 15000
-#define LOOK_AT_MOST_EVERY_MS 200
-#define MEMORY_LOOK_EVERY_MS 60000
+#define LEAST_LOOK_GAP_MS 200
+#define LONGEST_LOOK_GAP_MS 60000
 
 struct lookout {
     struct station *station;
@@ -44,6 +43,16 @@ static bool should_stay(const struct station *station)
            (station->runner || (station->wants_device && warden_admits(station)));
 }
 
+/* A look costs tens of milliseconds of CPU, and whoever has played for an hour will play on. */
+static int64_t look_gap_ms(const struct lookout *lookout)
+{
+    const struct station *station = lookout->station;
+    const int64_t gap_ms = GREATER(1000 * station->agent->settings.settle_seconds,
+                                   (lookout->heard_ms - station->blocked_ms) / 4);
+
+    return LESSER(GREATER(gap_ms, LEAST_LOOK_GAP_MS), LONGEST_LOOK_GAP_MS);
+}
+
 static int64_t next_look_ms(const struct lookout *lookout)
 {
     const struct station *station = lookout->station;
@@ -56,13 +65,11 @@ static int64_t next_look_ms(const struct lookout *lookout)
         return lookout->backoff.until_ms;
     if (station->verdict == &station->findings[SOURCE_GPU_USE] ||
         station->verdict == &station->findings[SOURCE_HEAT])
-        return lookout->heard_ms +
-               LESSER(GREATER(500 * settings->settle_seconds, LOOK_AT_MOST_EVERY_MS),
-                      LOOK_EVERY_MS);
+        return lookout->heard_ms + look_gap_ms(lookout);
     /* Memory that others held may be free again, and no work would come to make us look. */
     return !station->verdict && device_policy_free_bytes(settings, sample) <
                                     device_policy_most_bytes(settings, &sample->device) / 8 * 7
-               ? lookout->heard_ms + MEMORY_LOOK_EVERY_MS
+               ? lookout->heard_ms + LONGEST_LOOK_GAP_MS
                : INT64_MAX;
 }
 

@@ -24,7 +24,8 @@ def run_trial(rig, name, trouble, state, words):
     seconds = time.monotonic() - began
     wait_for(lambda: rig.valid_count(name) == SOUND, "the sound units")
     rows = rig.project.call("GET", f"/batches/{name}/results").rows()
-    assert agent.stop() is None
+    assert agent.process.poll() is None
+    agent.kill()
     expected = reference.chain(rounds=3)
     return seconds, (
         all(found == state and words in message for found, message in ended)

@@ -12,7 +12,6 @@ from harness import gpu
 from harness.programs import wait_for
 
 SLOW_FRAME = 1.25
-INTERRUPTIONS = 50
 
 
 class Owner:
@@ -142,6 +141,11 @@ def kill_runner(rig):
 
 
 def kill_agent(rig):
+    """Once there is a checkpoint on disk, so that the same task goes on."""
+    if not rig.agent.files("checkpoints"):
+        with key_press(rig):
+            wait_for(lambda: any(t["is_on_disk"] for t in rig.device()["tasks_saved"]), "a write")
+        rig.next_pulse()
     rig.agent.kill()
     rig.agent.start()
 
@@ -149,16 +153,19 @@ def kill_agent(rig):
 def measure_interruptions(rig):
     values = {"size": 8192, "temperature": 2.3, "seed": 7}
     sweep_ms = run_alone("ising", sweeps=2000, **values)["run_ms"] / 2000
-    values["sweeps"] = round(16000 / sweep_ms)
+    values["sweeps"] = round(21000 / sweep_ms)
     expected = run_alone("ising", **values)["result"]
-    rig.start_agent(disk_checkpoint_seconds=1)
+    rig.start_agent()
     rig.submit("ising", "troubled", **values)
-    ways = [press_key, start_newcomer, press_key, kill_runner] * 2 + [start_newcomer, kill_agent]
-    for number in range(INTERRUPTIONS):
+    ways = [press_key, start_newcomer, kill_runner] * 16
+    ways[8:8] = ways[20:20] = [kill_agent]
+    for number, interrupt in enumerate(ways):
         rig.next_pulse()
-        ways[number % len(ways)](rig)
+        # Some come after a checkpoint that was taken in passing.
+        time.sleep(3.2 if number in (23, 24, 40) else 0)
+        interrupt(rig)
     reached = rig.next_pulse()[1]
     [row] = rig.project.results("troubled")
     assert rig.project.task_states() == ["agreed"], "it must have been one task throughout"
     show("interrupted_done_by_then", 100 * reached, "%")
-    show(f"interrupted_{INTERRUPTIONS}_times_same_bits", row["result"] == expected, "bool")
+    show(f"interrupted_{len(ways)}_times_same_bits", row["result"] == expected, "bool")

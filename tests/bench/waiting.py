@@ -13,11 +13,14 @@ LATENCY_TRIALS = 7
 
 
 def resident_megabytes(pid):
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 / 1e6
+    """All of it, and the part that is not a file's."""
+    resident, of_files = map(int, Path(f"/proc/{pid}/statm").read_text().split()[1:3])
+    return resident * 4096 / 1e6, (resident - of_files) * 4096 / 1e6
 
 
 def show_cost(rig, name):
     pid = rig.agent.process.pid
+    time.sleep(1.5)
     marks, sizes = [(time.monotonic(), cpu_seconds(pid))], []
     for _ in range(rig.trials):
         time.sleep(SPAN_SECONDS)
@@ -26,7 +29,8 @@ def show_cost(rig, name):
     shares = [100 * (b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(marks, marks[1:])]
     show(f"{name}_cpu_mean", sum(shares) / len(shares), "%core")
     show_spread(f"{name}_cpu", shares, "%core")
-    show_spread(f"{name}_memory", sizes, "MB")
+    show_spread(f"{name}_memory", [resident for resident, _ in sizes], "MB")
+    show(f"{name}_memory_not_of_files", max(own for _, own in sizes), "MB")
 
 
 def measure_waiting(rig):
@@ -40,7 +44,7 @@ def measure_waiting(rig):
         show_cost(rig, "waiting_for_work")
         rig.submit("ising", "long", size=8192, sweeps=ENDLESS_SWEEPS)
         rig.next_pulse()
-        owner.draw(SPAN_SECONDS * rig.trials + 3)
+        owner.draw(SPAN_SECONDS * rig.trials + 5)
         began = time.monotonic()
         rig.await_gone()
         show("resting_program_wakes_to_runner_gone", time.monotonic() - began, "s")
