@@ -73,9 +73,9 @@ static bool on_activity(struct call *call, struct error *err)
 {
     agent_lock(call->agent);
     const bool ok = desktops_hear(
-        &call->agent->host.desktops, call->caller->uid, json_string_at(call->request, "desktop"),
-        json_string_at(call->request, "source"), json_string_at(call->request, "state"),
-        clock_monotonic_ms(), err);
+        &call->agent->host.desktops, call->caller->uid, call->caller->pid,
+        json_string_at(call->request, "desktop"), json_string_at(call->request, "source"),
+        json_string_at(call->request, "state"), clock_monotonic_ms(), err);
     warden_review(call->agent);
     agent_unlock(call->agent);
     return ok;
@@ -87,15 +87,18 @@ static bool on_pause_or_resume(struct call *call, struct error *err)
     struct agent *agent = call->agent;
 
     agent_lock(agent);
+    const struct pauses before = agent->pauses;
     const bool ok =
         (!device_id[0] || station_find(agent, device_id) ||
          error_set(err, ERR_INVALID, "there is no such device")) &&
         orders_change_pauses(&agent->pauses, call->request, call->caller->is_owner, err);
     const struct pauses pauses = agent->pauses;
+    if (text_equal(json_string_at(call->request, "command"), "resume"))
+        desktops_forget_silent(&agent->host.desktops, clock_monotonic_ms());
     warden_review(agent);
     agent_unlock(agent);
     /* A full disk must not keep the owner from pausing. */
-    if (ok && !pauses_write(agent->folder, &pauses, err))
+    if (ok && !pauses_equal(&before, &pauses) && !pauses_write(agent->folder, &pauses, err))
         log_line("That holds only until the agent stops: %s", err->message);
     return ok;
 }

@@ -149,6 +149,17 @@ static void check_device(struct visit *visit, const char *prefix, const struct d
     visit->device_count++;
 }
 
+static bool any_allows_cpu(const struct visit *visit)
+{
+    json_t *project;
+    size_t i;
+
+    json_array_foreach(json_object_get(visit->status, "projects"), i, project)
+        if (json_is_true(json_object_get(project, "allows_cpu")))
+            return true;
+    return false;
+}
+
 /* A running agent is asked instead: it would take a runner of ours for the owner's program. */
 static void check_devices(struct visit *visit)
 {
@@ -174,8 +185,11 @@ static void check_devices(struct visit *visit)
         check_device(visit, word_printf("GPU %d ", k).text, &gpus[k]);
     if (!visit->is_running && visit->settings.cpu_threads)
         check_device(visit, "cpu ", &cpu);
+    if (visit->device_count == 1 && err.message[0] && !any_allows_cpu(visit))
+        note(visit, "cpu", false,
+             "no project may use it, and there is no GPU: join again with --allow cpu");
     if (err.message[0])
-        note(visit, "GPUs", visit->device_count > 0, "%s%s", err.message,
+        note(visit, "GPUs", visit->device_count > 0, "none is in use: %s%s", err.message,
              visit->device_count ? ""
                                  : ". To use the CPU, join with --allow cpu and set cpu_threads");
 }

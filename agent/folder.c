@@ -22,6 +22,22 @@ bool folder_prepare(const char *folder, struct error *err)
            agent_settings_prepare(folder, err);
 }
 
+static void remove_if_left(void *projects, const char *id)
+{
+    const struct path path = path_join(projects, id);
+
+    if (!file_exists(path_join(path.text, MEMBERSHIP_FILE).text) &&
+        file_exists(path_join(path.text, "cache").text))
+        folder_remove(path.text);
+}
+
+void folder_remove_leftovers(const char *folder)
+{
+    struct path projects = path_join(folder, "projects");
+
+    folder_each(projects.text, remove_if_left, projects.text);
+}
+
 struct path folder_of_project(const char *folder, const struct membership *membership)
 {
     return path_printf("%s/projects/%s", folder, membership->id);

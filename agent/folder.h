@@ -24,6 +24,8 @@ struct membership {
 bool folder_choose(const struct arguments *arguments, struct path *folder, struct error *err);
 /* Makes the folder and a commented agent.conf, where they are missing. */
 bool folder_prepare(const char *folder, struct error *err);
+/* Removes the files of projects that were left just before a crash. */
+void folder_remove_leftovers(const char *folder);
 struct path folder_of_project(const char *folder, const struct membership *membership);
 
 bool memberships_read(const char *folder, struct membership memberships[AGENT_MAX_PROJECTS],

@@ -107,7 +107,8 @@ static void print_next_step(const struct arguments *arguments, const char *folde
         log_line("%s", json_string_at(reply, "message"));
     else
         log_line("Next: lull-agent%s%s run%s", chosen ? " --dir " : "", chosen ? chosen : "",
-                 membership->allows_cpu ? " --cpu THREADS" : "");
+                 membership->allows_cpu ? " (the setting cpu_threads says how much of the CPU)"
+                                        : "");
     json_decref(reply);
 }
 
@@ -168,7 +169,7 @@ static bool print_links(const struct arguments *arguments, struct error *err)
 
 static const struct flag flags[] = {
     {"name", "TEXT", "what to call your account there", false},
-    {"allow", "cpu|none", "also let the project's code run, confined, on the CPU", false},
+    {"allow", "cpu|none", "whether the project's code may also run, confined, on the CPU", false},
     {"share", "N", "its share of each device, against other projects' (100)", false},
     {0},
 };

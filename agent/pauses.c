@@ -55,6 +55,12 @@ void pauses_end(struct pauses *pauses, const char *device_id)
             pauses->list[i] = pauses->list[--pauses->count];
 }
 
+bool pauses_equal(const struct pauses *a, const struct pauses *b)
+{
+    return a->count == b->count &&
+           memcmp(a->list, b->list, (size_t)a->count * sizeof *a->list) == 0;
+}
+
 static bool read_pause(const json_t *json, struct pauses *pauses, struct error *err)
 {
     int64_t left_ms = PAUSE_ENDLESS, saved_ms;

@@ -23,6 +23,8 @@ bool pauses_add(struct pauses *pauses, const char *device_id, int64_t duration_m
 /* "" ends them all. */
 void pauses_end(struct pauses *pauses, const char *device_id);
 
+bool pauses_equal(const struct pauses *a, const struct pauses *b);
+
 /* What cannot be read counts as a pause of everything, and is logged. */
 void pauses_read(const char *folder, struct pauses *pauses);
 bool pauses_write(const char *folder, const struct pauses *pauses, struct error *err);

@@ -1,5 +1,6 @@
 /* `lull-agent run`: starts the agent's threads, and stops them at a signal. */
 #include <malloc.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -14,6 +15,7 @@
 
 /* Servers should hear of the GPUs in the first sync, but a stuck driver must not hold that up. */
 #define FIRST_SCOUTING_MS 3000
+#define SUSPEND_CHECK_MS 20
 /* Each task that a runner has holds a descriptor for its store, and one for each input. */
 #define MOST_OPEN_FILES 65536
 
@@ -102,6 +104,7 @@ static bool prepare(struct agent *agent, struct error *err)
     clock_init_condition(&agent->changed);
     clock_init_condition(&agent->to_save);
     pauses_read(agent->folder, &agent->pauses);
+    folder_remove_leftovers(agent->folder);
     agent->host.terminals.input_ms = INT64_MIN;
     if (!agent_settings_read(agent->folder, &agent->settings, err))
         return false;
@@ -112,21 +115,40 @@ static bool prepare(struct agent *agent, struct error *err)
            wake_open(&agent->scout_wake, err) && wake_open(&agent->keeper_wake, err);
 }
 
+/* Runners are in sessions of their own, and would compute on with nobody watching. */
+static void suspend(struct agent *agent)
+{
+    agent_lock(agent);
+    agent->is_suspended = true;
+    warden_review(agent);
+    for (int i = 0; i < agent->station_count; i++)
+        while (agent->stations[i].runner || agent->stations[i].watcher_pid)
+            agent_wait(agent, clock_monotonic_ms() + SUSPEND_CHECK_MS);
+    agent_unlock(agent);
+    raise(SIGSTOP);
+    agent_lock(agent);
+    agent->is_suspended = false;
+    warden_review(agent);
+    agent_unlock(agent);
+}
+
 static bool serve(struct agent *agent, struct error *err)
 {
     struct control *control;
     struct threads threads;
     bool needs_restart;
 
-    thread_hold_stop_signals();
+    thread_hold_suspend_signal();
     log_use_timestamps();
+    /* Lines are written under the lock, so a log that nobody reads would keep us on the GPU. */
+    log_never_wait();
     start(agent, &threads);
     bool ok = surveyor_take_settings(agent, err) &&
               control_start(agent->folder, answer_request, agent, &control, err);
     if (ok) {
         ok = answer_adopt_projects(agent, &needs_restart, err);
-        if (ok)
-            thread_await_stop_signal();
+        while (ok && !thread_await_stop_signal())
+            suspend(agent);
         log_line("Stopping.");
         control_stop(control);
     }

@@ -1,25 +1,29 @@
 #include "agent/settings.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "common/channel.h"
 
 #define GPU_PREFIX "GPU-"
+/* A heading may give just the start of a UUID. */
+#define LEAST_HEADING_CHARACTERS 8
 #define DAY_SECONDS 86400
 #define MOST_MEGABYTES 100000000
 #define AT(field) offsetof(struct agent_settings, field)
 #define NUMBER(field, preset, least, greatest, help)                                               \
     {                                                                                              \
-#field, SETTING_NUMBER, AT(field), #preset, help, least, greatest, NULL, NULL              \
+#field, SETTING_NUMBER, AT(field), #preset, help, least, greatest, NULL, NULL, false       \
     }
 #define LIMIT(field, preset, least, greatest, help)                                                \
     {                                                                                              \
-#field, SETTING_NUMBER, AT(limits.field), #preset, help, least, greatest, NULL, NULL       \
+#field, SETTING_NUMBER, AT(limits.field), #preset, help, least, greatest, NULL, NULL,      \
+            false                                                                                  \
     }
 #define SWITCH(field, preset, help)                                                                \
     {                                                                                              \
-#field, SETTING_SWITCH, AT(field), #preset, help, 0, 0, NULL, NULL                         \
+#field, SETTING_SWITCH, AT(field), #preset, help, 0, 0, NULL, NULL, false                  \
     }
 
 static bool check_schedule(const char *text, struct error *err)
@@ -44,10 +48,10 @@ static const struct setting table[] = {
            "Leave while other programs use more than this much of all the CPU. 100 never does."),
     SWITCH(run_on_battery, no, "Compute on battery power too."),
     {"schedule", SETTING_TEXT, AT(schedule), "always",
-     "When to compute, in local time, as in: mon-fri 22:00-07:00, sat-sun",
-     .check = check_schedule},
+     "When to compute, in local time, as in: mon-fri 22:00-07:00, sat-sun", .check = check_schedule,
+     .is_list = true},
     {"pause_for_programs", SETTING_TEXT, AT(pause_for_programs), "",
-     .help = "Leave while any of these is running, as in: blender, obs, Game.exe"},
+     .help = "Leave while any of these is running, as in: blender, obs, Game.exe", .is_list = true},
     NUMBER(
         cpu_threads, 0, 0, CPU_MAX_THREADS,
         "Also use this many CPU threads, at idle priority, for projects joined with --allow cpu."),
@@ -94,6 +98,21 @@ static const struct setting *limits_table(void)
     return setting;
 }
 
+/* Under [1] or [GPU 1], a limit would hold for every GPU, and under [GPU-1] for none. */
+static bool check_heading(const char *heading, const char *name, struct error *err)
+{
+    const struct setting *setting;
+
+    if (!strpbrk(heading, "0123456789") || !settings_find(limits_table(), name, &setting, err) ||
+        (strncasecmp(heading, GPU_PREFIX, strlen(GPU_PREFIX)) == 0 &&
+         strlen(heading) >= LEAST_HEADING_CHARACTERS))
+        return true;
+    return error_set(err, ERR_INVALID,
+                     "[%.50s] does not name a GPU. Give its id from \"lull-agent status\", as in "
+                     "[GPU-44ca3f4e]",
+                     heading);
+}
+
 struct path agent_settings_path(const char *folder)
 {
     return path_join(folder, "agent.conf");
@@ -133,13 +152,16 @@ static bool parse(const struct settings_file *file, struct agent_settings *setti
             return false;
         settings->part_limits[i] = part.limits;
     }
+    for (char *at = settings->pause_for_programs; (at = strchr(at, ';'));)
+        *at = ',';
     return timetable_parse(settings->schedule, &settings->timetable, err);
 }
 
 bool agent_settings_read(const char *folder, struct agent_settings *settings, struct error *err)
 {
     const struct path path = agent_settings_path(folder);
-    struct settings_file file = {path.text, .part_prefix = GPU_PREFIX};
+    struct settings_file file = {path.text, .part_prefix = GPU_PREFIX,
+                                 .check_heading = check_heading};
     const bool ok =
         (!file_exists(path.text) || settings_load(&file, err)) && parse(&file, settings, err);
 
@@ -151,9 +173,15 @@ bool agent_settings_change(const char *folder, const char *device_id, const char
                            const char *value, struct error *err)
 {
     const struct path path = agent_settings_path(folder);
-    struct settings_file file = {path.text, .part_prefix = GPU_PREFIX};
+    struct settings_file file = {path.text, .part_prefix = GPU_PREFIX,
+                                 .check_heading = check_heading};
     struct agent_settings settings;
+    const struct setting *setting;
+    struct path target;
 
+    if (device_id[0] && settings_find(table, name, &setting, err) && setting < limits_table())
+        return error_set(err, ERR_INVALID, "%s is for the whole machine, not for one GPU",
+                         setting->name);
     if (device_id[0] && !(text_starts_with(device_id, GPU_PREFIX) && text_is_name(device_id)))
         return error_set(err, ERR_INVALID, "only a GPU has settings of its own");
     const bool ok =
@@ -161,7 +189,9 @@ bool agent_settings_change(const char *folder, const char *device_id, const char
         settings_edit(&file, device_id[0] ? device_id : NULL, device_id[0] ? limits_table() : table,
                       name, strcasecmp(value, "default") ? value : NULL, &settings, err) &&
         parse(&file, &settings, err) &&
-        file_write(path.text, file.text.bytes, file.text.size, 0644, err);
+        /* It may be a link, to where the owner keeps such files. */
+        file_write(realpath(path.text, target.text) ? target.text : path.text, file.text.bytes,
+                   file.text.size, 0644, err);
     text_free(&file.text);
     return ok;
 }
@@ -169,10 +199,20 @@ bool agent_settings_change(const char *folder, const char *device_id, const char
 const struct device_limits *agent_settings_limits(const struct agent_settings *settings,
                                                   const char *device_id)
 {
-    for (int i = 0; i < settings->parts.count; i++)
-        if (strcasecmp(settings->parts.names[i], device_id) == 0)
-            return &settings->part_limits[i];
-    return &settings->limits;
+    const struct device_limits *limits = &settings->limits;
+    size_t longest = 0;
+
+    for (int i = 0; i < settings->parts.count; i++) {
+        const char *heading = settings->parts.names[i];
+        const size_t size = strlen(heading);
+
+        if (size > longest && strncasecmp(heading, device_id, size) == 0 &&
+            (size >= LEAST_HEADING_CHARACTERS || !device_id[size])) {
+            limits = &settings->part_limits[i];
+            longest = size;
+        }
+    }
+    return limits;
 }
 
 json_t *agent_settings_to_json(const struct agent_settings *settings, const char *device_id)

@@ -29,12 +29,13 @@ static void print_device(const json_t *device, size_t place)
     const json_t *task = json_object_get(device, "task"),
                  *saved = json_object_get(device, "tasks_saved");
     const bool is_gpu = !text_equal(json_string_at(device, "kind"), "cpu");
+    const char *state = json_string_at(device, "state");
     const int64_t percent = json_integer_at(device, "percent");
 
     command_print("%s", "");
     command_print("%s%s (%s): %s%s.", is_gpu ? word_printf("GPU %zu, ", place).text : "",
                   json_string_at(device, "model"), json_string_at(device, "id"),
-                  json_string_at(device, "state"),
+                  text_equal(state, "paused") ? "not computing" : state,
                   json_is_object(task) && percent < 100
                       ? word_printf(", %" PRId64 "%% of the time", percent).text
                       : "");
@@ -76,7 +77,10 @@ static void print_status(const json_t *status)
 
     command_print("%s", json_string_at(status, "summary"));
     if (json_string_at(status, "settings_problem")[0])
-        command_print("The settings are as they were before, since: %s",
+        command_print("%s: %s",
+                      json_is_true(json_object_get(status, "running"))
+                          ? "The settings are as they were before, since"
+                          : "It cannot start until this is mended",
                       json_string_at(status, "settings_problem"));
     if (json_string_at(status, "no_gpu")[0] && json_array_size(json_object_get(status, "devices")))
         command_print("No GPU is in use: %s.", json_string_at(status, "no_gpu"));

@@ -73,6 +73,18 @@ static bool choose_device(struct steering *steering, struct error *err)
     return count == 1;
 }
 
+/* A mistyped folder must not look like an agent that has been paused. */
+static bool check_joined(const struct steering *steering, struct error *err)
+{
+    return json_array_size(json_object_get(steering->status, "projects")) > 0 ||
+           error_set(err, ERR_NOT_FOUND, "no project has been joined in %s", steering->folder.text);
+}
+
+static bool is_same_url(const char *typed, const char *url)
+{
+    return text_starts_with(typed, url) && strchr("/#", typed[strlen(url)]);
+}
+
 /* With NULL, the only one. */
 static bool choose_project(struct steering *steering, const char *wanted, struct error *err)
 {
@@ -90,14 +102,13 @@ static bool choose_project(struct steering *steering, const char *wanted, struct
                    *url = json_string_at(project, "url");
 
         error_append(err, "%s %s (%s, %s)", i ? "," : "", name, url, id);
-        if ((!wanted || strcasecmp(wanted, name) == 0 || text_equal(wanted, url) ||
+        if ((!wanted || strcasecmp(wanted, name) == 0 || is_same_url(wanted, url) ||
              text_equal(wanted, id)) &&
             count++ == 0)
             steering->project = project;
     }
     if (i == 0)
-        return error_set(err, ERR_NOT_FOUND, "no project has been joined in %s",
-                         steering->folder.text);
+        return check_joined(steering, err);
     if (count == 1)
         json_object_set(steering->request, "project", json_object_get(steering->project, "id"));
     return count == 1;
@@ -143,14 +154,17 @@ static bool await_none(const struct steering *steering, const char *list, const 
         if (clock_monotonic_ms() > until_ms)
             return error_set(err, ERR_BUSY,
                              "the agent has the order, but is still carrying it out");
-        clock_sleep_ms(10);
+        clock_sleep_ms(25);
     }
     return false;
 }
 
 static const char *whom(const struct steering *steering)
 {
-    return steering->device ? json_string_at(steering->device, "model") : "Every device";
+    if (!steering->device)
+        return "Every device";
+    return json_string_at(steering->device,
+                          json_has(steering->device, "title") ? "title" : "model");
 }
 
 static bool pause_work(const struct arguments *arguments, struct error *err)
@@ -168,7 +182,7 @@ static bool pause_work(const struct arguments *arguments, struct error *err)
     text_free(&typed);
     if (!ok)
         return false;
-    ok = begin(&steering, arguments, "pause", err);
+    ok = begin(&steering, arguments, "pause", err) && check_joined(&steering, err);
     if (duration_ms)
         json_object_set_new(steering.request, "duration_ms", json_integer(duration_ms));
     /* So that a script may use the GPU as soon as this returns. */
@@ -185,13 +199,34 @@ static bool resume_work(const struct arguments *arguments, struct error *err)
 {
     struct steering steering;
     bool was_running;
-    const bool ok =
-        begin(&steering, arguments, "resume", err) && send(&steering, &was_running, err);
+    const bool ok = begin(&steering, arguments, "resume", err) && check_joined(&steering, err) &&
+                    send(&steering, &was_running, err);
 
     if (ok)
         log_line("%s may compute again, when the machine is idle%s.", whom(&steering),
                  was_running ? "" : " and the agent is running");
     return end(&steering, ok);
+}
+
+static bool keep_only(json_t *settings, const char *name)
+{
+    json_t *value = json_incref(json_object_get(settings, name));
+
+    json_object_clear(settings);
+    return value && json_object_set_new(settings, name, value) == 0;
+}
+
+static void say_set(const struct steering *steering, bool was_running)
+{
+    const char *name = json_string_at(steering->request, "name");
+    const char *value = json_string_at(steering->request, "value");
+
+    if (!was_running)
+        log_line("Set %s to %s. No agent is running in %s.", name, value, steering->folder.text);
+    else if (strcasecmp(name, "cpu_threads") == 0 && json_has(steering->status, "cpu_flag"))
+        log_line("Set %s to %s, but the running agent keeps to its --cpu flag.", name, value);
+    else
+        log_line("Set %s to %s, and the running agent has taken that up.", name, value);
 }
 
 static bool show_settings(const struct steering *steering, struct error *err)
@@ -203,11 +238,14 @@ static bool show_settings(const struct steering *steering, struct error *err)
     const char *name;
     json_t *value;
 
-    if (wanted)
-        return error_set(err, ERR_USAGE, "give %.60s a value, or \"default\"", wanted);
     if (!agent_settings_read(steering->folder.text, &settings, err))
         return false;
     json_t *json = agent_settings_to_json(&settings, json_string_at(steering->request, "device"));
+    if (wanted && !keep_only(json, wanted)) {
+        json_decref(json);
+        return error_set(err, ERR_USAGE,
+                         "there is no setting \"%.60s\"; to change one, give KEY VALUE", wanted);
+    }
     json_object_foreach(flag_given(steering->arguments, "json") ? NULL : json, name, value) {
         text_clear(&text);
         json_add_text(&text, value);
@@ -231,9 +269,13 @@ static bool change_setting(struct steering *steering, struct error *err)
 
     if (is_share ? steering->device != NULL : flag_given(arguments, "project"))
         return error_set(err, ERR_USAGE, "a project has a share, and no other setting of its own");
-    /* A schedule or a list need not be quoted. */
-    for (int i = 1; i < arguments->operand_count; i++)
-        text_printf(&value, "%s%s", i > 1 ? " " : "", arguments->operands[i]);
+    /* A schedule need not be quoted, and each word of a list is one program. */
+    for (int i = 1; i < arguments->operand_count; i++) {
+        const bool needs_comma = value.size && value.bytes[value.size - 1] != ',' &&
+                                 strcasecmp(name, "pause_for_programs") == 0;
+
+        text_printf(&value, "%s%s", needs_comma ? ", " : i > 1 ? " " : "", arguments->operands[i]);
+    }
     json_object_set_new(steering->request, "name", json_printable(name));
     json_object_set_new(steering->request, "value", json_printable(value.bytes));
     const bool is_plain =
@@ -244,7 +286,7 @@ static bool change_setting(struct steering *steering, struct error *err)
     if ((is_share && !choose_project(steering, flag_value(arguments, "project"), err)) ||
         !send(steering, &was_running, err))
         return false;
-    log_line("%s", was_running ? "Set, and the running agent has taken that up." : "Set.");
+    say_set(steering, was_running);
     return true;
 }
 
@@ -282,7 +324,8 @@ static bool leave(const struct arguments *arguments, struct error *err)
         await_none(&steering, "projects", "id", json_string_at(steering.project, "id"), err);
 
     if (ok)
-        log_line("Left %s, and removed its files.", json_string_at(steering.project, "name"));
+        log_line("Left %s. Its unfinished tasks have gone back, and its files are removed.",
+                 json_string_at(steering.project, "name"));
     return end(&steering, ok);
 }
 
@@ -306,13 +349,14 @@ const struct command pause_command = {
     pause_flags, pause_work};
 const struct command resume_command = {"resume",      "",           0,          0,
                                        "End a pause", resume_flags, resume_work};
-const struct command set_command = {"set",
-                                    "[KEY VALUE]",
-                                    0,
-                                    100,
-                                    "Change a setting or a project's share, or list the settings",
-                                    set_flags,
-                                    set};
+const struct command set_command = {
+    "set",
+    "[KEY [VALUE]]",
+    0,
+    100,
+    "Change a setting or a share (\"default\" undoes that), or show the settings",
+    set_flags,
+    set};
 const struct command leave_command = {
     "leave",     "PROJECT", 1, 1, "Stop working for a project, and remove its files",
     leave_flags, leave};

@@ -13,6 +13,14 @@
 #define RUNNER_MAX_LANES 32
 #define RUNNER_PULSE_MS 250
 
+/* Lanes side by side keep to a quarter of the memory, since their runner is slower to free it. */
+#define RUNNER_SHARED_MEMORY_PARTS 4
+
+static inline int64_t runner_lane_bytes(int64_t memory_bytes, int64_t lanes)
+{
+    return lanes > 1 ? memory_bytes / RUNNER_SHARED_MEMORY_PARTS / lanes : memory_bytes;
+}
+
 enum packet_kind {
     PACKET_LOAD = 'L',     /* to the runner, with the manifest, the code and the tables */
     PACKET_RUN = 'R',      /* to the runner, with the inputs and the store */

@@ -31,6 +31,11 @@ int64_t clock_boot_ms(void)
     return read_ns(CLOCK_BOOTTIME) / 1000000;
 }
 
+int64_t clock_slept_ms(void)
+{
+    return clock_boot_ms() - clock_monotonic_ms();
+}
+
 int clock_timeout_ms(int64_t until_ms)
 {
     const int64_t now_ms = clock_monotonic_ms();

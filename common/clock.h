@@ -9,6 +9,10 @@ int64_t clock_monotonic_ms(void);
 int64_t clock_monotonic_ns(void);
 /* Like the monotonic clock, but it also runs while the machine sleeps. */
 int64_t clock_boot_ms(void);
+/* How long the machine has slept in all. A rise of less than this is only the two clocks' reading.
+ */
+#define CLOCK_LEAST_SLEEP_MS 1000
+int64_t clock_slept_ms(void);
 int64_t clock_wall_ms(void);
 /* The time-out for poll that ends at a monotonic time, or never for INT64_MAX. */
 int clock_timeout_ms(int64_t until_ms);

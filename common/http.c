@@ -256,6 +256,9 @@ static void set_route(CURL *easy, const struct exchange *exchange)
         path_printf("%s" API_PREFIX "%s", exchange->http->link.url.text, call->path).text);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "lull/" LULL_VERSION);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    /* The server closes idle connections after 30 s, and writing to one would look like an outage.
+     */
+    curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, 20L);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)call->limit_ms);
     /* Even when empty, these two keep libcurl from reading the environment itself. */

@@ -18,7 +18,8 @@ struct reader {
     struct settings_parts *parts;
     const struct setting *table;
     void *values;
-    const char *next; /* the text not yet handed to inih */
+    const char *current; /* the line that inih has */
+    const char *next;    /* the text not yet handed to inih */
     int line;
     uint64_t seen;
     struct error *err;
@@ -99,6 +100,24 @@ bool settings_find(const struct setting *table, const char *name, const struct s
     return false;
 }
 
+static bool check_list_line(const char *line, const char *name, struct error *err)
+{
+    const char *value = line + strcspn(line, "=:") + 1;
+
+    value += strspn(value, " \t");
+    const size_t size = strcspn(value, "#\r\n");
+    const char *closing =
+        strchr("\"'", value[0]) && size ? memchr(value + 1, value[0], size - 1) : NULL;
+    if (closing && closing + 1 + strspn(closing + 1, " \t") < value + size)
+        return error_set(err, ERR_INVALID, "write %s with no quotes, or one pair around it all",
+                         name);
+    return !memmem(value - 1, size + 1, " ;", 2) ||
+           error_set(err, ERR_INVALID,
+                     "in %s, a semicolon after a space would begin a comment. Take the space out, "
+                     "or begin the comment with #",
+                     name);
+}
+
 static bool take_setting(struct reader *reader, const char *name, const char *value)
 {
     const struct setting *setting;
@@ -114,7 +133,8 @@ static bool take_setting(struct reader *reader, const char *name, const char *va
     if (reader->seen & bit)
         return error_set(reader->err, ERR_INVALID, "%s is set twice", setting->name);
     reader->seen |= bit;
-    return settings_assign(setting, value, reader->values, reader->err);
+    return (!setting->is_list || check_list_line(reader->current, setting->name, reader->err)) &&
+           settings_assign(setting, value, reader->values, reader->err);
 }
 
 bool settings_is_in_part(const struct settings_file *file, const char *heading, const char *part)
@@ -141,7 +161,9 @@ static int on_setting(void *context, const char *heading, const char *name, cons
     struct reader *reader = context;
     char *copy = string_copy(value);
 
-    if (settings_is_in_part(reader->file, heading, reader->part))
+    if (reader->file->check_heading && !reader->file->check_heading(heading, name, reader->err))
+        reader->failed = true;
+    else if (settings_is_in_part(reader->file, heading, reader->part))
         reader->failed = !take_setting(reader, name, bare_value(copy));
     else if (reader->parts)
         reader->failed = !list_part(reader->parts, heading, reader->err);
@@ -159,6 +181,7 @@ static char *next_line(char *line, int room, void *context)
     if (reader->failed || !*start)
         return NULL;
     reader->line++;
+    reader->current = start;
     reader->next = start + size + (text_starts_with(start + size, "\r\n") ? 2 : start[size] != 0);
     if (size + 2 >= (size_t)room && !strchr("#;", *start)) {
         error_record(reader->err, ERR_INVALID, "it is longer than %d characters", room - 3);
@@ -184,7 +207,8 @@ bool settings_load(struct settings_file *file, struct error *err)
 bool settings_parse(const struct settings_file *file, const char *part, const struct setting *table,
                     void *values, struct settings_parts *parts, struct error *err)
 {
-    struct reader reader = {file, part, parts, table, values, text_string(&file->text), .err = err};
+    struct reader reader = {file,      part, parts, table, values, .next = text_string(&file->text),
+                            .err = err};
     const int bad_line = ini_parse_stream(next_line, &reader, on_setting, &reader);
 
     if (bad_line)

@@ -24,12 +24,15 @@ struct setting {
     int64_t least, greatest;
     const char *const *choices;
     bool (*check)(const char *text, struct error *err); /* of a text; may be NULL */
+    bool is_list; /* so that what would be dropped from its line as a comment may be more of it */
 };
 
 struct settings_file {
     const char *path;
     const char *part_prefix; /* a [heading] that begins so starts a part; NULL if none does */
     struct text text;
+    /* Whether that setting may stand under that heading, which is "" for none. May be NULL. */
+    bool (*check_heading)(const char *heading, const char *name, struct error *err);
 };
 
 /* The headings of a file's parts. */

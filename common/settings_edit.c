@@ -72,8 +72,6 @@ static bool check_line(const char *name, const char *value, struct error *err)
     if (value[0] == ';' || strstr(value, " ;"))
         return error_set(err, ERR_INVALID, "in %s, a semicolon would begin a comment", name);
     text_copy_printable(printable, sizeof printable, value);
-    if (value[0] == ';' || strstr(value, " ;"))
-        return error_set(err, ERR_INVALID, "in %s, that semicolon would begin a comment", name);
     return (text_equal(printable, value) && !strchr(value, '"')) ||
            error_set(err, ERR_INVALID, "%s takes one line of text, with no double quotes", name);
 }

@@ -18,6 +18,8 @@ pthread_t thread_start(void *(*run)(void *context), void *context)
     return thread;
 }
 
+static bool holds_suspend;
+
 static sigset_t stop_signals(void)
 {
     struct sigaction hangup;
@@ -26,6 +28,8 @@ static sigset_t stop_signals(void)
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
+    if (holds_suspend)
+        sigaddset(&signals, SIGTSTP);
     /* Under nohup it is ignored, and holding it would undo that. */
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
         sigaddset(&signals, SIGHUP);
@@ -39,10 +43,17 @@ void thread_hold_stop_signals(void)
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
 }
 
-void thread_await_stop_signal(void)
+void thread_hold_suspend_signal(void)
+{
+    holds_suspend = true;
+    thread_hold_stop_signals();
+}
+
+bool thread_await_stop_signal(void)
 {
     const sigset_t signals = stop_signals();
     int taken;
 
     sigwait(&signals, &taken);
+    return taken != SIGTSTP;
 }

@@ -2,10 +2,14 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 
 /* Aborts if the system has no thread to give, as when it has no memory. */
 pthread_t thread_start(void *(*run)(void *context), void *context);
 
 /* Call before any thread starts. From then on SIGINT, SIGTERM and SIGHUP wait to be taken. */
 void thread_hold_stop_signals(void);
-void thread_await_stop_signal(void);
+/* The same for SIGTSTP, which a terminal sends for Ctrl-Z. */
+void thread_hold_suspend_signal(void);
+/* Returns false if what came was a SIGTSTP that is held. */
+bool thread_await_stop_signal(void);

@@ -31,8 +31,8 @@ static struct desktop *add(struct desktops *desktops, uid_t uid, int64_t now_ms)
     return &desktops->list[desktops->count++];
 }
 
-bool desktops_hear(struct desktops *desktops, uid_t uid, const char *name, const char *source,
-                   const char *state, int64_t now_ms, struct error *err)
+bool desktops_hear(struct desktops *desktops, uid_t uid, pid_t pid, const char *name,
+                   const char *source, const char *state, int64_t now_ms, struct error *err)
 {
     const bool is_active = text_equal(state, "active"), has_ended = text_equal(state, "ended");
     struct desktop *desktop = NULL;
@@ -56,6 +56,7 @@ bool desktops_hear(struct desktops *desktops, uid_t uid, const char *name, const
         desktop->input_ms = is_active ? now_ms : now_ms - DESKTOP_IDLE_AFTER_MS;
     text_copy_printable(desktop->name, sizeof desktop->name, shown);
     text_copy_printable(desktop->source, sizeof desktop->source, source);
+    desktop->pid = pid;
     desktop->is_active = is_active;
     desktop->heard_ms = now_ms;
     return true;
@@ -75,4 +76,17 @@ void desktops_prune(struct desktops *desktops, const struct logind_view *logind,
         if (desktop_is_silent(&desktops->list[i], now_ms) &&
             !is_logged_in(logind, desktops->list[i].uid))
             forget(desktops, &desktops->list[i]);
+}
+
+void desktops_forget_silent(struct desktops *desktops, int64_t now_ms)
+{
+    for (int i = desktops->count; i-- > 0;)
+        if (desktop_is_silent(&desktops->list[i], now_ms))
+            forget(desktops, &desktops->list[i]);
+}
+
+void desktop_fall_silent(struct desktop *desktop, int64_t now_ms)
+{
+    desktop->heard_ms = LESSER(desktop->heard_ms, now_ms - DESKTOP_SILENCE_MS - 1);
+    desktop->pid = 0;
 }

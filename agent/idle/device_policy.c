@@ -88,9 +88,8 @@ static void judge_heat(struct finding *finding, const struct agent_settings *set
     else if (!readings.size || sample->watch_problem[0])
         finding_say(finding, FINDING_OFF, "there is no reading");
     else if (governor->is_overwhelmed)
-        finding_say(finding, FINDING_BLOCKS,
-                    "it is too hot, or draws too much, even to work a "
-                    "little (%s)",
+        finding_say(finding, FINDING_BLOCKS, "even at rest it %s (%s, when last read)",
+                    max_watts && governor->watts > max_watts ? "draws too much" : "is too hot",
                     readings.bytes);
     else if (governor_percent(governor) < 100)
         finding_say(finding, FINDING_CLEAR, "%s, by working %d%% of the time", readings.bytes,

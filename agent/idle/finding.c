@@ -8,7 +8,7 @@ void finding_say(struct finding *finding, enum finding_state state, const char *
     va_list arguments;
 
     finding->state = state;
-    finding->needs_fixing = finding->is_settling = false;
+    finding->needs_fixing = false;
     va_start(arguments, format);
     vsnprintf(finding->text, sizeof finding->text, format, arguments);
     va_end(arguments);
@@ -23,7 +23,6 @@ void finding_settle(struct finding *finding, const char *past, int64_t settle_ms
     } else if (finding->state == FINDING_CLEAR && finding->blocked_ms && left_ms > 0) {
         finding_say(finding, FINDING_BLOCKS, "%s a moment ago, so it waits %s more", past,
                     word_duration(left_ms).text);
-        finding->is_settling = true;
     }
 }
 

@@ -16,7 +16,6 @@ struct finding {
     const char *source;
     enum finding_state state;
     bool needs_fixing; /* by the owner, and the text says how */
-    bool is_settling;
     char text[FINDING_BYTES];
     int64_t blocked_ms; /* when it last had a cause to; 0 if never */
 };

@@ -26,6 +26,7 @@ static bool is_own(const struct gpu_use *use, int64_t pid)
 void gpu_use_expect_runner(struct gpu_use *use, int64_t pid)
 {
     if (pid) {
+        use->runner_pid = pid;
         remember_own(use, pid);
         return;
     }
@@ -46,8 +47,19 @@ void gpu_use_note_exit(struct gpu_use *use, int64_t now_ms)
     use->ran_ms = now_ms;
 }
 
+static void disown_presumed(struct gpu_use *use)
+{
+    for (int i = 0; i < GPU_USE_OWN_PIDS; i++)
+        if (use->own_pids[i] == use->presumed_pid)
+            use->own_pids[i] = 0;
+    use->presumed_pid = 0;
+}
+
+/* Of two that came while a runner was there, we cannot tell which was ours. So neither is. */
 static void note_newcomer(struct gpu_use *use, int64_t pid, int64_t now_ms)
 {
+    if (use->has_runner)
+        disown_presumed(use);
     use->newcomer_pid = pid;
     use->newcomer_ms = now_ms;
 }
@@ -57,13 +69,8 @@ static void recognise_runner(struct gpu_use *use, int64_t now_ms)
 {
     use->shares_our_pids = true;
     use->expects_until_ms = 0;
-    if (!use->presumed_pid)
-        return;
-    for (int i = 0; i < GPU_USE_OWN_PIDS; i++)
-        if (use->own_pids[i] == use->presumed_pid)
-            use->own_pids[i] = 0;
-    note_newcomer(use, use->presumed_pid, now_ms);
-    use->presumed_pid = 0;
+    if (use->presumed_pid)
+        note_newcomer(use, use->presumed_pid, now_ms);
 }
 
 static const struct known_process *find(const struct gpu_use *use, int64_t pid)
@@ -80,7 +87,7 @@ static struct known_process meet(struct gpu_use *use, struct gpu_share process, 
     const bool is_recent = use->sampled_ms && now_ms - use->sampled_ms < RECENT_MS;
 
     if (is_own(use, process.pid)) {
-        if (!known)
+        if (!known && process.pid == use->runner_pid)
             recognise_runner(use, now_ms);
     } else if (!known && now_ms < use->expects_until_ms && !use->shares_our_pids) {
         use->presumed_pid = process.pid;
@@ -128,21 +135,33 @@ static void take_gauges(struct gpu_use *use, const struct gpu_sample *sample, in
     use->watts = sample->watts;
 }
 
+/* While we run, a figure that is too low would send tasks back, so then it only rises. */
+static void take_free_bytes(struct gpu_use *use, int64_t free_bytes, int64_t own_bytes,
+                            int64_t now_ms)
+{
+    if (free_bytes < 0)
+        use->free_bytes = 0;
+    else if (!use->has_runner && !own_bytes && now_ms - use->ran_ms > GPU_GAUGES_MS)
+        use->free_bytes = GREATER(free_bytes, 1);
+    else if (use->free_bytes && own_bytes == use->own_bytes)
+        use->free_bytes = GREATER(use->free_bytes, free_bytes + own_bytes);
+}
+
 void gpu_use_step(struct gpu_use *use, const struct gpu_sample *sample, int64_t now_ms)
 {
     struct known_process known[GPU_MOST_PROCESSES];
-    bool lists_ours = false;
+    int64_t own_bytes = 0;
 
     for (int i = 0; i < sample->process_count; i++) {
         known[i] = meet(use, sample->processes[i], now_ms);
-        lists_ours |= known[i].is_ours;
+        own_bytes += known[i].is_ours ? GREATER(known[i].share.amount, 1) : 0;
     }
     use->known_count = sample->process_count;
     memcpy(use->known, known, (size_t)use->known_count * sizeof *known);
-    if (sample->has_new_gauges)
+    if (sample->has_new_gauges) {
         take_gauges(use, sample, now_ms);
-    if (sample->has_new_gauges && !use->has_runner && !lists_ours &&
-        now_ms - use->ran_ms > GPU_GAUGES_MS)
-        use->free_bytes = sample->free_bytes < 0 ? 0 : GREATER(sample->free_bytes, 1);
+        take_free_bytes(use, sample->free_bytes, own_bytes, now_ms);
+    }
+    use->own_bytes = own_bytes;
     use->sampled_ms = now_ms;
 }

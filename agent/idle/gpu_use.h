@@ -12,7 +12,7 @@ struct gpu_use {
     int others_percent, video_percent; /* kept up for two samples, unless there was only one */
     bool is_blind;                     /* to others' loads while we run */
     int celsius, watts;
-    int64_t free_bytes; /* when we last held none; 0 if unknown */
+    int64_t free_bytes; /* if we held none; 0 if unknown */
 
     /* The rest is private. */
     struct known_process {
@@ -21,7 +21,8 @@ struct gpu_use {
     } known[GPU_MOST_PROCESSES];
     int known_count;
     int64_t own_pids[GPU_USE_OWN_PIDS]; /* the latest first */
-    int64_t presumed_pid, expects_until_ms, ran_ms;
+    int64_t runner_pid, presumed_pid, expects_until_ms, ran_ms;
+    int64_t own_bytes; /* in the sample before */
     bool has_runner, shares_our_pids;
     int earlier_percents[3], earlier_video_percent;
 };

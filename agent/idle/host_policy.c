@@ -5,6 +5,8 @@
 /* Somebody who has locked the screen has gone, unless they are typing their password. */
 #define LOCKED_IDLE_MS 10000
 #define MACHINE_STALE_MS 30000
+/* A display server that runs as a lower one is somebody's, but does not say whose. */
+#define FIRST_PERSON_UID 1000
 #define REPORTER_ADVICE                                                                            \
     "Run \"lull-idle run\" there (\"lull-idle autostart\" does that at each login), or "           \
     "\"lull-agent set watch_desktop no\""
@@ -90,7 +92,10 @@ static bool finds_unseen_desktop(const struct inquiry *inquiry)
         if (is_in_use(sample, &sample->logind.logins[i]) &&
             !is_reported(&sample->desktops, sample->logind.logins[i].uid))
             owner = sample->logind.logins[i].user;
-    if (!sample->logind.is_reachable && sample->machine.has_desktop && !sample->desktops.count)
+    if (!sample->logind.is_reachable && sample->machine.has_desktop &&
+        (sample->machine.desktop.uid < FIRST_PERSON_UID
+             ? !sample->desktops.count
+             : !is_reported(&sample->desktops, sample->machine.desktop.uid)))
         owner = sample->machine.desktop.name;
     if (owner) {
         finding_say(inquiry->finding, FINDING_BLOCKS,
@@ -107,7 +112,8 @@ static bool desktop_blocks(const struct inquiry *inquiry, const struct desktop *
     if (desktop_is_silent(desktop, inquiry->sample->now_ms)) {
         finding_say(inquiry->finding, FINDING_BLOCKS,
                     "lull-idle has fallen silent on the desktop %s, so that counts as in "
-                    "use. " REPORTER_ADVICE,
+                    "use. " REPORTER_ADVICE
+                    ". If that desktop has gone, \"lull-agent resume\" forgets it",
                     name.text);
         inquiry->finding->needs_fixing = true;
         return true;
@@ -216,7 +222,8 @@ static void judge_programs(const struct inquiry *inquiry)
     else if (program[0])
         finding_say(inquiry->finding, FINDING_BLOCKS, "%s is running", program);
     else
-        finding_say(inquiry->finding, FINDING_CLEAR, "none of those listed is running");
+        finding_say(inquiry->finding, FINDING_CLEAR, "not running: %.200s",
+                    inquiry->settings->pause_for_programs);
     finding_settle(inquiry->finding, "a listed program was running",
                    1000 * inquiry->settings->settle_seconds, inquiry->sample->now_ms);
 }

@@ -76,8 +76,9 @@ static struct caller identify(const struct control *control, int fd)
     socklen_t size = sizeof groups;
 
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    struct caller caller = {peer.uid, peer.uid == 0 || peer.uid == geteuid() ||
-                                          peer.gid == control->owners_group};
+    struct caller caller = {peer.uid, peer.pid,
+                            peer.uid == 0 || peer.uid == geteuid() ||
+                                peer.gid == control->owners_group};
     if (!caller.is_owner && getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) == 0)
         for (size_t i = 0; i < size / sizeof *groups; i++)
             caller.is_owner |= groups[i] == control->owners_group;

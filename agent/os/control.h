@@ -8,6 +8,7 @@
 
 struct caller {
     uid_t uid;
+    pid_t pid;     /* 0 if it is in another namespace */
     bool is_owner; /* the agent's user, root, or one of the group lull */
 };
 

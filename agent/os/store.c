@@ -1,7 +1,9 @@
 #include "agent/os/store.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,15 +14,53 @@
 #define LARGE_BYTES (8 * MIB)
 #define STAT_BLOCK_BYTES 512
 
+static _Atomic int64_t promised_bytes;
+static int64_t most_bytes;
+
+static void lower_to_cgroup(const char *group)
+{
+    struct text limit = {0};
+    struct error unused;
+
+    if (file_read(path_printf("/sys/fs/cgroup%s/memory.max", group).text, KIB, &limit, &unused) &&
+        isdigit((unsigned char)text_string(&limit)[0]))
+        most_bytes = LESSER(most_bytes, strtoll(limit.bytes, NULL, 10) / 2);
+    text_free(&limit);
+}
+
+static void find_most_bytes(void)
+{
+    struct text groups = {0};
+    struct error unused;
+
+    most_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
+    file_read("/proc/self/cgroup", 64 * KIB, &groups, &unused);
+    char *group = groups.bytes ? strstr(groups.bytes, "0::") : NULL;
+    if (group) {
+        group += strlen("0::");
+        for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
+            *end = '\0';
+            lower_to_cgroup(group);
+        }
+    }
+    text_free(&groups);
+}
+
+bool store_has_room(int64_t half_bytes)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, find_most_bytes);
+    return promised_bytes + 2 * half_bytes <= most_bytes;
+}
+
 bool store_open(struct store *store, int64_t half_bytes, struct error *err)
 {
-    const int64_t most_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4;
-
     *store = (struct store){-1, 0};
-    if (half_bytes > most_bytes)
+    if (!store_has_room(half_bytes))
         return error_set(err, ERR_TOO_LARGE,
-                         "its state takes %s, which is over a quarter of this machine's memory",
-                         word_bytes(half_bytes).text);
+                         "they would take twice %s, and all together may have %s of memory",
+                         word_bytes(half_bytes).text, word_bytes(most_bytes).text);
     store->fd = memfd_create("lull-checkpoints", MFD_CLOEXEC);
     if (store->fd < 0 || ftruncate(store->fd, STORE_ALIGNMENT + 2 * half_bytes) != 0) {
         error_record_errno(err, "cannot set memory aside");
@@ -28,6 +68,7 @@ bool store_open(struct store *store, int64_t half_bytes, struct error *err)
         return false;
     }
     store->half_bytes = half_bytes;
+    promised_bytes += 2 * half_bytes;
     return true;
 }
 
@@ -49,8 +90,19 @@ static void close_soon(int fd)
         close(fd);
 }
 
+struct store store_copy(const struct store *store)
+{
+    return (struct store){fcntl(store->fd, F_DUPFD_CLOEXEC, 0), store->half_bytes};
+}
+
+void store_drop_copy(const struct store *copy)
+{
+    close_soon(copy->fd);
+}
+
 void store_close(struct store *store)
 {
+    promised_bytes -= 2 * store->half_bytes;
     if (store->half_bytes)
         close_soon(store->fd);
     *store = (struct store){-1, 0};

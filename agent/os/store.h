@@ -3,9 +3,15 @@
 
 #include "common/checkpoint.h"
 
-/* It takes no memory until a runner saves there. Fails if it could take more than half of all. */
+/* All stores together may take half of the memory that the machine, or our cgroup, has. */
+bool store_has_room(int64_t half_bytes);
+/* It takes no memory until a runner saves there. */
 bool store_open(struct store *store, int64_t half_bytes, struct error *err);
 void store_close(struct store *store);
+/* The same memory, for a thread that may outlast the first holder. Release it with store_drop_copy.
+ */
+struct store store_copy(const struct store *store);
+void store_drop_copy(const struct store *copy);
 /* The latest checkpoint, and its half. The sequence is 0 if there is none. */
 struct checkpoint_mark store_latest(const struct store *store, int *half);
 /* Asks the runner to leave that half alone, or with -1, neither. It may have been too late: check

@@ -29,12 +29,8 @@ static bool prepare(struct buffers *buffers, struct stream *stream, int index, i
     const struct pool *pool = buffers->pool;
     struct extent *held = &buffers->held[index];
 
-    if (!held->address && !pool->backend->allocate(held->size_bytes, &held->address, err))
-        return false;
-    if (pool->manifest->app.buffers[index].role == ROLE_INPUT)
-        return pool_read_file(pool, stream, *held, fd, err);
-    return held->size_bytes == 0 ||
-           pool->backend->set_bytes(stream, held->address, 0, held->size_bytes, err);
+    return (held->address || pool->backend->allocate(held->size_bytes, &held->address, err)) &&
+           pool_fill(pool, stream, *held, fd, err);
 }
 
 bool buffers_prepare(struct buffers *buffers, struct stream *stream, const struct unit *unit,

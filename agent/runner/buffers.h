@@ -9,7 +9,7 @@ struct buffers {
     struct extent held[APP_MAX_BUFFERS]; /* the address is 0 where there is none */
 };
 
-/* Readies every buffer for a unit, the pool's too, and gives their addresses. `fds` has the inputs'
+/* Readies them for a unit, and the pool's too, and gives their addresses. `fds` has the inputs'
  * files at their buffers' places. Afterwards the caller calls pool_give_back. */
 bool buffers_prepare(struct buffers *buffers, struct stream *stream, const struct unit *unit,
                      const int *fds, uint64_t addresses[APP_MAX_BUFFERS], struct error *err);

@@ -14,6 +14,8 @@ void crew_open(struct crew *crew, const struct backend *backend,
     crew->options = *options;
     crew->width = (struct width){options->lanes, .lanes = LESSER(width, options->lanes)};
     crew->rest.percent = 100;
+    crew->most_slept_ms =
+        backend == &cpu_backend ? INT64_MAX : clock_slept_ms() + CLOCK_LEAST_SLEEP_MS;
     pthread_mutex_init(&crew->pool.lock, NULL);
     pthread_mutex_init(&crew->sending, NULL);
     pthread_mutex_init(&crew->lock, NULL);
@@ -21,16 +23,21 @@ void crew_open(struct crew *crew, const struct backend *backend,
     clock_init_condition(&crew->stops_resting);
 }
 
+bool crew_send(enum packet_kind kind, json_t *json, struct error *err)
+{
+    fflush(stdout);
+    return channel_send(CHANNEL_FD, kind, json, NULL, 0, err);
+}
+
 void crew_give_up(const struct error *failure)
 {
     struct error unused;
 
-    fflush(stdout);
     /* Exit handlers, the driver's and a bundle's alike, have nothing to add. */
-    _exit(channel_send(CHANNEL_FD, PACKET_BROKEN,
-                       json_pack("{so sb}", "message", json_printable(failure->message), "by_unit",
-                                 failure->code == ERR_UNIT),
-                       NULL, 0, &unused));
+    _exit(crew_send(PACKET_BROKEN,
+                    json_pack("{so sb}", "message", json_printable(failure->message), "by_unit",
+                              failure->code == ERR_UNIT),
+                    &unused));
 }
 
 void crew_add(struct crew *crew, struct job *job)

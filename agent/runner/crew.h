@@ -4,8 +4,8 @@
 
 #include <stdatomic.h>
 
-#include "agent/runner/pool.h"
 #include "agent/runner/rest.h"
+#include "agent/runner/tables.h"
 #include "agent/runner/width.h"
 #include "common/channel.h"
 #include "common/checkpoint.h"
@@ -32,8 +32,9 @@ struct crew {
     const struct backend *backend;
     struct backend_options options;
     struct pool pool;
-    struct packet *bundle;       /* the LOAD packet, until the first lane has used it */
-    unsigned char *setup_change; /* what the setup did to the module's variables */
+    struct packet *bundle; /* the LOAD packet */
+    struct tables tables;  /* the first lane's */
+    int64_t most_slept_ms; /* past this, the device's memory is not to be believed */
     atomic_bool is_loaded, is_leaving;
     pthread_mutex_t sending; /* held for all of one job's outputs */
 
@@ -49,6 +50,8 @@ struct crew {
 
 void crew_open(struct crew *crew, const struct backend *backend,
                const struct backend_options *options, int width);
+/* Takes over `json`. What kernels have printed goes first. */
+bool crew_send(enum packet_kind kind, json_t *json, struct error *err);
 /* Tells the agent why the runner cannot go on, and ends the process. */
 _Noreturn void crew_give_up(const struct error *failure);
 

@@ -45,9 +45,11 @@ static bool close_slice(struct execution *run, const struct frame *ending, struc
                 frame->step, frame->length, frame->length <= frame->multiple, frame == ending};
     run->slice_is_open = false;
     run->slices_ended++;
+    /* On the CPU a slice is over by now, and a second would only delay the news of it. */
+    const unsigned most_in_flight = run->space->backend->capacity() ? SLICES_IN_FLIGHT : 1;
     return operation_checked(run->space,
                              run->space->backend->end_slice(run->space->stream, slot, err)) &&
-           (run->slices_ended - run->slices_awaited < SLICES_IN_FLIGHT || await_oldest(run, err));
+           (run->slices_ended - run->slices_awaited < most_in_flight || await_oldest(run, err));
 }
 
 static bool drain(struct execution *run, struct error *err)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 
 #define WINDOW_BYTES (8 * MIB)
@@ -13,6 +14,7 @@ struct front {
     uint64_t buffers; /* a bit for each that is saved */
     uint64_t variable_bytes;
     uint64_t addresses[APP_MAX_BUFFERS];
+    struct hash fingerprint;
 };
 
 _Static_assert(sizeof(struct front) <= CHECKPOINT_PLACE_BYTES, "the front must fit its room");
@@ -123,6 +125,7 @@ bool image_begin(const struct image_subject *subject, int64_t run_ms, struct ima
     plan_draft(subject, kept == 0, buffers, draft);
     draft->mark.sequence = GREATER(header.marks[0].sequence, header.marks[1].sequence) + 1;
     draft->mark.run_ms = run_ms;
+    draft->most_slept_ms = subject->most_slept_ms;
     draft->mark.fraction = place_fraction(&run->place);
     if (!write_mark(&subject->store, draft->half, (struct checkpoint_mark){0}, err) ||
         !open_front(subject, draft->half, &window, err))
@@ -130,6 +133,7 @@ bool image_begin(const struct image_subject *subject, int64_t run_ms, struct ima
     struct front *front = window.mapping;
     front->place = run->place;
     front->buffers = buffers;
+    front->fingerprint = subject->fingerprint;
     front->variable_bytes = subject->variables->size_bytes;
     memcpy(front->addresses, run->space->addresses, sizeof front->addresses);
     unsigned char *change = window.bytes + CHECKPOINT_PLACE_BYTES;
@@ -189,7 +193,8 @@ bool image_complete(const struct image_draft *draft, const struct backend *backe
 
     return move_buffers(draft, save_piece, &(struct saving){backend, stream, is_dropped}, &stops,
                         err) &&
-           (stops || write_mark(&draft->store, draft->half, draft->mark, err));
+           (stops || clock_slept_ms() > draft->most_slept_ms ||
+            write_mark(&draft->store, draft->half, draft->mark, err));
 }
 
 struct restoring {
@@ -255,6 +260,7 @@ static bool restore_half(const struct image_subject *subject, int half, int64_t 
                 front->buffers != buffers_at(&front->place, manifest) ||
                 front->variable_bytes != subject->variables->size_bytes ||
                 draft.mark.size_bytes != size_bytes ||
+                !hash_equal(&front->fingerprint, &subject->fingerprint) ||
                 holds_stale_address(&restoring, change, subject->variables->size_bytes);
     if (!move_buffers(&draft, restore_piece, &restoring, is_unfit, err))
         return false;
@@ -287,6 +293,8 @@ bool image_restore(const struct image_subject *subject, enum image_fate *fate, i
     window_close(&window);
     *fate = is_unfit ? IMAGE_UNFIT : IMAGE_RESTORED;
     *run_ms = is_unfit ? 0 : header.marks[half].run_ms;
+    /* It holds nothing, but keeps a sequence from coming twice while the agent is still reading. */
+    const struct checkpoint_mark erased = {.sequence = header.marks[half].sequence + 1};
     return ok && (!is_unfit || (write_mark(&subject->store, 0, (struct checkpoint_mark){0}, err) &&
-                                write_mark(&subject->store, 1, (struct checkpoint_mark){0}, err)));
+                                write_mark(&subject->store, 1, erased, err)));
 }

@@ -15,6 +15,8 @@ struct image_subject {
     const struct unit *unit;
     const struct variables *variables;
     struct store store;
+    struct hash fingerprint; /* of the setup */
+    int64_t most_slept_ms;   /* see clock_slept_ms: past this, no half is marked */
 };
 
 /* A checkpoint whose buffers have yet to be written. */
@@ -22,7 +24,7 @@ struct image_draft {
     struct store store;
     int half;
     struct checkpoint_mark mark;
-    int64_t buffers_offset;
+    int64_t buffers_offset, most_slept_ms;
     struct extent buffers[APP_MAX_BUFFERS];
     int buffer_count;
 };

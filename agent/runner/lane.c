@@ -1,6 +1,5 @@
 #include "agent/runner/lane.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "agent/runner/buffers.h"
@@ -19,15 +18,10 @@ struct lane {
     struct workspace space;
     struct buffers buffers;
     struct variables variables;
+    struct tables tables;
     struct execution run;
     struct saver saver;
 };
-
-static bool send_json(enum packet_kind kind, json_t *json, struct error *err)
-{
-    fflush(stdout);
-    return channel_send(CHANNEL_FD, kind, json, NULL, 0, err);
-}
 
 static enum turn on_slice(void *context, const struct slice *slice)
 {
@@ -64,49 +58,58 @@ static bool attach(struct lane *lane, struct error *err)
            variables_open(&lane->variables, lane->space.backend, lane->space.stream, err);
 }
 
-static bool run_setup(struct lane *lane, const int *table_fds, struct error *err)
+static bool run_setup(struct lane *lane, struct error *err)
 {
-    struct pool *pool = &lane->crew->pool;
+    const struct pool *pool = &lane->crew->pool;
     const struct app *app = &pool->manifest->app;
+    struct workspace *space = &lane->space;
     struct unit sizes;
 
     if (!unit_for_setup(app, &sizes, err) ||
-        !pool_make_tables(pool, lane->space.stream, &sizes, table_fds, err))
+        !tables_make(&lane->tables, pool, space->stream, &sizes, lane->crew->bundle->fds + 2, err))
         return false;
-    for (int i = 0; i < app->buffer_count; i++)
-        lane->space.addresses[i] = pool->tables[i].address;
-    execution_begin(&lane->run, &lane->space, &sizes, 0, app->setup_count, on_slice, lane);
-    if (!run_plan(lane, err) || !lane->space.backend->finish(lane->space.stream, err))
-        return false;
-    pool_seal_tables(pool, lane->space.addresses);
-    return true;
+    tables_give_addresses(&lane->tables, space->addresses);
+    execution_begin(&lane->run, space, &sizes, 0, app->setup_count, on_slice, lane);
+    unsigned char *change = memory_new(lane->variables.size_bytes, 1);
+    const bool ok = run_plan(lane, err) && variables_read_change(&lane->variables, change, err) &&
+                    tables_seal(&lane->tables, pool, space->stream, space->addresses, change,
+                                lane->variables.size_bytes, err);
+    variables_rebase(&lane->variables, change);
+    free(change);
+    return ok;
 }
 
 static bool load_bundle(struct lane *lane, struct error *err)
 {
     struct crew *crew = lane->crew;
-    int *fds = crew->bundle->fds;
-    const int code_fd = fds[1];
 
-    fds[1] = -1;
-    if (!crew->backend->load(lane->space.manifest, code_fd, err) || !attach(lane, err) ||
-        !run_setup(lane, fds + 2, err))
+    if (!crew->backend->load(lane->space.manifest, crew->bundle->fds[1], err) ||
+        !attach(lane, err) || !run_setup(lane, err))
         return false;
-    packet_clear(crew->bundle);
     const size_t size_bytes = lane->variables.size_bytes;
-    crew->setup_change = memory_new(size_bytes, 1);
-    if (!variables_read_change(&lane->variables, crew->setup_change, err))
-        return false;
     pthread_mutex_lock(&crew->lock);
     const size_t fitting = GREATER(MOST_VARIABLE_BYTES / GREATER(size_bytes, 1), 1);
     crew->width.most = (int)LESSER((size_t)crew->width.most, fitting);
     crew->width.lanes = LESSER(crew->width.lanes, crew->width.most);
     crew->sample = (struct width_sample){0};
+    crew->tables = lane->tables;
     pthread_mutex_unlock(&crew->lock);
     crew->is_loaded = true;
     crew_finish(crew, lane->view, NULL);
-    return send_json(PACKET_LOADED, json_pack("{sI}", "variable_bytes", (json_int_t)size_bytes),
+    return crew_send(PACKET_LOADED, json_pack("{sI}", "variable_bytes", (json_int_t)size_bytes),
                      err);
+}
+
+/* A setup may leave the addresses of its own instance's variables anywhere, so where there are
+ * both, each lane runs it for itself. */
+static bool join_crew(struct lane *lane, struct error *err)
+{
+    if (!attach(lane, err))
+        return false;
+    if (lane->variables.count && lane->space.manifest->app.setup_count)
+        return run_setup(lane, err);
+    lane->tables = lane->crew->tables;
+    return true;
 }
 
 static bool send_buffer(const struct workspace *space, int buffer, size_t size, struct error *err)
@@ -133,12 +136,12 @@ static bool send_outputs(struct lane *lane, const struct job *job, struct error 
     const json_int_t run_ms = saver_run_ms(&lane->saver);
 
     pthread_mutex_lock(&lane->crew->sending);
-    bool ok = send_json(PACKET_OUTPUTS, json_pack("{sI}", "job", (json_int_t)job->id), err);
+    bool ok = crew_send(PACKET_OUTPUTS, json_pack("{sI}", "job", (json_int_t)job->id), err);
     for (int i = 0; ok && i < app->output_count; i++)
         ok = send_buffer(&lane->space, app->outputs[i],
                          (size_t)unit_buffer_bytes(app, &job->unit, app->outputs[i]), err);
     /* After a failure no other lane may follow, and the process is about to end. */
-    if (!ok || !send_json(PACKET_DONE, json_pack("{sI}", "run_ms", run_ms), err))
+    if (!ok || !crew_send(PACKET_DONE, json_pack("{sI}", "run_ms", run_ms), err))
         return false;
     pthread_mutex_unlock(&lane->crew->sending);
     return true;
@@ -150,15 +153,22 @@ static bool prepare(struct lane *lane, const struct job *job, struct error *err)
 
     execution_begin(&lane->run, &lane->space, &job->unit, app->setup_count, app->step_count,
                     on_slice, lane);
-    return buffers_prepare(&lane->buffers, lane->space.stream, &job->unit, job->fds,
-                           lane->space.addresses, err) &&
-           variables_write(&lane->variables, NULL, err);
+    if (!buffers_prepare(&lane->buffers, lane->space.stream, &job->unit, job->fds,
+                         lane->space.addresses, err))
+        return false;
+    tables_give_addresses(&lane->tables, lane->space.addresses);
+    return variables_write(&lane->variables, NULL, err);
 }
 
 static bool resume(struct lane *lane, const struct job *job, struct error *err)
 {
     const struct backend_options *options = &lane->crew->options;
-    const struct image_subject subject = {&lane->run, &job->unit, &lane->variables, job->store};
+    const struct image_subject subject = {&lane->run,
+                                          &job->unit,
+                                          &lane->variables,
+                                          job->store,
+                                          lane->tables.fingerprint,
+                                          lane->crew->most_slept_ms};
     enum image_fate fate = IMAGE_NONE;
     int64_t run_ms = 0;
 
@@ -174,7 +184,7 @@ static bool resume(struct lane *lane, const struct job *job, struct error *err)
     lane->view->fraction = place_fraction(&lane->run.place);
     pthread_mutex_unlock(&lane->crew->lock);
     saver_begin(&lane->saver, &subject, run_ms,
-                options->memory_bytes / options->lanes - job->unit.memory_bytes);
+                runner_lane_bytes(options->memory_bytes, options->lanes) - job->unit.memory_bytes);
     return true;
 }
 
@@ -192,7 +202,7 @@ static bool run_job(struct lane *lane, const struct job *job, struct error *err)
     saver_end(&lane->saver);
     pool_give_back(&lane->crew->pool, &job->unit);
     return ran ? send_outputs(lane, job, err)
-               : send_json(PACKET_FAILED,
+               : crew_send(PACKET_FAILED,
                            json_pack("{sI so}", "job", (json_int_t)job->id, "message",
                                      json_printable(err->message)),
                            err);
@@ -204,9 +214,8 @@ static void *work(void *context)
     struct crew *crew = lane->crew;
     struct error err;
 
-    if (!(lane->view == crew->views ? load_bundle : attach)(lane, &err))
+    if (!(lane->view == crew->views ? load_bundle : join_crew)(lane, &err))
         crew_give_up(&err);
-    variables_rebase(&lane->variables, crew->setup_change);
     for (;;) {
         struct job *job = crew_take(crew, lane->view);
 

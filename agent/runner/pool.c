@@ -13,9 +13,12 @@ struct pooled_input {
     int users;
 };
 
-bool pool_read_file(const struct pool *pool, struct stream *stream, struct extent to, int fd,
-                    struct error *err)
+bool pool_fill(const struct pool *pool, struct stream *stream, struct extent to, int fd,
+               struct error *err)
 {
+    if (fd < 0)
+        return to.size_bytes == 0 ||
+               pool->backend->set_bytes(stream, to.address, 0, to.size_bytes, err);
     char *chunk = memory_new(LESSER(to.size_bytes, CHUNK_BYTES), 1);
     bool ok = true;
 
@@ -28,37 +31,6 @@ bool pool_read_file(const struct pool *pool, struct stream *stream, struct exten
     }
     free(chunk);
     return ok;
-}
-
-bool pool_make_tables(struct pool *pool, struct stream *stream, const struct unit *sizes,
-                      const int *fds, struct error *err)
-{
-    const struct app *app = &pool->manifest->app;
-    bool ok = true;
-
-    for (int i = 0; ok && i < app->buffer_count; i++) {
-        struct extent *table = &pool->tables[i];
-
-        if (app->buffers[i].role != ROLE_TABLE)
-            continue;
-        table->size_bytes = (size_t)unit_buffer_bytes(app, sizes, i);
-        ok = pool->backend->allocate(table->size_bytes, &table->address, err) &&
-             (app->buffers[i].file
-                  ? pool_read_file(pool, stream, *table, *fds++, err)
-                  : table->size_bytes == 0 || pool->backend->set_bytes(stream, table->address, 0,
-                                                                       table->size_bytes, err));
-    }
-    return ok;
-}
-
-void pool_seal_tables(struct pool *pool, const uint64_t *addresses)
-{
-    for (int i = 0; i < pool->manifest->app.buffer_count; i++) {
-        if (pool->tables[i].address) {
-            pool->tables[i].address = addresses[i];
-            pool->backend->protect(pool->tables[i], true);
-        }
-    }
 }
 
 static bool is_shared_input(const struct pool *pool, int buffer)
@@ -130,8 +102,7 @@ static bool take_input(struct pool *pool, struct stream *stream, const struct un
         pool->backend->protect(input->memory, false);
         input->content = (struct hash){0};
         /* Other streams will read it, so it must have arrived. */
-        if (!pool_read_file(pool, stream, input->memory, fd, err) ||
-            !pool->backend->finish(stream, err))
+        if (!pool_fill(pool, stream, input->memory, fd, err) || !pool->backend->finish(stream, err))
             return false;
         pool->backend->protect(input->memory, true);
         input->content = file->sha256;
@@ -147,12 +118,9 @@ bool pool_take(struct pool *pool, struct stream *stream, const struct unit *unit
     bool ok = true;
 
     pthread_mutex_lock(&pool->lock);
-    for (int i = 0; ok && i < pool->manifest->app.buffer_count; i++) {
+    for (int i = 0; ok && i < pool->manifest->app.buffer_count; i++)
         if (is_shared_input(pool, i))
             ok = take_input(pool, stream, unit, &unit->inputs[i], fds[i], &addresses[i], err);
-        else if (pool->tables[i].address)
-            addresses[i] = pool->tables[i].address;
-    }
     pthread_mutex_unlock(&pool->lock);
     return ok;
 }

@@ -20,11 +20,6 @@ static struct {
     int64_t pulsed_ms, sampled_ms;
 } service;
 
-static bool send_json(enum packet_kind kind, json_t *json, struct error *err)
-{
-    return channel_send(CHANNEL_FD, kind, json, NULL, 0, err);
-}
-
 /* Lanes see the flag after their next slice, whatever this thread is doing. */
 static void on_stop_signal(int signal)
 {
@@ -66,6 +61,7 @@ static bool take_bundle(struct crew *crew, struct error *err)
         !(crew->bundle->kind == PACKET_LOAD || wrong_packet(err)) ||
         !read_manifest(crew->bundle->fds[0], &manifest, err))
         return false;
+    file_close(&crew->bundle->fds[0]);
     crew->pool.manifest = manifest;
     pthread_mutex_lock(&crew->lock);
     const bool ok = lane_start(crew, err);
@@ -154,7 +150,7 @@ static bool pulse(struct crew *crew, int64_t now_ms, struct error *err)
     json_t *json =
         json_pack("{so si si}", "jobs", jobs, "width", crew->width.lanes, "room", crew->width.room);
     pthread_mutex_unlock(&crew->lock);
-    return send_json(PACKET_PULSE, json, err);
+    return crew_send(PACKET_PULSE, json, err);
 }
 
 static bool serve(struct crew *crew, struct error *err)
@@ -188,10 +184,10 @@ static void await_none(struct crew *crew, const int *count)
 static bool leave(struct crew *crew, struct error *err)
 {
     await_none(crew, &crew->rest.working_count);
-    if (!send_json(PACKET_HALTED, json_object(), err))
+    if (!crew_send(PACKET_HALTED, json_object(), err))
         return false;
     await_none(crew, &crew->busy_count);
-    return send_json(PACKET_LEFT, json_object(), err);
+    return crew_send(PACKET_LEFT, json_object(), err);
 }
 
 void service_run(const struct backend_options *options, int width)
@@ -206,7 +202,7 @@ void service_run(const struct backend_options *options, int width)
     sigaction(SIGTERM, &action, NULL);
     if (sandbox_enter(&err) && wake_open(&service.wake, &err) &&
         crew->backend->open(options, &err) &&
-        send_json(PACKET_CONFINED, json_pack("{ss}", "version", LULL_VERSION), &err) &&
+        crew_send(PACKET_CONFINED, json_pack("{ss}", "version", LULL_VERSION), &err) &&
         take_bundle(crew, &err) && serve(crew, &err) && leave(crew, &err))
         _exit(0);
     crew_give_up(&err);

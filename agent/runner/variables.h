@@ -1,6 +1,6 @@
 /* The variables of one instance of a module. Their first values may hold addresses, which differ in
- * every instance. So what passes between instances, and into a checkpoint, is never their bytes but
- * the change in them: their exclusive or with the first values. */
+ * every instance. So what goes into a checkpoint is never their bytes but the change in them:
+ * their exclusive or with the first values. */
 #pragma once
 
 #include "agent/runner/backend.h"

@@ -46,6 +46,13 @@ int agent_cpu_threads(const struct agent *agent)
     return agent->cpu_threads_flag < 0 ? (int)agent->settings.cpu_threads : agent->cpu_threads_flag;
 }
 
+void agent_tell_servers(struct agent *agent)
+{
+    for (int i = 0; i < agent->project_count; i++)
+        agent->projects[i]->must_sync = true;
+    agent_notify(agent);
+}
+
 bool project_may_use(const struct project *project, const struct station *station)
 {
     return station->sample.device.kind != DEVICE_CPU || project->membership.allows_cpu;
@@ -81,6 +88,21 @@ int station_place(const struct station *station)
     return (int)(station - station->agent->stations);
 }
 
+struct word station_title(const struct station *station)
+{
+    const struct agent *agent = station->agent;
+    int number = 0, gpu_count = 0;
+
+    for (const struct station *other = agent->stations;
+         other < agent->stations + agent->station_count; other++) {
+        gpu_count += other->sample.device.kind == DEVICE_CUDA;
+        number += other->sample.device.kind == DEVICE_CUDA && other < station;
+    }
+    return station->sample.device.kind == DEVICE_CUDA && gpu_count > 1
+               ? word_printf("GPU %d (%s)", number, station->sample.device.model)
+               : word_printf("%s", station->sample.device.model);
+}
+
 struct station *station_find(struct agent *agent, const char *device_id)
 {
     for (int i = 0; i < agent->station_count; i++)
@@ -95,6 +117,13 @@ bool station_note_problem(struct station *station, const char *problem)
 
     text_copy_printable(station->problem, sizeof station->problem, problem);
     return is_new;
+}
+
+void station_ask_again(struct station *station)
+{
+    for (int i = 0; i < station->agent->project_count; i++)
+        station->agent->projects[i]->is_dry[station_place(station)] = false;
+    agent_notify(station->agent);
 }
 
 void station_refuse(struct station *station, const struct hash *bundle_id, int64_t longest_ms)
@@ -123,8 +152,7 @@ void station_forgive(struct station *station, const struct hash *bundle_id)
          refusal < station->refusals + SYNC_MAX_REFUSED; refusal++) {
         if (refusal->backoff.failures && hash_equal(&refusal->bundle_id, bundle_id)) {
             *refusal = (struct refusal){0};
-            for (int i = 0; i < station->agent->project_count; i++)
-                station->agent->projects[i]->is_dry[station_place(station)] = false;
+            station_ask_again(station);
         }
     }
     station->problem[0] = '\0';

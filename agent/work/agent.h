@@ -25,6 +25,8 @@
 #define FETCHERS 3
 #define UPLOADERS 2
 #define TASK_BUCKETS 509
+/* Less work than this is not worth a write to disk, nor worth keeping a unit from other hosts. */
+#define LEAST_WORK_MS 1000
 
 enum task_stage {
     STAGE_UNFETCHED,
@@ -114,6 +116,7 @@ struct station {
     int64_t blocked_ms;            /* since when one has */
     struct backoff trouble_backoff;
     bool must_test, wants_device;
+    bool lacks_memory; /* for a task that has begun */
 
     struct wake wake, lookout_wake;
     pthread_t thread, lookout;
@@ -185,6 +188,7 @@ struct agent {
     struct task *tasks, **tasks_end; /* oldest first; the second is unset while there are none */
     int64_t claimed_bytes;
     bool must_trim;
+    bool is_suspended; /* by the terminal, or about to be */
     bool is_stopping;
     bool is_quiet;  /* no runner is left, so no more checkpoints can come */
     bool is_silent; /* nor any more reports */
@@ -201,16 +205,21 @@ void agent_wait(struct agent *agent, int64_t until_ms);
 void agent_doze(struct agent *agent, const struct wake *wake, int64_t until_ms);
 struct backoff agent_back_off(struct backoff before, int64_t longest_ms);
 int agent_cpu_threads(const struct agent *agent);
+void agent_tell_servers(struct agent *agent);
 
 bool project_may_use(const struct project *project, const struct station *station);
 /* Keeps a problem for `status`, and logs it if it is new. NULL clears it. */
 void project_note_problem(struct project *project, const struct error *problem);
 
 int station_place(const struct station *station);
+/* Its model, with its number in `status` where there are several GPUs. */
+struct word station_title(const struct station *station);
 /* NULL if there is none. */
 struct station *station_find(struct agent *agent, const char *device_id);
 /* Keeps a problem for `status`. Returns whether it is new. */
 bool station_note_problem(struct station *station, const char *problem);
+/* Servers that had nothing for the device may have something now. */
+void station_ask_again(struct station *station);
 /* The device will not ask for the bundle for a while: longer each time, until it is forgiven. */
 void station_refuse(struct station *station, const struct hash *bundle_id, int64_t longest_ms);
 void station_forgive(struct station *station, const struct hash *bundle_id);

@@ -19,7 +19,7 @@ void blame_note_progress(struct history *history, int64_t saved_ms)
 void blame_excuse(struct history *history)
 {
     if (history->strikes && ++history->setbacks < MOST_SETBACKS_ONCE_BEGUN)
-        history->strikes = 0;
+        history->strikes = history->faults = 0;
 }
 
 static enum remedy judge_suspect(struct history *history, const struct mishap *mishap)

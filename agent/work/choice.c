@@ -6,8 +6,6 @@
 #include "agent/work/shift.h"
 #include "agent/work/turns.h"
 
-#define SHARED_MEMORY_PARTS 4
-
 static const struct project *running_project(const struct shift *shift)
 {
     const struct agent *agent = shift->station->agent;
@@ -46,7 +44,9 @@ struct task *choice_next(struct shift *shift)
     const struct project *running = running_project(shift);
     struct task *best = NULL;
     struct error err;
+    const bool lacked_memory = station->lacks_memory;
 
+    station->lacks_memory = false;
     for (struct task *task = station->agent->tasks, *next; task; task = next) {
         next = task->next;
         if (task->station != station || task->stage != STAGE_READY || task->is_taken ||
@@ -56,11 +56,15 @@ struct task *choice_next(struct shift *shift)
         if (!may_keep(task, &err))
             task_fail(task, &err);
         else if (task->unit->memory_bytes > free_bytes(station))
-            station_note_problem(station, "a task is waiting for memory that other programs hold");
+            station->lacks_memory = true;
         else
             best = task;
         if (best && station->agent->project_count == 1)
             break;
+    }
+    if (station->lacks_memory && !lacked_memory) {
+        station_note_problem(station, "a task is waiting for memory that other programs hold");
+        wake_up(&station->lookout_wake);
     }
     return best;
 }
@@ -68,7 +72,8 @@ struct task *choice_next(struct shift *shift)
 static int lanes_for(const struct station *station, int64_t largest_bytes)
 {
     const struct agent_settings *settings = &station->agent->settings;
-    const int64_t fitting = free_bytes(station) / SHARED_MEMORY_PARTS / GREATER(largest_bytes, 1);
+    const int64_t fitting =
+        free_bytes(station) / RUNNER_SHARED_MEMORY_PARTS / GREATER(largest_bytes, 1);
     const int64_t allowed = agent_settings_limits(settings, station->sample.device.id)->max_streams;
 
     return (int)GREATER(LESSER(LESSER(fitting, allowed), station->sharing.room), 1);
@@ -102,8 +107,7 @@ bool choice_fits_runner(const struct shift *shift, const struct task *task)
     return text_equal(shift->project_id, task->project->membership.id) &&
            hash_equal(&shift->bundle_id, &task->bundle_id) &&
            task->unit->memory_bytes <=
-               options->device.memory_bytes /
-                   (options->lanes > 1 ? SHARED_MEMORY_PARTS * options->lanes : 1);
+               runner_lane_bytes(options->device.memory_bytes, options->lanes);
 }
 
 static bool breaks_limits(const struct shift *shift)

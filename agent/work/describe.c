@@ -5,6 +5,9 @@
 #include "agent/work/outbox.h"
 #include "common/clock.h"
 
+#define WAITING "waiting for work"
+#define NOT_ALLOWED "not allowed for any project"
+
 static json_t *describe_membership(const struct membership *membership, int reports_waiting,
                                    const struct tally *tally)
 {
@@ -65,8 +68,8 @@ static const char *state_of(const struct station *station)
             return "waiting for its reports to be delivered";
     for (int i = 0; i < agent->project_count; i++)
         if (project_may_use(agent->projects[i], station))
-            return "waiting for work";
-    return "not allowed for any project";
+            return WAITING;
+    return NOT_ALLOWED;
 }
 
 static json_t *describe_task(const struct task *task)
@@ -103,7 +106,8 @@ static json_t *describe_station(const struct station *station)
 
     json_object_update_new(
         json,
-        json_pack("{ss so so si so si sI so so}", "state", state_of(station), "reason",
+        json_pack("{so ss so so si so si sI so so}", "title",
+                  json_printable(station_title(station).text), "state", state_of(station), "reason",
                   text_or_null(station->verdict ? station->verdict->text : ""), "task",
                   station->running ? describe_task(station->running) : json_null(), "tasks_running",
                   station->running_count, "tasks_saved", describe_parked(station), "percent",
@@ -132,8 +136,20 @@ static void add_contribution(struct text *summary, const json_t *projects)
 /* For a device that is free to compute, and does not. */
 static void add_hindrance(struct text *summary, const struct agent *agent, const json_t *device)
 {
-    text_printf(summary, "Not computing, because %s is %s.", json_string_at(device, "model"),
-                json_string_at(device, "state"));
+    const char *title = json_string_at(device, "title"), *state = json_string_at(device, "state");
+    const int64_t offered_bytes = json_integer_at(device, "memory_offered");
+
+    if (text_equal(state, NOT_ALLOWED))
+        text_printf(summary,
+                    "Not computing, because %s is " NOT_ALLOWED ": join again with --allow cpu.",
+                    title);
+    else if (text_equal(state, WAITING) && offered_bytes < json_integer_at(device, "memory") / 2)
+        text_printf(summary,
+                    "Not computing, because %s is " WAITING " that fits the %s which "
+                    "gpu_memory_megabytes and other programs leave.",
+                    title, word_bytes(offered_bytes).text);
+    else
+        text_printf(summary, "Not computing, because %s is %s.", title, state);
     if (json_string_at(device, "problem")[0])
         text_printf(summary, " Its latest problem: %s.", json_string_at(device, "problem"));
     for (int i = 0; i < agent->project_count; i++) {
@@ -161,7 +177,7 @@ static void add_activity(struct text *summary, const struct agent *agent, const 
         text_printf(summary, "Computing %s for %s on %s%s, because %s.",
                     json_string_at(json_object_get(busy, "task"), "app"),
                     json_string_at(json_object_get(busy, "task"), "project"),
-                    json_string_at(busy, "model"),
+                    json_string_at(busy, "title"),
                     busy_count > 1 ? word_printf(" and %d more", busy_count - 1).text : "",
                     agent->host.is_always ? "it runs with --always" : "the machine is idle");
     else if (agent->project_count == 0)
@@ -197,6 +213,8 @@ json_t *describe_agent(struct agent *agent)
                              text_or_null(agent->no_gpu.message), "sources",
                              findings_to_json(agent->findings, HOST_SOURCES), "settings_problem",
                              text_or_null(agent->settings_problem), "projects", projects);
+    if (agent->cpu_threads_flag >= 0)
+        json_object_set_new(json, "cpu_flag", json_integer(agent->cpu_threads_flag));
     text_free(&summary);
     return json;
 }
@@ -205,6 +223,8 @@ bool describe_folder(const char *folder, json_t **status, struct error *err)
 {
     struct membership joined[AGENT_MAX_PROJECTS];
     struct text summary = {0};
+    struct agent_settings settings;
+    struct error problem;
     struct pauses pauses;
     int count;
 
@@ -228,6 +248,8 @@ bool describe_folder(const char *folder, json_t **status, struct error *err)
         add_contribution(&summary, projects);
     *status = json_pack("{sb ss s[] so}", "running", false, "summary", summary.bytes, "devices",
                         "projects", projects);
+    if (!agent_settings_read(folder, &settings, &problem))
+        json_object_set_new(*status, "settings_problem", json_printable(problem.message));
     text_free(&summary);
     return true;
 }

@@ -4,16 +4,9 @@
 #include "common/clock.h"
 #include "common/log.h"
 
-#define LEAST_SLEEP_MS 1000
-
-int64_t ending_slept_ms(void)
-{
-    return clock_boot_ms() - clock_monotonic_ms();
-}
-
 bool ending_has_slept(const struct shift *shift)
 {
-    return ending_slept_ms() - shift->slept_ms > LEAST_SLEEP_MS;
+    return clock_slept_ms() - shift->slept_ms > CLOCK_LEAST_SLEEP_MS;
 }
 
 static void end_runner(struct shift *shift)
@@ -100,8 +93,8 @@ void ending_after_mishap(struct shift *shift, enum mishap_kind kind, const struc
 {
     struct station *station = shift->station;
     const bool is_excused = station->leaving != LEAVING_NOT || ending_has_slept(shift);
-    /* Jobs begin in order, so those beyond the lanes had not. */
-    const int suspects = LESSER(shift->queued, shift->options.lanes);
+    /* Jobs begin in order, and the lanes at work have at most doubled since the last pulse. */
+    const int suspects = LESSER(shift->queued, LESSER(shift->options.lanes, 2 * shift->width));
 
     end_runner(shift);
     if (!is_excused && shift->phase == PHASE_STARTING) {
@@ -109,9 +102,10 @@ void ending_after_mishap(struct shift *shift, enum mishap_kind kind, const struc
         doubt_device(station, failure);
     } else if (!is_excused) {
         station->must_test = true;
-        log_line("The runner on %s has ended: %s", station->sample.device.model, failure->message);
+        log_line("The runner on %s has ended: %s", station_title(station).text, failure->message);
         if (kind == MISHAP_HOST)
             shift->backoff = agent_back_off(shift->backoff, BACKOFF_LONGEST_MS);
+        shift->cannot_write |= failure->code == ERR_STORE;
         if (failure->code == ERR_STORE)
             station_note_problem(station, failure->message);
         for (int i = suspects; failure->code != ERR_STORE && i-- > 0;)

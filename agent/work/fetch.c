@@ -103,13 +103,16 @@ static bool check_unit(struct task *task, struct error *err)
     return ok || (err->code == ERR_BUSY && error_recode(err, ERR_STORE));
 }
 
-static bool make_room(struct agent *agent, int64_t size_bytes, struct error *err)
+static bool make_room(struct station *station, int64_t size_bytes, struct error *err)
 {
+    struct agent *agent = station->agent;
     agent_lock(agent);
     agent->must_trim = true;
     if (size_bytes >= TRIM_FIRST_BYTES)
         quota_trim(agent, 0);
     const bool ok = quota_is_free_on_disk(agent, size_bytes, err);
+    if (!ok)
+        station_note_problem(station, err->message);
     agent_unlock(agent);
     return ok;
 }
@@ -131,7 +134,7 @@ static bool get_files(struct courier *courier, struct task *task, struct error *
             return false;
         /* Whoever had the claim may have finished since we looked. */
         if (!cache_has(folder, &file->ref, task->must_rehash) &&
-            !(make_room(task->project->agent, file->ref.size_bytes, err) &&
+            !(make_room(task->station, file->ref.size_bytes, err) &&
               cache_download(folder, courier->http, file, err)))
             return false;
     }
@@ -155,7 +158,8 @@ static void handle_failure(struct task *task, const struct error *failure)
         task->backoff.until_ms = clock_monotonic_ms() + ROOM_CHECK_MS;
         task_pass_on(task, STAGE_UNFETCHED);
     } else if (failure->code == ERR_NETWORK ||
-               (is_passing && task->fetch_failures++ < MOST_FAILURES)) {
+               (is_passing &&
+                (task->progress.saved_ms || task->fetch_failures++ < MOST_FAILURES))) {
         /* The lease may have lapsed, and a sync would renew or cancel it. */
         project->must_sync |= failure->code == ERR_FORBIDDEN;
         project_note_problem(project, failure);

@@ -1,7 +1,5 @@
 /* The thread for slow housework: it shelves checkpoints, trims the caches, saves the
  * tallies, and removes the projects that the owner has left. */
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "agent/os/usage.h"
@@ -16,8 +14,6 @@
 #define TRIM_EVERY_MS 5000
 #define TALLY_EVERY_MS 60000
 #define RETRY_MS 10000
-/* Less work than this is not worth a write, nor worth keeping a unit from other hosts. */
-#define LEAST_WORK_MS 1000
 
 /* Puts the task's latest checkpoint in *mark, and returns whether that should go to disk now. */
 static bool is_due(const struct task *task, struct checkpoint_mark *mark, int *half)
@@ -40,13 +36,21 @@ static bool is_due(const struct task *task, struct checkpoint_mark *mark, int *h
     return agent->is_quiet || now_ms - progress->parked_ms >= shelf_parked_ms(mark->size_bytes);
 }
 
-static void note_shelved(struct project *project, const struct shelved *shelved, int beginnings)
+static void note_try(struct project *project, const struct shelved *shelved, int beginnings,
+                     int64_t parked_ms, bool succeeded)
 {
     struct task *task = task_find(project, shelved->lease.task);
+    const bool is_wanted =
+        task && task->stage <= STAGE_READY && task->progress.beginnings == beginnings;
 
-    if (task && task->stage <= STAGE_READY && task->progress.beginnings == beginnings)
+    /* One that was parked meanwhile has a newer checkpoint, which has not been tried. */
+    if (is_wanted)
+        task->progress.shelved_at_ms = task->progress.parked_ms == parked_ms
+                                           ? GREATER(clock_monotonic_ms(), parked_ms + 1)
+                                           : task->progress.parked_ms;
+    if (succeeded && is_wanted)
         task_set_shelved(task, shelved->mark.size_bytes, shelved->mark.run_ms);
-    else
+    else if (succeeded)
         shelf_remove(project->folder.text, shelved->lease.task);
 }
 
@@ -57,29 +61,27 @@ static void shelve(struct task *task, const struct checkpoint_mark *mark, int ha
     struct agent *agent = project->agent;
     struct station *station = task->station;
     const int beginnings = task->progress.beginnings;
+    const int64_t parked_ms = task->progress.parked_ms;
     char batch[NAME_BYTES];
     const struct shelved shelved = {{task->report.task, NULL, batch, task->unit_number,
                                      task->bundle_id, json_deep_copy(task->values),
                                      task->estimate_ms},
                                     station->sample.device,
                                     *mark};
-    struct store store = {fcntl(task->progress.store.fd, F_DUPFD_CLOEXEC, 0),
-                          task->progress.store.half_bytes};
+    const struct store store = store_copy(&task->progress.store);
     struct error err;
 
     memcpy(batch, task->batch, sizeof batch);
-    task->progress.shelved_at_ms = GREATER(clock_monotonic_ms(), task->progress.parked_ms + 1);
     bool ok = quota_has_room(agent, mark->size_bytes, &err);
     if (ok && mark->size_bytes > MIB)
         quota_trim(agent, mark->size_bytes);
     agent_unlock(agent);
     ok = ok && shelf_write(project->folder.text, &shelved, &store, half, &err);
-    store_close(&store);
+    store_drop_copy(&store);
     agent_lock(agent);
-    if (ok)
-        note_shelved(project, &shelved, beginnings);
-    else if (err.code != ERR_CONFLICT && !error_prefix(&err, "a checkpoint is only in memory") &&
-             station_note_problem(station, err.message))
+    note_try(project, &shelved, beginnings, parked_ms, ok);
+    if (!ok && err.code != ERR_CONFLICT && !error_prefix(&err, "a checkpoint is only in memory") &&
+        station_note_problem(station, err.message))
         log_line("%s: %s.", project->membership.name, err.message);
     json_decref(shelved.lease.values);
 }

@@ -17,6 +17,7 @@ struct lookout {
     struct station *station;
     struct runner watcher;
     bool is_close, has_answered;
+    int settings_version; /* at the last look */
     int64_t heard_ms;
     struct backoff backoff;
     struct gpu_sample sample;
@@ -61,14 +62,18 @@ static int64_t next_look_ms(const struct lookout *lookout)
 
     if (!is_of_use(station))
         return INT64_MAX;
+    if (lookout->settings_version != station->agent->settings_version &&
+        station->verdict == &station->findings[SOURCE_HEAT])
+        return 0;
     if (should_stay(station) || !sample->use.sampled_ms || sample->watch_problem[0])
         return lookout->backoff.until_ms;
     if (station->verdict == &station->findings[SOURCE_GPU_USE] ||
         station->verdict == &station->findings[SOURCE_HEAT])
         return lookout->heard_ms + look_gap_ms(lookout);
     /* Memory that others held may be free again, and no work would come to make us look. */
-    return !station->verdict && device_policy_free_bytes(settings, sample) <
-                                    device_policy_most_bytes(settings, &sample->device) / 8 * 7
+    return !station->verdict && (station->lacks_memory ||
+                                 device_policy_free_bytes(settings, sample) <
+                                     device_policy_most_bytes(settings, &sample->device) / 8 * 7)
                ? lookout->heard_ms + LONGEST_LOOK_GAP_MS
                : INT64_MAX;
 }
@@ -103,6 +108,7 @@ static void summon(struct lookout *lookout)
 
     lookout->is_close = is_for_owner(station);
     lookout->has_answered = false;
+    lookout->settings_version = station->agent->settings_version;
     lookout->heard_ms = clock_monotonic_ms();
     const char *argv[] = {NULL, "watch", device.id, lookout->is_close ? "--closely" : NULL, NULL};
     agent_unlock(station->agent);
@@ -139,9 +145,7 @@ static void take_sample(struct lookout *lookout)
     warden_review(station->agent);
     if (device_policy_free_bytes(settings, sample) <= free_bytes)
         return;
-    for (int i = 0; i < station->agent->project_count; i++)
-        station->agent->projects[i]->is_dry[station_place(station)] = false;
-    agent_notify(station->agent);
+    station_ask_again(station);
     wake_up(&station->wake);
 }
 

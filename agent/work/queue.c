@@ -79,7 +79,7 @@ void queue_remove(struct shift *shift, struct task *task)
     }
     const struct checkpoint_mark mark = store_latest(&progress->store, &half);
     /* A runner may get somewhere and leave before its first pulse. */
-    if (mark.run_ms > progress->saved_ms && !shift->station->problem[0])
+    if (mark.run_ms > progress->saved_ms && !shift->cannot_write)
         shift->backoff = (struct backoff){0};
     progress->saved_ms = mark.run_ms;
     progress->fraction = mark.fraction;
@@ -89,8 +89,27 @@ void queue_remove(struct shift *shift, struct task *task)
         wake_up(&shift->station->agent->keeper_wake);
 }
 
+void queue_note_fresh_start(struct shift *shift, struct task *task)
+{
+    const char *why = "a task began again: its app keeps addresses in its state, or its setup does "
+                      "not give the same every time";
+    const struct store store = task->progress.store;
+
+    if (station_note_problem(shift->station, why))
+        log_line("%s: %s.", task_title(task).text, why);
+    task->progress.store = (struct store){0};
+    task_drop_checkpoints(task);
+    task->progress.store = store;
+    task->progress.shelved_at_ms = clock_monotonic_ms();
+}
+
 void queue_reject(struct shift *shift, struct task *task, const struct error *failure)
 {
+    /* Such as a lack of descriptors, which passes. */
+    if (failure->code == ERR_SYSTEM) {
+        ending_after_mishap(shift, MISHAP_HOST, failure);
+        return;
+    }
     queue_remove(shift, task);
     if ((failure->code != ERR_UNTRUSTED && failure->code != ERR_NOT_FOUND) || task->must_rehash) {
         task_fail(task, failure);
@@ -102,37 +121,44 @@ void queue_reject(struct shift *shift, struct task *task, const struct error *fa
     task_pass_on(task, STAGE_UNFETCHED);
 }
 
-/* A task with no store still runs, but starts again whenever it is interrupted. */
-static void give_store(struct shift *shift, struct task *task)
+/* A task with no store still runs, but starts again whenever it is interrupted. This fails only if
+ * a checkpoint that may be whole cannot be read now. */
+static bool give_store(struct shift *shift, struct task *task, struct error *err)
 {
     struct agent *agent = shift->station->agent;
     struct progress *progress = &task->progress;
     const int64_t half_bytes =
         checkpoint_half_bytes(task->bundle->manifest, task->unit, shift->variable_bytes);
+    const bool is_shelved = progress->shelved_bytes > 0;
     struct store store;
-    struct error err;
 
     if (progress->store.half_bytes == half_bytes)
-        return;
+        return true;
     store_close(&progress->store);
-    if (!store_open(&store, half_bytes, &err)) {
-        error_record_prefix(&err, "a task is running without checkpoints");
-        if (station_note_problem(shift->station, err.message))
-            log_line("%s: %s.", task->project->membership.name, err.message);
-        return;
+    if (!store_open(&store, half_bytes, err)) {
+        if (is_shelved)
+            return error_recode(err, ERR_SYSTEM) || error_prefix(err, "cannot take up checkpoints");
+        error_record_prefix(err, "a task is running without checkpoints");
+        if (station_note_problem(shift->station, err->message))
+            log_line("%s: %s.", task->project->membership.name, err->message);
+        return true;
     }
-    if (progress->shelved_bytes) {
-        agent_unlock(agent);
-        const bool ok = shelf_read(task->project->folder.text, task->report.task, &store, &err);
-        agent_lock(agent);
-        if (!ok) {
-            log_line("%s begins again, without its checkpoint: %s.", task_title(task).text,
-                     err.message);
-            task_drop_checkpoints(task);
-        }
+    agent_unlock(agent);
+    const bool ok =
+        !is_shelved || shelf_read(task->project->folder.text, task->report.task, &store, err);
+    agent_lock(agent);
+    if (!ok && err->code == ERR_SYSTEM) {
+        store_close(&store);
+        return error_prefix(err, "its checkpoint");
+    }
+    if (!ok) {
+        log_line("%s begins again, without its checkpoint: %s.", task_title(task).text,
+                 err->message);
+        task_drop_checkpoints(task);
     }
     progress->store = store;
     progress->shelved_at_ms = clock_monotonic_ms();
+    return true;
 }
 
 void queue_send_last(struct shift *shift)
@@ -141,19 +167,21 @@ void queue_send_last(struct shift *shift)
     struct task *task = shift->queue[shift->queued - 1];
     const struct file_locator files = cache_locator(task->project->folder.text);
     struct error err;
-
-    give_store(shift, task);
+    bool ok = give_store(shift, task, &err);
     const struct runner_job job = {task->report.task, &task->bundle->manifest->app, task->unit,
                                    task->progress.store};
+
     task->progress.was_restored = task->progress.saved_ms > 0;
     task->progress.began_fraction = task->progress.fraction;
     agent_unlock(agent);
-    const bool ok = runner_queue(&shift->runner, &job, &files, &err);
+    ok = ok && runner_queue(&shift->runner, &job, &files, &err);
     agent_lock(agent);
-    if (ok)
-        show_running(shift);
-    else
+    if (!ok) {
         queue_reject(shift, task, &err);
+        return;
+    }
+    task->must_rehash = false;
+    show_running(shift);
 }
 
 static bool make_report(struct collector *collector, const struct task *task, int64_t run_ms,
@@ -182,7 +210,9 @@ static void finish(struct shift *shift, const struct report *report)
     collector_free(&shift->collector);
     shift->collecting = NULL;
     shift->backoff = (struct backoff){0};
+    shift->cannot_write = false;
     take_off(shift, task);
+    store_close(&task->progress.store);
     task->report = *report;
     station_forgive(shift->station, &task->bundle_id);
     task_pass_on(task, STAGE_UNSAVED);

@@ -123,8 +123,22 @@ bool quota_claim(struct task *task, struct error *err)
     return is_full(agent, err);
 }
 
+/* After a restart, until its bundle has been read, there is no telling which files such a task
+ * needs. */
+static bool awaits_unit(const struct agent *agent)
+{
+    for (const struct task *task = agent->tasks; task; task = task->next)
+        if (task->progress.saved_ms && !task->unit)
+            return true;
+    return false;
+}
+
 void quota_trim(struct agent *agent, int64_t extra_bytes)
 {
+    if (awaits_unit(agent)) {
+        agent->must_trim = true;
+        return;
+    }
     struct cache {
         struct path folder;
         json_t *needed;

@@ -43,13 +43,6 @@ struct station *scout_station_for(struct agent *agent, const struct device *devi
     return station;
 }
 
-static void tell_servers(struct agent *agent)
-{
-    for (int i = 0; i < agent->project_count; i++)
-        agent->projects[i]->must_sync = true;
-    agent_notify(agent);
-}
-
 static void welcome(struct agent *agent, const struct device *device)
 {
     struct station *station = scout_station_for(agent, device);
@@ -64,7 +57,7 @@ static void welcome(struct agent *agent, const struct device *device)
     station->sample.trouble[0] = '\0';
     station->trouble_backoff = (struct backoff){0};
     wake_up(&station->lookout_wake);
-    tell_servers(agent);
+    agent_tell_servers(agent);
 }
 
 void scout_note_cpu(struct agent *agent)
@@ -99,7 +92,7 @@ static bool take_list(struct agent *agent, const struct device *gpus, int count,
         for (int i = 0; i < count; i++)
             is_listed |= text_equal(gpus[i].id, station->sample.device.id);
         if (!is_listed && station->sample.is_present)
-            tell_servers(agent);
+            agent_tell_servers(agent);
         if (!is_listed)
             set_absent(station, count ? "the driver does not see it" : failure->message);
         has_all &= is_listed;

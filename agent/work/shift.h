@@ -32,6 +32,7 @@ struct shift {
     int64_t heard_ms, busy_ms, charged_ms;
     int64_t slept_ms;       /* how long the machine had slept in all, when the runner started */
     struct backoff backoff; /* before the next runner */
+    bool cannot_write;      /* outputs, so that progress alone does not clear that */
 };
 
 /* choice.c */
@@ -51,7 +52,9 @@ void queue_add(struct shift *shift, struct task *task);
 void queue_send_last(struct shift *shift);
 /* Takes a task off the queue, with a note of its latest checkpoint. It is still taken. */
 void queue_remove(struct shift *shift, struct task *task);
-/* For a task whose bundle or inputs could not be sent. */
+/* The runner has found that the task's checkpoint does not fit. */
+void queue_note_fresh_start(struct shift *shift, struct task *task);
+/* For a task whose bundle or inputs could not be sent. That may end the runner. */
 void queue_reject(struct shift *shift, struct task *task, const struct error *failure);
 /* Returns false, with the runner stopped, if that broke the protocol. */
 bool queue_take_output(struct shift *shift, const struct runner_event *event, struct error *err);
@@ -62,4 +65,3 @@ struct task *queue_find(const struct shift *shift, int64_t job);
 void ending_part(struct shift *shift);
 void ending_after_mishap(struct shift *shift, enum mishap_kind kind, const struct error *failure);
 bool ending_has_slept(const struct shift *shift);
-int64_t ending_slept_ms(void);

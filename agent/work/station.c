@@ -42,7 +42,7 @@ static void start_runner(struct shift *shift, struct task *task)
     shift->phase = PHASE_STARTING;
     shift->width = LESSER(shift->options.width, shift->options.lanes);
     shift->percent = 100;
-    shift->slept_ms = ending_slept_ms();
+    shift->slept_ms = clock_slept_ms();
     if (task)
         queue_add(shift, task);
     gpu_use_expect_runner(&station->sample.use, 0);
@@ -95,7 +95,7 @@ static void load_bundle(struct shift *shift)
 
     if (!hash_equal(&shift->bundle_id, &task->bundle_id))
         log_line("%s: running %s (bundle %s) on %s.", task->project->membership.name,
-                 manifest->app.name, hash_brief(&manifest->id).text, station->sample.device.model);
+                 manifest->app.name, hash_brief(&manifest->id).text, station_title(station).text);
     memcpy(shift->project_id, task->project->membership.id, sizeof shift->project_id);
     shift->bundle_id = task->bundle_id;
     shift->phase = PHASE_LOADING;
@@ -104,10 +104,10 @@ static void load_bundle(struct shift *shift)
                     runner_load(&shift->runner, manifest, shift->options.device.kind, &files, &err);
     agent_lock(station->agent);
     shift->heard_ms = clock_monotonic_ms();
-    if (!ok) {
+    if (!ok)
         queue_reject(shift, task, &err);
+    if (!ok && station->runner)
         ending_part(shift);
-    }
 }
 
 static void take_greeting(struct shift *shift)
@@ -143,7 +143,10 @@ static void note_progress(struct shift *shift, struct task *task, double fractio
 
     task->progress.began_ms = task->progress.began_ms ? task->progress.began_ms : shift->heard_ms;
     task->progress.fraction = fraction;
-    if (fraction > task->progress.began_fraction && !shift->station->problem[0])
+    if (fraction < task->progress.began_fraction && task->progress.store.half_bytes &&
+        store_latest(&task->progress.store, &half).run_ms < task->progress.saved_ms)
+        queue_note_fresh_start(shift, task);
+    if (fraction > task->progress.began_fraction && !shift->cannot_write)
         shift->backoff = (struct backoff){0};
     if (task->history.runs_alone)
         blame_note_progress(&task->history, store_latest(&task->progress.store, &half).run_ms);
@@ -243,6 +246,8 @@ static bool take_event(struct shift *shift, const struct runner_event *event, st
         take_halt(shift);
         return true;
     case RUNNER_LEFT:
+        if (!shift->station->leaving)
+            return error_set(err, ERR_SYSTEM, "something else told the runner to stop");
         ending_part(shift);
         return true;
     default:
@@ -262,8 +267,13 @@ static void await_runner(struct shift *shift)
 {
     struct station *station = shift->station;
     const int64_t limit_ms = silence_limit_ms(shift);
-    /* While it leaves it sends no pulse, and the warden keeps the time. */
-    const int64_t until_ms = station->leaving ? INT64_MAX : shift->heard_ms + limit_ms;
+    /* While it leaves it sends no pulse, and the warden keeps the time. Once killed it is not
+     * waited for, since inside a stuck driver it cannot die: only what it has already sent is
+     * taken. */
+    const bool is_killed = station->leaving == LEAVING_KILLED;
+    const int64_t until_ms = is_killed          ? 0
+                             : station->leaving ? INT64_MAX
+                                                : shift->heard_ms + limit_ms;
     struct runner_event event;
     struct error err;
 
@@ -279,8 +289,7 @@ static void await_runner(struct shift *shift)
         shift->heard_ms = clock_monotonic_ms();
         ok = take_event(shift, &event, &err);
     } else if (ok && !is_woken) {
-        ok = error_set(&err, ERR_SYSTEM,
-                       "the runner has not answered for %s; is the GPU driver stuck?",
+        ok = error_set(&err, ERR_SYSTEM, "the runner has not answered for %s",
                        word_duration(limit_ms).text);
     }
     if (!ok)
@@ -289,8 +298,12 @@ static void await_runner(struct shift *shift)
 
 static bool has_room_for(const struct shift *shift, const struct task *task)
 {
-    return shift->queued == 0 || (shift->queued < 2 * shift->width && !task->history.runs_alone &&
-                                  !shift->queue[0]->history.runs_alone);
+    return shift->queued == 0 ||
+           (shift->queued < 2 * shift->width && !task->history.runs_alone &&
+            !shift->queue[0]->history.runs_alone &&
+            (task->progress.store.half_bytes ||
+             store_has_room(checkpoint_half_bytes(task->bundle->manifest, task->unit,
+                                                  shift->variable_bytes))));
 }
 
 /* Returns whether it has done something, after which it should be called again. */

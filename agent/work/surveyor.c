@@ -30,9 +30,7 @@ static void apply(struct agent *agent, const struct agent_settings *settings)
         wake_up(&agent->stations[i].wake);
         wake_up(&agent->stations[i].lookout_wake);
     }
-    for (int i = 0; i < agent->project_count; i++)
-        agent->projects[i]->must_sync = true;
-    agent_notify(agent);
+    agent_tell_servers(agent);
     wake_up(&agent->surveyor_wake);
 }
 
@@ -65,9 +63,12 @@ static void follow_settings(struct agent *agent, struct stat *seen)
          now.st_ctim.tv_sec == seen->st_ctim.tv_sec &&
          now.st_ctim.tv_nsec == seen->st_ctim.tv_nsec))
         return;
+    const bool is_first = seen->st_size == 0;
     *seen = now;
     if (!surveyor_take_settings(agent, &err))
         log_line("Keeping the settings as they were: %s", err.message);
+    else if (!is_first)
+        log_line("The settings have changed.");
 }
 
 static struct machine_wish make_wish(const struct agent *agent, struct survey *survey)

@@ -1,5 +1,6 @@
 #include "agent/work/warden.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
@@ -23,11 +24,12 @@ bool warden_admits(const struct station *station)
            (station->verdict == &station->findings[SOURCE_HEALTH] && station->sample.is_present);
 }
 
-void warden_kill(struct station *station)
+static void kill_runner(struct station *station)
 {
     if (station->runner && station->leaving != LEAVING_KILLED) {
         runner_signal(station->runner, SIGKILL);
         station->leaving = LEAVING_KILLED;
+        wake_up(&station->wake);
     }
 }
 
@@ -49,7 +51,7 @@ void warden_ask_to_leave(struct station *station, bool is_for_owner)
 
 void warden_note_halt(struct station *station, int64_t saving_bytes)
 {
-    if (station->leaving > LEAVING_ASKED)
+    if (station->leaving != LEAVING_ASKED)
         return;
     station->leaving = LEAVING_SAVING;
     station->kill_at_ms =
@@ -69,35 +71,35 @@ static const struct finding *verdict_for(const struct station *station)
 static void enforce(struct station *station, int64_t now_ms)
 {
     if (station->verdict && station->verdict->state == FINDING_URGENT)
-        warden_kill(station);
+        kill_runner(station);
     else if (!warden_admits(station))
         warden_ask_to_leave(station, true);
     if (station->leaving != LEAVING_NOT && now_ms >= station->kill_at_ms)
-        warden_kill(station);
+        kill_runner(station);
 }
 
 static void announce(struct station *station, const struct finding *before, int64_t now_ms)
 {
-    const char *model = station->sample.device.model;
+    const struct word title = station_title(station);
 
     wake_up(&station->wake);
     wake_up(&station->lookout_wake);
     agent_notify(station->agent);
     if (!before)
         station->blocked_ms = now_ms;
-    /* Looks that a new agent is still taking are not worth a line. */
     if (station->verdict && (!before || station->verdict->needs_fixing))
-        log_line("%s is not computing: %s.", model, station->verdict->text);
+        log_line("%s is not computing: %s.", title.text, station->verdict->text);
     else if (!station->verdict)
-        log_line("%s is free to compute.", model);
+        log_line("%s is free to compute.", title.text);
 }
 
 static void return_unstarted(struct station *station)
 {
     for (struct task *task = station->agent->tasks, *next; task; task = next) {
         next = task->next;
-        if (task->station == station && task->stage <= STAGE_READY && !task->progress.saved_ms &&
-            !task->is_cancelled && (!task->is_taken || task->courier)) {
+        if (task->station == station && task->stage <= STAGE_READY &&
+            task->progress.saved_ms < LEAST_WORK_MS && !task->is_cancelled &&
+            (!task->is_taken || task->courier)) {
             task->project->must_sync = true;
             task_cancel(task);
         }
@@ -110,7 +112,9 @@ static void review_station(struct station *station, int64_t now_ms)
     const struct finding *before = station->verdict;
 
     station->sample.pause_left_ms =
-        pauses_left_ms(&agent->pauses, station->sample.device.id, clock_boot_ms());
+        agent->is_suspended
+            ? PAUSE_ENDLESS
+            : pauses_left_ms(&agent->pauses, station->sample.device.id, clock_boot_ms());
     device_policy_judge(station->findings, &agent->settings, agent->host.is_always,
                         &station->sample, now_ms);
     station->verdict = verdict_for(station);
@@ -164,6 +168,13 @@ static int64_t next_tick_ms(const struct agent *agent)
     return tick_ms;
 }
 
+static void notice_dead_reporters(struct desktops *desktops)
+{
+    for (struct desktop *at = desktops->list; at < desktops->list + desktops->count; at++)
+        if (at->pid && kill(at->pid, 0) != 0 && errno == ESRCH)
+            desktop_fall_silent(at, clock_monotonic_ms());
+}
+
 /* Terminals are read here, not by the surveyor: that is quick, and a key must not wait. */
 void *warden_guard(void *context)
 {
@@ -180,6 +191,7 @@ void *warden_guard(void *context)
             *news = (struct terminal_news){terminals.count, .input_ms = terminals.input_ms};
             memcpy(news->name, terminals.name, sizeof news->name);
         }
+        notice_dead_reporters(&agent->host.desktops);
         warden_review(agent);
         agent_doze(agent, &agent->warden_wake, next_tick_ms(agent));
     }

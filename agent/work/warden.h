@@ -9,7 +9,6 @@ void warden_review(struct agent *agent);
 bool warden_admits(const struct station *station);
 /* Has the runner finish its slices, save and go. It is killed if that takes too long. */
 void warden_ask_to_leave(struct station *station, bool is_for_owner);
-void warden_kill(struct station *station);
 /* The runner has stopped computing, and has that much to save. */
 void warden_note_halt(struct station *station, int64_t saving_bytes);
 /* A logind listener, for the agent. This one takes the lock. */

@@ -2,7 +2,7 @@
 
 import time
 
-from bench.rig import show, show_spread
+from bench.rig import show_count, show_spread
 from harness import reference
 from harness.programs import wait_for
 
@@ -11,7 +11,9 @@ SOUND = 7
 
 
 def ended_tasks(rig):
-    return rig.project.sql("SELECT state, message FROM task WHERE state IN ('errored', 'returned')")
+    return rig.project.sql(
+        "SELECT unit_id, state, message FROM task WHERE state IN ('errored', 'returned')"
+    )
 
 
 def run_trial(rig, name, trouble, state, words):
@@ -20,15 +22,16 @@ def run_trial(rig, name, trouble, state, words):
     troubles = ",".join(map(str, [0, 0, trouble] + [0] * (SOUND - 2)))
     began = time.monotonic()
     rig.submit("chain", name, f"--sweep=trouble={troubles}", rounds=3, trouble_at=1)
-    ended = wait_for(lambda: ended_tasks(rig), "the troubled task to end")
+    wait_for(lambda: ended_tasks(rig), "the troubled task to end")
     seconds = time.monotonic() - began
     wait_for(lambda: rig.valid_count(name) == SOUND, "the sound units")
     rows = rig.project.call("GET", f"/batches/{name}/results").rows()
     assert agent.process.poll() is None
     agent.kill()
-    expected = reference.chain(rounds=3)
+    expected, ended = reference.chain(rounds=3), ended_tasks(rig)
     return seconds, (
-        all(found == state and words in message for found, message in ended)
+        len({unit for unit, _, _ in ended}) == 1
+        and all(found == state and words in message for _, found, message in ended)
         and [reference.as_integers(row["result"]) for row in rows] == [expected] * SOUND
     )
 
@@ -43,4 +46,4 @@ def measure_faults(rig):
             trials.append(run_trial(rig, "trial", *facts))
             rig.renew_project()
         show_spread(f"{kind}_task_ended_after", [seconds for seconds, _ in trials], "s")
-        show(f"{kind}_spared_the_others", sum(ok for _, ok in trials), f"of_{rig.trials}")
+        show_count(f"{kind}_spared_the_others", [ok for _, ok in trials])

@@ -7,7 +7,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from bench.rig import ENDLESS_SWEEPS, MIB, bare, run_alone, show, show_spread
+from bench.rig import ENDLESS_SWEEPS, MIB, bare, run_alone, show, show_count, show_spread
 from harness import gpu
 from harness.programs import wait_for
 
@@ -67,7 +67,9 @@ class Pace:
         return max(moment - self.seen - (saved - self.fraction) / self.speed, 0)
 
 
-def time_leaving(rig, owner, floor, activity):
+def time_leaving(rig, owner, floor, activity, delay):
+    wait_for(rig.fraction, "a task to run")
+    time.sleep(delay)
     pace = Pace(rig)
     time.sleep(random.uniform(0, 0.1))
     began = time.monotonic()
@@ -82,7 +84,10 @@ def time_leaving(rig, owner, floor, activity):
 
 
 def leave_often(rig, owner, floor, name, activity):
-    trials = [time_leaving(rig, owner, floor, activity) for _ in range(rig.trials)]
+    """Every tenth trial comes about when a checkpoint is taken in passing."""
+    trials = [
+        time_leaving(rig, owner, floor, activity, 2.2 * (n % 10 == 2)) for n in range(rig.trials)
+    ]
     for figure, values in zip(("to_full_speed", "to_memory_free", "work_lost"), zip(*trials)):
         show_spread(f"{name}_{figure}", values, "ms")
 
@@ -108,7 +113,7 @@ def measure_race(rig):
         assert rig.card.used() - rest >= total * 3 // 4
         time.sleep(random.uniform(0, 0.1))
         outcomes.append(bare("owner_grab", 0.75)[0])
-    show("race_won", outcomes.count("ok"), f"of_{rig.trials}")
+    show_count("race_won", [outcome == "ok" for outcome in outcomes])
 
 
 def start_newcomer(rig):
@@ -124,8 +129,8 @@ def measure_loss(rig):
     losses = []
     for trial in range(rig.trials):
         pace = Pace(rig)
-        # Evenly over a whole interval between checkpoints, and the time that one takes.
-        time.sleep(2.2 + 2.2 * trial / rig.trials)
+        # Evenly from just before the first checkpoint begins until well after it is whole.
+        time.sleep(2.2 + 1.6 * trial / rig.trials)
         losses.append(pace.seconds_lost_at(start_newcomer(rig)))
     show_spread("urgent_work_lost_of_1_gib", losses, "s")
 
@@ -161,11 +166,17 @@ def measure_interruptions(rig):
     ways[8:8] = ways[20:20] = [kill_agent]
     for number, interrupt in enumerate(ways):
         rig.next_pulse()
-        # Some come after a checkpoint that was taken in passing.
-        time.sleep(3.2 if number in (23, 24, 40) else 0)
+        if number not in (24, 40):
+            interrupt(rig)
+            continue
+        # An urgent exit and a kill that come after a checkpoint in passing, and go on from it.
+        time.sleep(2)
+        passed = rig.next_pulse()[1]
+        time.sleep(1.2)
         interrupt(rig)
+        assert rig.next_pulse()[1] > passed
     reached = rig.next_pulse()[1]
     [row] = rig.project.results("troubled")
     assert rig.project.task_states() == ["agreed"], "it must have been one task throughout"
     show("interrupted_done_by_then", 100 * reached, "%")
-    show(f"interrupted_{len(ways)}_times_same_bits", row["result"] == expected, "bool")
+    show_count(f"interrupted_{len(ways)}_times_same_bits", [row["result"] == expected])

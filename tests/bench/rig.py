@@ -19,6 +19,12 @@ def show(name, value, unit):
     print(f"{name} {value:.4g} {unit}", flush=True)
 
 
+def show_count(name, outcomes):
+    """For what must hold every time: a miss fails the run."""
+    show(name, sum(outcomes), f"of_{len(outcomes)}")
+    assert all(outcomes), name
+
+
 def show_spread(name, values, unit, worst=max):
     show(f"{name}_median", statistics.median(values), unit)
     show(f"{name}_worst", worst(values), unit)

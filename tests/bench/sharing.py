@@ -3,22 +3,23 @@
 import time
 
 from bench.leaving import key_press, leave_often, resting_owner
-from bench.rig import MIB, run_alone, show, show_spread
+from bench.rig import MIB, run_alone, show, show_count, show_spread
 from harness.programs import wait_for
 
+ALONE_SECONDS = 3
+WIDENING_SECONDS = 4
 SPAN_SECONDS = 1
 
 
-def rates(rig, name, units, spans, **values):
-    """Units validated a second, over successive spans once the batch is well under way."""
-    rig.submit("chain", name, f"--sweep=seed=1..{units}", **values)
+def rates(rig, name, seeds, spins, delay, spans):
+    """Units validated a second, over successive spans. The seeds count down to 1."""
+    rig.submit("chain", name, f"--sweep=seed={seeds}..1:-1", spins=spins)
     wait_for(lambda: rig.valid_count(name) > 10, "the batch to begin")
-    time.sleep(4 if spans > 1 else 0)
     marks = []
-    for _ in range(spans + 1):
+    for seconds in (delay, *spans):
+        time.sleep(seconds)
         marks.append((time.monotonic(), rig.valid_count(name)))
-        time.sleep(SPAN_SECONDS if spans > 1 else 4 * (len(marks) == 1))
-    assert marks[-1][1] < units, "the batch ran out before the last span had ended"
+    assert marks[-1][1] < seeds, "the batch ran out before the last span had ended"
     rig.await_batch(name)
     return [(b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(marks, marks[1:])]
 
@@ -27,17 +28,20 @@ def sums(rig, name):
     return [row["result"]["sum"] for row in rig.project.results(name)]
 
 
-def compare(rig, unit_ms, spins, spans):
-    name = f"units_of_{unit_ms}_ms"
+def compare(rig, unit_ms, spins):
+    name, spans = f"units_of_{unit_ms}_ms", [SPAN_SECONDS] * rig.trials
     rig.agent.set(max_streams=1)
-    [alone] = rates(rig, f"{name}_alone", 5000 // unit_ms + 20, 1, spins=spins)
+    seeds = (ALONE_SECONDS + 1) * 1000 // unit_ms + 10
+    [alone] = rates(rig, f"{name}_alone", seeds, spins, 0, [ALONE_SECONDS])
     rig.agent.set(max_streams=32)
-    together = rates(rig, name, round(32 * alone * (spans + 4.5)), spans, spins=spins)
+    seeds = round(33 * alone * (WIDENING_SECONDS + sum(spans)))
+    together = rates(rig, name, seeds, spins, WIDENING_SECONDS, spans)
     expected = sums(rig, f"{name}_alone")
     assert len(set(expected)) == len(expected), "each unit sets variables of its own"
     show(f"{name}_one_at_a_time", alone, "units/s")
     show_spread(f"{name}_speed_up", [rate / alone for rate in together], "x", worst=min)
-    show(f"{name}_same_results", sums(rig, name)[: len(expected)] == expected, "bool")
+    last = reversed(sums(rig, name))
+    show_count(f"{name}_same_results", [a == b for a, b in zip(last, reversed(expected))])
 
 
 def measure_sharing(rig):
@@ -47,7 +51,7 @@ def measure_sharing(rig):
         time.sleep(1.5)
         rig.start_agent()
         for unit_ms in (50, 5):
-            compare(rig, unit_ms, round(unit_ms * spins_per_ms), max(rig.trials, 2))
+            compare(rig, unit_ms, round(unit_ms * spins_per_ms))
         rig.submit(
             "chain", "long", "--sweep=seed=1..64", spins=round(5 * spins_per_ms), rounds=10**8
         )

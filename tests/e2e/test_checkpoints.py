@@ -212,3 +212,27 @@ def test_an_endless_kernel_is_handed_back_with_the_reason(project, bundles):
         unit: reference.chain() for unit in (1, 2, 4, 5)
     }
     assert "returned" in project.task_states() and "errored" not in project.task_states()
+
+
+def test_a_setup_that_comes_out_differently_means_a_fresh_start(project, bundles):
+    project.publish(bundles("prelude"))
+    work.submit(project, "prelude", seed=7, rounds=6000000)
+    agent = project.add_agent()
+    work.await_cpu_work(agent, 0.6)
+    assert work.pause(agent)
+    agent.ask(command="resume")
+    assert outcomes(project) == [{"sum": 7 * 6000000}]
+
+
+def test_a_begun_task_outlasts_its_cached_files_however_often_they_go(project, bundles):
+    project.publish(bundles("bookmark"))
+    work.submit(project, "bookmark", rounds=10**9)
+    agent = project.add_agent()
+    for _ in range(3):
+        work.await_cpu_work(agent, 0.05)
+        work.pause(agent)
+        for path in agent.files("cache"):
+            path.unlink()
+        agent.ask(command="resume")
+    work.await_cpu_work(agent, 0.05)
+    assert project.task_states() == ["leased"]

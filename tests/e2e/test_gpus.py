@@ -73,7 +73,7 @@ def test_a_new_program_gets_the_gpu_and_the_work_goes_on_later(standin, project,
     gpu.launch_us = 10**9  # so that only a kill frees the GPU
     other = gpu.add_process(STRANGER, memory=GIB)
     wait_for(lambda: not gpu.pids, "the runner to be killed")
-    assert f"process {STRANGER}" in agent.log()
+    wait_for(lambda: f"process {STRANGER}" in agent.log(), "the reason to be logged")
     other.sm = 90
     assert work.await_state(agent, "paused", reason="90%")["tasks_saved"]
     finish_from_checkpoint(project, bundles, agent, gpu, other.end, values)
@@ -106,7 +106,7 @@ def test_in_a_container_our_runner_is_no_stranger_but_a_stranger_is(standin, pro
     [runner] = gpu.pids
     gpu.add_process(STRANGER, memory=GIB)
     wait_for(lambda: runner not in gpu.pids, "the runner to be killed")
-    assert f"process {STRANGER}" in agent.log()
+    wait_for(lambda: f"process {STRANGER}" in agent.log(), "the reason to be logged")
 
 
 def test_a_gpu_is_left_alone_while_nvml_is_missing_or_hangs(standin, project):
@@ -352,3 +352,23 @@ def test_a_bad_kernel_among_many_ends_only_its_own_task(standin, project, troubl
     }
     ended = project.sql("SELECT DISTINCT unit_id FROM task WHERE state IN ('errored', 'returned')")
     assert len(ended) == 1
+
+
+def test_units_side_by_side_do_not_share_what_a_setup_points_to(standin, project):
+    gpu = standin.add_gpu(launch_us=1000)
+    project.publish(standin.bundle("prelude"))
+    work.submit(project, "prelude", "--sweep=seed=1..80")
+    standin.add_agent(project)
+    assert [row["result"]["sum"] for row in project.results()] == [60 * n for n in range(1, 81)]
+    assert gpu.most_at_once > 1
+
+
+def test_memory_that_others_give_up_is_offered_while_a_runner_stays(standin, project):
+    gpu = standin.add_gpu(memory=4 * GIB, launch_us=LAUNCH_US)
+    other = gpu.add_process(STRANGER, memory=3 * GIB)
+    agent = start(standin, project)
+    assert work.await_state(agent, "computing")["memory_offered"] < GIB
+    runners = agent.runners()
+    other.end()
+    wait_for(lambda: work.device(agent)["memory_offered"] > 3 * GIB, "the memory to be offered")
+    assert agent.runners() == runners

@@ -1,9 +1,11 @@
 """The real agent, on the CPU, leaving for its owner and coming back."""
 
+import fcntl
 import glob
 import json
 import os
 import signal
+import subprocess
 import time
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
@@ -13,7 +15,7 @@ import pytest
 from harness.desktop import need, wayland_desktop, x11_desktop
 from harness.logind import Logind
 from harness.owner import DEVICE_SOURCES, ENDLESS, HOST_SOURCES, Owner, offer_chain
-from harness.programs import wait_for
+from harness.programs import process_fields, wait_for
 from harness.project import Project
 
 FAKETIME = "faketime/libfaketimeMT.so.1"
@@ -82,7 +84,7 @@ def test_a_headless_machine_computes_with_no_set_up_and_shows_each_source(busy):
 @pytest.mark.parametrize("make_desktop", [x11_desktop, wayland_desktop])
 def test_a_key_on_a_desktop_makes_the_runner_leave(busy, tmp_path, make_desktop):
     owner = Owner(busy, start=False, idle_seconds=0)
-    owner.starts_program(70, "Xorg")
+    owner.starts_program(70, "Xorg", uid=0)
     owner.agent.start()
     with make_desktop() as desktop:
         reporter = desktop.reporter(owner.agent.folder, tmp_path / "reporter.log").start()
@@ -297,7 +299,7 @@ def test_always_turns_the_sources_off_but_not_a_pause(busy):
 def test_a_lasting_pause_returns_unstarted_tasks_and_keeps_the_one_begun(project, bundles):
     offer_chain(project, bundles, *ENDLESS, "--sweep", "seed=1..3")
     owner = Owner(project, work_ahead_seconds=86400)
-    begun = owner.awaits_checkpoint()["id"]
+    begun = owner.awaits_checkpoint(least_ms=1000)["id"]
     owner.awaits(lambda: owner.project()["tasks_held"] > 1, "a task in reserve")
     report(owner, "active")
     saved = owner.awaits_rest("is in use")["tasks_saved"]
@@ -369,3 +371,52 @@ def test_a_silent_reporter_counts_as_active_until_its_user_logs_out(silence, bun
     owner.awaits_rest('counts as in use. Run "lull-idle run"')
     logind.remove_session(session)
     owner.awaits_work()
+
+
+def test_a_moments_work_does_not_hold_a_unit_through_a_pause(project, bundles):
+    offer_chain(project, bundles, *ENDLESS)
+    owner = Owner(project, return_after_seconds=0)
+    owner.awaits(lambda: owner.cpu()["task"], "work")
+    owner.agent.ask(command="pause")
+    saved = owner.awaits_rest("paused")["tasks_saved"]
+    if saved and saved[0]["saved_ms"] >= 1000:
+        pytest.skip("this machine is so busy that the pause came a second late")
+    owner.awaits(lambda: project.task_states() == ["returned"], "the task to go back")
+
+
+def test_a_reporter_that_has_died_counts_at_once_until_the_owner_forgets_it(busy):
+    owner = Owner(busy, idle_seconds=0)
+    if (child := os.fork()) == 0:
+        try:
+            report(owner, "idle")
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    assert "resume" in owner.awaits_rest("fallen silent")["reason"]
+    owner.types("resume")
+    owner.awaits_work()
+
+
+def test_ctrl_z_takes_the_runner_away_before_the_agent_stops(busy):
+    owner = Owner(busy)
+    owner.awaits_work()
+    owner.agent.process.send_signal(signal.SIGTSTP)
+    wait_for(lambda: process_fields(owner.agent.process.pid)[0] == "T", "the agent to stop")
+    assert not owner.agent.runners()
+    owner.agent.process.send_signal(signal.SIGCONT)
+    owner.awaits_work()
+
+
+def test_a_log_that_nobody_reads_does_not_keep_the_agent_from_leaving(busy):
+    owner = Owner(busy, start=False)
+    reading, writing = os.pipe()
+    os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+    owner.agent.process = subprocess.Popen(
+        owner.agent.command, stderr=writing, env={**os.environ, **owner.agent.env}
+    )
+    wait_for(owner.agent.runners, "a runner")
+    owner.types("pause")
+    assert not owner.agent.runners()
+    assert owner.agent.stop() is None
+    os.close(reading)
+    os.close(writing)

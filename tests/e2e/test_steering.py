@@ -13,7 +13,7 @@ import pytest
 
 from harness.desktop import NOBODY
 from harness.owner import ENDLESS, Owner, offer_chain, offer_plate
-from harness.programs import BIN, wait_for
+from harness.programs import BIN, run, wait_for
 from harness.project import Project
 
 MIB = 1 << 20
@@ -419,3 +419,44 @@ def test_a_project_with_no_work_saves_up_no_claim(contest):
     """Making up for the wait would put it ahead of its share by three times the head start."""
     history = contest[1].result()
     assert max(large_ms - 3 * small_ms for small_ms, large_ms in history) < 2.4 * HEAD_START_MS
+
+
+@pytest.mark.parametrize(
+    "lines, words",
+    [
+        (
+            'pause_for_programs = "blender", "obs"',
+            "line 1: write pause_for_programs with no quotes",
+        ),
+        (
+            "schedule = weekdays 6pm-8am ; weekends",
+            "line 1: in schedule, a semicolon after a space",
+        ),
+        ("[1]\ngpu_percent = 20", "line 2: [1] does not name a GPU"),
+        ("[GPU 1]\nmax_gpu_watts = 20", "line 2: [GPU 1] does not name a GPU"),
+        ("[GPU-0]\ngpu_percent = 20", "line 2: [GPU-0] does not name a GPU"),
+    ],
+)
+def test_a_setting_that_would_be_half_read_is_refused(project, lines, words):
+    owner = Owner(project, start=False)
+    owner.conf.write_text(lines)
+    assert words in owner.types("set", status=1) and words in owner.types("status")
+
+
+def test_set_follows_a_link_lists_programs_and_says_when_a_flag_wins(project, tmp_path):
+    owner = Owner(project)
+    owner.conf.rename(tmp_path / "mine")
+    owner.conf.symlink_to(tmp_path / "mine")
+    assert "obs, Final Fantasy," in owner.types("set", "pause_for_programs", "obs", "Final Fantasy")
+    assert owner.conf.is_symlink()
+    assert owner.types("set", "pause_for_programs") == "pause_for_programs = obs, Final Fantasy\n"
+    assert "keeps to its --cpu flag" in owner.types("set", "cpu_threads", "0")
+
+
+def test_a_machine_that_cannot_compute_or_a_wrong_folder_is_named(project, tmp_path):
+    owner = Owner(project)
+    owner.types("join", project.join_link, "--allow", "none")
+    assert "--allow cpu" in owner.status()["summary"]
+    assert "--allow cpu" in owner.doctor(1)["cpu"]["detail"]
+    said = run("lull-agent", "--dir", tmp_path / "typo", "pause", status=1).stderr
+    assert "no project has been joined" in said and not (tmp_path / "typo").exists()

@@ -95,7 +95,7 @@ class Owner:
         assert not self.agent.runners()
         return cpu
 
-    def awaits_checkpoint(self):
+    def awaits_checkpoint(self, least_ms=1):
         """Returns the task. On a busy machine, a runner may get too little time to save it."""
 
         def interrupt():
@@ -103,7 +103,7 @@ class Owner:
             self.agent.ask(command="pause")
             saved = self.awaits_rest("paused")["tasks_saved"]
             self.agent.ask(command="resume")
-            return saved
+            return saved and saved[0]["saved_ms"] >= least_ms
 
         self.awaits(interrupt, "a checkpoint")
         return self.awaits_work()
@@ -131,8 +131,10 @@ class Owner:
             (self.agent.root / "draft").write_text(f"{content}\n")
             (self.agent.root / "draft").replace(self.agent.root / folder / name)
 
-    def starts_program(self, pid, name):
-        self.writes(f"proc/{pid}", status="Name:\nUid:\t1000", cmdline=f"/bin/{name}\0", comm=name)
+    def starts_program(self, pid, name, uid=1000):
+        self.writes(
+            f"proc/{pid}", status=f"Name:\nUid:\t{uid}", cmdline=f"/bin/{name}\0", comm=name
+        )
 
     def ends_program(self, pid):
         shutil.rmtree(self.agent.root / f"proc/{pid}")

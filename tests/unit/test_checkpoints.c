@@ -76,7 +76,13 @@ static bool await_slice(struct stream *stream, int slot, double *elapsed_ns, str
     return mark_slice(stream, slot, unused);
 }
 
-static const struct backend backend = {.upload = upload,
+static int64_t capacity(void)
+{
+    return 1;
+}
+
+static const struct backend backend = {.capacity = capacity,
+                                       .upload = upload,
                                        .download = download,
                                        .set_bytes = set_bytes,
                                        .begin_slice = mark_slice,
@@ -85,7 +91,8 @@ static const struct backend backend = {.upload = upload,
 static struct workspace space;
 static struct execution run;
 static struct variables variables = {.backend = &backend};
-static struct image_subject subject = {&run, &unit, &variables, {-1, 0}};
+static struct image_subject subject = {
+    &run, &unit, &variables, {-1, 0}, .most_slept_ms = INT64_MAX};
 static struct store *const store = &subject.store;
 static enum turn turn;
 

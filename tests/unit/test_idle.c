@@ -52,7 +52,7 @@ static const struct finding *host_after(int64_t span_ms)
 
 static bool hear(uid_t uid, const char *name, const char *state)
 {
-    return desktops_hear(&host.desktops, uid, name, "x11", state, host.now_ms, &err);
+    return desktops_hear(&host.desktops, uid, 0, name, "x11", state, host.now_ms, &err);
 }
 
 static void log_in(uid_t uid, const char *user)
@@ -289,6 +289,24 @@ static void our_runners_are_not_others_even_in_a_container(void **state)
             load_gpu(0, 0);
         }
     }
+}
+
+static void a_stranger_that_was_taken_for_our_runner_does_not_stay_ours(void **state)
+{
+    (void)state;
+    begin();
+    gpu_over(1);
+    start_runner();
+    list_process(STRANGER, MIB);
+    gpu_over(1);
+    list_process(9000, MIB);
+    assert_int_equal(gpu_over(1), FINDING_URGENT);
+    gpu_use_note_exit(&gpu.use, host.now_ms);
+    nvml.process_count = 1;
+    gpu_over(200);
+    assert_int_equal(gpu_over(1), FINDING_CLEAR);
+    nvml.processes[0].amount = 4 * GIB;
+    assert_int_equal(gpu_over(1), FINDING_URGENT);
 }
 
 static void a_new_process_is_urgent_even_as_our_runner_starts(void **state)
@@ -641,6 +659,7 @@ RUN_TESTS(cmocka_unit_test(a_desktop_is_free_only_after_the_idle_time),
           cmocka_unit_test(a_film_or_a_game_blocks_until_it_has_been_over_for_a_while),
           cmocka_unit_test(our_runners_are_not_others_even_in_a_container),
           cmocka_unit_test(a_new_process_is_urgent_even_as_our_runner_starts),
+          cmocka_unit_test(a_stranger_that_was_taken_for_our_runner_does_not_stay_ours),
           cmocka_unit_test(a_device_that_is_unseen_paused_hot_or_broken_says_so),
           cmocka_unit_test(a_gpu_offers_what_its_own_limits_and_others_leave),
           cmocka_unit_test(a_card_settles_just_within_its_limits),
