@@ -148,6 +148,7 @@ def kill_runner(rig):
 def kill_agent(rig):
     """Once there is a checkpoint on disk, so that the same task goes on."""
     if not rig.agent.files("checkpoints"):
+        time.sleep(1)  # less work than this is not written
         with key_press(rig):
             wait_for(lambda: any(t["is_on_disk"] for t in rig.device()["tasks_saved"]), "a write")
         rig.next_pulse()
