@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "db/query.h"
@@ -11,12 +12,21 @@ static const char writer_settings[] = "PRAGMA journal_mode = WAL;"
                                       "PRAGMA cache_size = -65536;"
                                       "PRAGMA journal_size_limit = 67108864;";
 
+/* Counting its memory makes SQLite take a lock for every allocation. */
+static void configure_sqlite(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 bool db_open(const char *path, enum db_mode mode, struct db **db, struct error *err)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     const int flags = SQLITE_OPEN_NOMUTEX |
                       (mode == DB_READ ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE) |
                       (mode == DB_CREATE ? SQLITE_OPEN_CREATE : 0);
     struct db *opened = memory_new(1, sizeof *opened);
+
+    pthread_once(&once, configure_sqlite);
     bool ok = sqlite3_open_v2(path, &opened->handle, flags, NULL) == SQLITE_OK ||
               error_set(err, ERR_STORE, "%s", sqlite3_errmsg(opened->handle));
 

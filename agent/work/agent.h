@@ -153,7 +153,7 @@ struct project {
     bool is_leaving; /* for good */
 
     bool must_sync;
-    int64_t sync_number, generation, synced_ms, renew_ms;
+    int64_t sync_number, generation, synced_ms, reported_ms, renew_ms;
     struct backoff backoff;
     bool is_dry[HOST_MAX_DEVICES];  /* the server had nothing for that station, and will say when */
     double turns[HOST_MAX_DEVICES]; /* the time that it has had there, over its share */

@@ -1,6 +1,7 @@
 /* The thread that syncs with a project: when it has reports, is short of work, has been told of
  * news, or must renew its leases. */
 #include <inttypes.h>
+#include <sodium.h>
 
 #include "agent/work/demand.h"
 #include "agent/work/shift.h"
@@ -13,14 +14,14 @@
 #define RENEW_LEAST_MS 100
 /* A server that says there is more, and gives none, is not asked again at once. */
 #define FRUITLESS_REST_MS 50
-/* While a device has other work in hand, a report waits this long for more to share its sync. */
+/* While a device has other work in hand, reports go no more often than this. */
 #define GATHER_MS 100
 #define FAREWELL_MS 3000
 /* A download this quiet is not counted on, so other work is asked for, up to a point. */
 #define STALLED_AFTER_MS 3000
 #define MOST_STALLED 8
-/* What a report may take, apart from its outputs. */
-#define REPORT_FRAME_BYTES (4 * KIB)
+/* What a report may take, apart from its outputs' bytes. */
+#define REPORT_FRAME_BYTES (5 * KIB)
 
 static bool is_stalled(const struct task *task)
 {
@@ -107,7 +108,7 @@ static int64_t reports_due_ms(const struct project *project)
         if (is_due_to_send(project, task))
             due_ms = LESSER(due_ms, task->backoff.until_ms);
     }
-    return more_are_coming ? GREATER(due_ms, project->synced_ms + GATHER_MS) : due_ms;
+    return more_are_coming ? GREATER(due_ms, project->reported_ms + GATHER_MS) : due_ms;
 }
 
 static bool await_cause(struct project *project)
@@ -157,8 +158,13 @@ static void add_devices(const struct project *project, struct sync_request *requ
 
 static int64_t report_bytes(const struct report *report)
 {
-    return REPORT_FRAME_BYTES +
-           (int64_t)(report->outputs ? json_dumpb(report->outputs, NULL, 0, JSON_COMPACT) : 0);
+    int64_t size_bytes = REPORT_FRAME_BYTES;
+    const char *name;
+    json_t *output;
+
+    json_object_foreach(report->outputs, name, output)
+        size_bytes += (int64_t)json_string_length(json_object_get(output, "data"));
+    return size_bytes;
 }
 
 static void add_tasks(const struct project *project, struct sync_request *request, int64_t now_ms)
@@ -256,10 +262,12 @@ static void take_reply(struct project *project, const struct sync_request *reque
     project->renew_ms = GREATER(reply->renew_ms, RENEW_LEAST_MS);
     project_note_problem(project, NULL);
     /* Any report that is left unanswered must not be sent again at once. */
+    const int64_t now_ms = clock_monotonic_ms();
+    const uint32_t jitter = randombytes_random();
     for (int i = 0; i < request->report_count; i++) {
         struct task *task = task_find(project, request->reports[i].task);
 
-        task->backoff = agent_back_off(task->backoff, BACKOFF_LONGEST_MS);
+        task->backoff = backoff_after_failure(task->backoff, now_ms, BACKOFF_LONGEST_MS, jitter);
     }
     for (int i = 0; i < reply->answer_count; i++)
         take_answer(project, &reply->answers[i]);
@@ -296,6 +304,8 @@ static void sync_once(struct project *project, struct http *http, int64_t limit_
     if (!project->is_stopping)
         add_devices(project, &request, project->synced_ms);
     add_tasks(project, &request, project->synced_ms);
+    if (request.report_count)
+        project->reported_ms = project->synced_ms;
     json_t *body = sync_request_to_json(&request);
     agent_unlock(project->agent);
     const bool ok =

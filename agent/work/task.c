@@ -49,7 +49,7 @@ struct task *task_add_lease(struct project *project, const struct lease *lease)
     task->unit_number = lease->unit_number;
     task->estimate_ms = lease->estimate_ms;
     task->bundle_id = lease->bundle;
-    task->values = json_deep_copy(lease->values);
+    task->values = json_incref(lease->values);
     pthread_cond_signal(&project->to_fetch);
     return task;
 }

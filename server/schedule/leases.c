@@ -17,25 +17,30 @@ struct search {
     struct live_tasks live;
 };
 
+bool visit_find_batch(struct visit *visit, int64_t unit_id, struct error *err)
+{
+    return (visit->manifest && visit->batch.id == UNIT_BATCH(unit_id)) ||
+           catalog_of_unit(visit->schedule->catalog, visit->schedule->db, unit_id, &visit->batch,
+                           &visit->manifest, err);
+}
+
 bool visit_offer(struct visit *visit, const struct task_row *task, const struct unit_row *unit,
                  int place, struct error *err)
 {
     struct schedule *schedule = visit->schedule;
     struct sync_reply *reply = visit->reply;
-    const struct manifest *manifest;
-    struct batch_row batch;
     json_t *values;
 
-    if (!catalog_of_unit(schedule->catalog, schedule->db, unit->id, &batch, &manifest, err) ||
+    if (!visit_find_batch(visit, unit->id, err) ||
         !json_parse(unit->spec.bytes, unit->spec.size, &values, err))
         return false;
     json_array_append_new(reply->documents, values);
     reply->leases[reply->lease_count++] =
         (struct lease){task->id,
                        arena_string(&reply->arena, visit->devices[place].device.id),
-                       arena_string(&reply->arena, batch.name),
+                       arena_string(&reply->arena, visit->batch.name),
                        UNIT_NUMBER(unit->id),
-                       manifest->id,
+                       visit->manifest->id,
                        values,
                        schedule_memo(schedule, task->device_id, unit->lane_id)->run_ms};
     return true;

@@ -88,16 +88,15 @@ static void learn_pace(const struct filing *filing)
 static bool take_outputs(struct filing *filing, struct error *err)
 {
     struct schedule *schedule = filing->visit->schedule;
-    const struct manifest *manifest;
-    struct batch_row batch;
     struct unit unit;
     struct output outputs[APP_MAX_OUTPUTS];
     struct error why;
     bool has_files;
 
-    if (!catalog_of_unit(schedule->catalog, schedule->db, filing->unit.id, &batch, &manifest,
-                         err) ||
-        !unit_parse(&manifest->app, filing->unit.spec.bytes, &unit, err))
+    if (!visit_find_batch(filing->visit, filing->unit.id, err))
+        return false;
+    const struct manifest *manifest = filing->visit->manifest;
+    if (!unit_parse(&manifest->app, filing->unit.spec.bytes, &unit, err))
         return false;
     if (!fits_unit(filing, manifest, &unit, &why))
         return answer_with(filing, ANSWER_UNKNOWN, why.message) &&
@@ -105,7 +104,7 @@ static bool take_outputs(struct filing *filing, struct error *err)
     if (!outputs_unpack(&manifest->app, filing->packed.bytes, filing->packed.size, outputs, err))
         return false;
     /* Only a NaN disagrees with itself, and asking more hosts would not help. */
-    if (batch.quorum > 1 &&
+    if (filing->visit->batch.quorum > 1 &&
         agreement_of_reports(&manifest->app, outputs, outputs, &filing->difference) == AGREEMENT_NO)
         return end_without_outputs(filing, TASK_ERRORED, filing->difference.bytes, err);
     if (!has_all_files(filing, &manifest->app, outputs, &has_files, err))

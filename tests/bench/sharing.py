@@ -28,7 +28,13 @@ def sums(rig, name):
     return [row["result"]["sum"] for row in rig.project.results(name)]
 
 
-def compare(rig, unit_ms, spins):
+def spins_for(milliseconds):
+    return round(milliseconds * 10**7 / run_alone("chain", spins=10**7)["run_ms"])
+
+
+def compare(rig, unit_ms):
+    spins = spins_for(unit_ms)
+    rig.start_agent()
     name, spans = f"units_of_{unit_ms}_ms", [SPAN_SECONDS] * rig.trials
     rig.agent.set(max_streams=1)
     seeds = (ALONE_SECONDS + 1) * 1000 // unit_ms + 10
@@ -44,16 +50,20 @@ def compare(rig, unit_ms, spins):
     show_count(f"{name}_same_results", [a == b for a, b in zip(last, reversed(expected))])
 
 
-def measure_sharing(rig):
-    spins_per_ms = 10**7 / run_alone("chain", spins=10**7)["run_ms"]
+def measure_small(rig):
+    compare(rig, 50)
+
+
+def measure_tiny(rig):
+    compare(rig, 5)
+
+
+def measure_crowded(rig):
+    spins = spins_for(5)
     with resting_owner() as owner:
         floor = rig.card.used() + 16 * MIB
         time.sleep(1.5)
         rig.start_agent()
-        for unit_ms in (50, 5):
-            compare(rig, unit_ms, round(unit_ms * spins_per_ms))
-        rig.submit(
-            "chain", "long", "--sweep=seed=1..64", spins=round(5 * spins_per_ms), rounds=10**8
-        )
+        rig.submit("chain", "long", "--sweep=seed=1..64", spins=spins, rounds=10**8)
         wait_for(lambda: rig.device()["tasks_running"] == 32, "32 units to run at once")
         leave_often(rig, owner, floor, "key_beside_32_units", key_press)

@@ -34,17 +34,22 @@ def show_cost(rig, name):
 
 
 def measure_waiting(rig):
-    """After it has worked: for more work, for the owner to go, and for a busy GPU."""
+    """For more work, after it has done some."""
+    agent = rig.start_agent()
+    rig.submit("collatz", "short", "--sweep=count=1..100")
+    rig.await_batch("short")
+    wait_for(lambda: not agent.children(), "the runner to go")
+    show_cost(rig, "waiting_for_work")
+
+
+def measure_yielding(rig):
+    """For a GPU that a resting program has begun to use. The span takes in one look at it."""
     with resting_owner() as owner:
         time.sleep(1.5)
         agent = rig.start_agent(settle_seconds=30)
-        rig.submit("collatz", "short", "--sweep=count=1..100")
-        rig.await_batch("short")
-        wait_for(lambda: not agent.children(), "the runner to go")
-        show_cost(rig, "waiting_for_work")
-        rig.submit("ising", "long", size=8192, sweeps=ENDLESS_SWEEPS)
+        rig.submit("ising", "long", size=1024, sweeps=ENDLESS_SWEEPS)
         rig.next_pulse()
-        owner.draw(SPAN_SECONDS * rig.trials + 5)
+        owner.draw(SPAN_SECONDS * rig.trials + 4)
         began = time.monotonic()
         rig.await_gone()
         show("resting_program_wakes_to_runner_gone", time.monotonic() - began, "s")
