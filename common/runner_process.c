@@ -152,14 +152,6 @@ bool runner_broke_protocol(struct runner *runner, struct error *err)
                      "the runner sent something that it should not");
 }
 
-bool runner_never_started(struct runner *runner, struct error *err)
-{
-    runner_stop(runner);
-    return error_set(err, ERR_SYSTEM,
-                     "the runner did not start within %s; is the GPU driver stuck?",
-                     word_duration(RUNNER_START_MS).text);
-}
-
 bool runner_await(struct runner *runner, int wake_fd, int64_t until_ms)
 {
     for (;;) {
@@ -210,6 +202,9 @@ bool runner_await_greeting(struct runner *runner, enum packet_kind kind, int wak
 
     if (runner_await(runner, wake_fd, until_ms))
         return runner_receive(runner, err) && runner_check_greeting(runner, kind, err);
-    return runner_never_started(runner, err) ||
-           (clock_monotonic_ms() < until_ms && error_recode(err, ERR_GONE));
+    const bool was_woken = clock_monotonic_ms() < until_ms;
+    runner_stop(runner);
+    return error_set(err, was_woken ? ERR_GONE : ERR_SYSTEM,
+                     "the runner did not start within %s; is the GPU driver stuck?",
+                     word_duration(RUNNER_START_MS).text);
 }

@@ -30,9 +30,8 @@ bool runner_check_greeting(struct runner *runner, enum packet_kind kind, struct 
 /* Awaits, receives and checks one. Being woken gives ERR_GONE. */
 bool runner_await_greeting(struct runner *runner, enum packet_kind kind, int wake_fd,
                            struct error *err);
-/* These two stop the runner, and return false. */
+/* Stops the runner, and returns false. */
 bool runner_broke_protocol(struct runner *runner, struct error *err);
-bool runner_never_started(struct runner *runner, struct error *err);
 void runner_signal(struct runner *runner, int signal);
 /* Kills the runner, if there is one. That frees the GPU even in the middle of a launch. */
 void runner_stop(struct runner *runner);
