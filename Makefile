@@ -161,11 +161,13 @@ test-programs: programs $(UNIT_TESTS) $(if $(CUDA_HEADER),$(STANDIN))
 
 # PYTEST_ARGS picks tests, as in: make test PYTEST_ARGS='-k quorum'
 RUN_PYTHON = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON)
+# Most tests spend their time waiting. PYTEST_ARGS='-n 0' runs them one at a time.
+SIDE_BY_SIDE = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo --numprocesses=$(JOBS) --maxprocesses=8)
 
 test:
 	@packaging/setup test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
-	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e $(PYTEST_ARGS)
+	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e $(SIDE_BY_SIDE) $(PYTEST_ARGS)
 
 dist: all
 	@$(MAKE) --no-print-directory -j$(JOBS) apps $(if $(CUDA_HEADER),$(CHECKS))
