@@ -7,8 +7,9 @@
 #define APPLICATION_ID 0x6c756c6c /* "lull" */
 
 EMBED_FILE(migration_1, "db/migrations/001_start.sql");
+EMBED_FILE(migration_2, "db/migrations/002_files.sql");
 
-static const char *const migrations[] = {migration_1};
+static const char *const migrations[] = {migration_1, migration_2};
 
 static bool apply(struct db *db, int64_t version, struct error *err)
 {

@@ -10,8 +10,11 @@
 struct config {
     char name[SETTING_TEXT_BYTES], url[SETTING_TEXT_BYTES], listen[SETTING_TEXT_BYTES];
     char tls_certificate[SETTING_TEXT_BYTES], tls_key[SETTING_TEXT_BYTES];
+    bool tls;
+    char proxies[SETTING_TEXT_BYTES];
+    int64_t host_requests_per_second, address_connections;
     int independence;
-    int64_t lease_seconds, deadline_seconds, max_waiting_agents;
+    int64_t lease_seconds, deadline_seconds, straggler_seconds, max_waiting_agents;
 };
 
 void config_preset(struct config *config);

@@ -1,5 +1,6 @@
 #include <sodium.h>
 
+#include "server/commands.h"
 #include "server/init.h"
 #include "server/server.h"
 
@@ -20,11 +21,16 @@ int main(int argc, char **argv)
         {"tls-key", "FILE", "that certificate's key", false},
         {0},
     };
-    static const struct command commands[] = {
+    const struct command commands[] = {
         {"init", "DIR", 1, 1, "Make a project's folder, with its links", init_flags, init_project},
         {"run", "DIR", 1, 1, "Serve a project, with the settings in DIR/server.conf", NULL, run},
+        link_command,
+        backup_command,
+        restore_command,
+        check_command,
+        move_files_command,
     };
-    static const struct program program = {
+    const struct program program = {
         "lull-server", "Hands work to volunteers' agents, and validates what they report.", NULL,
         commands, COUNT_OF(commands)};
 

@@ -8,14 +8,14 @@
 #include "common/thread.h"
 #include "server/api/api.h"
 #include "server/files/store.h"
+#include "server/files/sweeper.h"
 #include "server/http/certificate.h"
 #include "server/http/listener.h"
-#include "server/schedule/submission.h"
+#include "server/keeper.h"
 #include "server/validate/comparer.h"
 
 #define KEEP_EVERY_MS 1000
 #define RETRY_COMPARISONS_MS 60000
-#define SWEEP_EVERY_MS 3600000
 
 static void close_reader(void *db)
 {
@@ -33,50 +33,6 @@ bool server_reader(struct server *server, struct db **db, struct error *err)
     return true;
 }
 
-static void spread_news(void *context, const struct news *news)
-{
-    struct server *server = context;
-
-    if (news->has_work)
-        waiters_announce_work(server->waiters);
-    for (int i = 0; i < news->cancelled_count; i++)
-        waiters_announce_to(server->waiters, news->cancelled_hosts[i]);
-    if (news->has_comparisons)
-        chore_nudge(server->comparer);
-}
-
-static bool tidy(struct schedule *schedule, void *unused, struct error *err)
-{
-    (void)unused;
-    return schedule_expire(schedule, err) && submission_sweep(schedule, err);
-}
-
-/* Looks before it writes, so that an idle server leaves its disk alone. */
-static void keep_time(struct server *server)
-{
-    int64_t host_id = 1, batch_id = 0;
-    struct error err;
-    struct db *db;
-    bool ok = server_reader(server, &db, &err);
-
-    while (ok && !server->is_stopping && (host_id || batch_id)) {
-        const int64_t now_clock = writer_now_clock(server->writer);
-
-        waiters_release_overdue(server->waiters, clock_monotonic_ms());
-        ok = db_host_overdue(db, now_clock, &host_id, &err) &&
-             db_batch_stale(db, now_clock - SUBMISSION_PATIENCE_MS, &batch_id, &err) &&
-             (!(host_id || batch_id) || writer_run(server->writer, tidy, NULL, &err));
-    }
-    if (!ok)
-        log_line("cannot expire leases: %s", err.message);
-}
-
-static void sweep_staging(struct server *server)
-{
-    staged_remove_older(server->folder, clock_wall_ms() - GREATER(server->policy.deadline_ms,
-                                                                  SUBMISSION_PATIENCE_MS));
-}
-
 static void start_threads(struct server *server, struct schedule *schedule, int64_t most_waiting)
 {
     pthread_key_create(&server->readers, close_reader);
@@ -84,10 +40,10 @@ static void start_threads(struct server *server, struct schedule *schedule, int6
     /* The comparer needs the writer, whose news needs the comparer: so it idles until nudged. */
     server->comparer =
         chore_start(comparer_work, server, RETRY_COMPARISONS_MS, RETRY_COMPARISONS_MS);
-    server->writer = writer_start(schedule, spread_news, server);
+    server->writer = writer_start(schedule, keeper_spread_news, server);
     chore_nudge(server->comparer);
-    server->keeper = chore_start(keep_time, server, 0, KEEP_EVERY_MS);
-    server->sweeper = chore_start(sweep_staging, server, 0, SWEEP_EVERY_MS);
+    server->keeper = chore_start(keeper_work, server, 0, KEEP_EVERY_MS);
+    server->sweeper = chore_start(sweeper_work, server, 0, sweeper_interval_ms(&server->config));
 }
 
 static void stop_threads(struct server *server)
@@ -159,12 +115,14 @@ bool server_run(const char *folder, struct error *err)
                                      config_path(folder, server.config.tls_key).text,
                                      &options.certificate, err) &&
                     open_project(&server, &schedule, err) &&
+                    store_open(folder, &server.config, &server.store, err) &&
                     listener_open(server.config.listen, &options.socket, err) &&
                     serve(&server, &schedule, &options, err);
     certificate_free(&options.certificate);
     schedule_free(&schedule);
     db_close(schedule.db);
     catalog_free(server.catalog);
+    store_close(server.store);
     file_close(&lock);
     return ok;
 }

@@ -15,6 +15,7 @@ struct server {
     struct policy policy;
     struct public_key root;
     struct catalog *catalog;
+    struct store *store;
     struct writer *writer;
     struct waiters *waiters;
     struct chore *comparer, *keeper, *sweeper;

@@ -13,7 +13,10 @@ request_handler api_project, api_join;
 /* agent.c */
 request_handler api_sync, api_wait;
 /* files.c */
-request_handler api_file, api_upload_state, api_upload_prepare, api_upload_finish;
+request_handler api_file, api_upload_state, api_upload_prepare, api_upload_finish,
+    api_upload_direct;
+/* Replies with a stored file. Only ON_CONNECTION. */
+bool api_reply_stored(struct request *request, const struct file_ref *file, struct error *err);
 /* bundles.c */
 request_handler api_publish, api_app, api_bundle_part;
 /* submissions.c */

@@ -15,6 +15,17 @@ struct upload {
     struct staged staged;
 };
 
+bool api_reply_stored(struct request *request, const struct file_ref *file, struct error *err)
+{
+    return reply_file(request, store_path(request->server->folder, &file->sha256).text, err);
+}
+
+bool api_upload_direct(struct request *request, struct error *err)
+{
+    (void)request;
+    return error_set(err, ERR_CONFLICT, "this project keeps its files in its own folder");
+}
+
 bool api_file(struct request *request, struct error *err)
 {
     bool is_allowed = true;

@@ -4,7 +4,6 @@
 #include "common/outputs.h"
 #include "server/api/api.h"
 #include "server/api/row.h"
-#include "server/files/store.h"
 
 #define CHUNK_BYTES 16384
 #define NDJSON "application/x-ndjson"
@@ -140,9 +139,9 @@ bool api_result_file(struct request *request, struct error *err)
             return outputs[i].bytes
                        ? reply_bytes(request, "application/octet-stream", outputs[i].bytes,
                                      (size_t)outputs[i].size_bytes)
-                       : reply_file(request,
-                                    store_path(request->server->folder, &outputs[i].sha256).text,
-                                    err);
+                       : api_reply_stored(
+                             request, &(struct file_ref){outputs[i].sha256, outputs[i].size_bytes},
+                             err);
     return error_set(err, ERR_NOT_FOUND, "%s has no output called %s", app->name,
                      request->parts[2]);
 }

@@ -14,6 +14,48 @@ struct path store_path(const char *folder, const struct hash *sha256)
     return path_printf("%s/files/%.2s/%s", folder, hex.text, hex.text);
 }
 
+struct store {
+    struct path folder;
+};
+
+bool store_open(const char *folder, const struct config *config, struct store **store,
+                struct error *err)
+{
+    (void)config, (void)err;
+    *store = memory_copy(&(struct store){path_printf("%s", folder)}, sizeof **store);
+    return true;
+}
+
+void store_close(struct store *store)
+{
+    free(store);
+}
+
+bool store_read(struct store *store, const struct hash *sha256, store_sink *sink, void *context,
+                struct error *err)
+{
+    const struct path path = store_path(store->folder.text, sha256);
+    char chunk[65536];
+    ssize_t size;
+    int fd;
+    bool ok = file_open(path.text, &fd, NULL, err);
+
+    while (ok && (size = read(fd, chunk, sizeof chunk)) != 0)
+        ok = size > 0 ? sink(context, chunk, (size_t)size, err)
+                      : error_errno(err, "cannot read %s", path.text);
+    file_close(&fd);
+    return ok;
+}
+
+bool store_put(struct store *store, const struct file_ref *file, const char *path,
+               struct error *err)
+{
+    const struct path target = store_path(store->folder.text, &file->sha256);
+
+    return folder_make(path_parent(target.text).text, 0700, err) &&
+           file_copy(path, target.text, err);
+}
+
 static struct path staging_path(const char *folder, const char *name)
 {
     return path_printf("%s/staging/%s", folder, name);

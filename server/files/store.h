@@ -4,6 +4,28 @@
 
 #include "common/file.h"
 #include "common/hash.h"
+#include "server/config.h"
+
+/* Under the project's folder. Whoever needs every stored file to stay holds a shared flock on it.
+ */
+#define STORE_LOCK_FILE "files.lock"
+
+/* Any thread may use a store. */
+struct store;
+
+/* Reaches no network, so it succeeds while a remote store is down. */
+bool store_open(const char *folder, const struct config *config, struct store **store,
+                struct error *err);
+void store_close(struct store *store);
+
+typedef bool store_sink(void *context, const char *bytes, size_t size, struct error *err);
+/* Passes on all that is stored under a hash, unchecked. ERR_NOT_FOUND if nothing is, and ERR_BUSY
+ * if the store cannot be reached. */
+bool store_read(struct store *store, const struct hash *sha256, store_sink *sink, void *context,
+                struct error *err);
+/* Stores a copy of a file that the caller has checked, and returns once that is durable. */
+bool store_put(struct store *store, const struct file_ref *file, const char *path,
+               struct error *err);
 
 struct path store_path(const char *folder, const struct hash *sha256);
 

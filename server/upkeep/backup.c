@@ -1,0 +1,3 @@
+#include "server/commands.h"
+
+const struct command backup_command = {.name = "backup"};

@@ -1,0 +1,3 @@
+#include "server/commands.h"
+
+const struct command check_command = {.name = "check"};
