@@ -293,6 +293,15 @@ void app_free(struct app *app)
     arena_free(&app->arena);
 }
 
+int app_input_count(const struct app *app)
+{
+    int count = 0;
+
+    for (int i = 0; i < app->buffer_count; i++)
+        count += app->buffers[i].role == ROLE_INPUT;
+    return count;
+}
+
 int app_find_param(const struct app *app, const char *name)
 {
     for (int i = 0; i < app->param_count; i++)

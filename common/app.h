@@ -108,6 +108,7 @@ struct app {
 /* The caller calls app_free afterwards, whether or not this succeeds. */
 bool app_read(const json_t *json, struct app *app, struct error *err);
 void app_free(struct app *app);
+int app_input_count(const struct app *app);
 /* Both give -1 if there is none. */
 int app_find_param(const struct app *app, const char *name);
 int app_find_buffer(const struct app *app, const char *name);

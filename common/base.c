@@ -40,6 +40,13 @@ void *memory_resize(void *memory, size_t count, size_t size)
     return or_abort(reallocarray(memory, GREATER(count, 1), size));
 }
 
+void *memory_grow(void *items, int count, size_t size)
+{
+    const bool is_full = count >= 8 && (count & (count - 1)) == 0;
+
+    return !items || is_full ? memory_resize(items, GREATER(2 * (size_t)count, 8), size) : items;
+}
+
 void *memory_copy(const void *bytes, size_t size)
 {
     char *copy = memory_new(size + 1, 1);

@@ -24,6 +24,8 @@ void base_start(void);
  * program survives being killed, so there is nothing better to do. New memory is zeroed. */
 void *memory_new(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+/* Makes room for one more item in a list that has `count`, and that only this has allocated. */
+void *memory_grow(void *items, int count, size_t size) __attribute__((returns_nonnull));
 void *memory_copy(const void *bytes, size_t size) __attribute__((returns_nonnull));
 char *string_copy(const char *string) __attribute__((returns_nonnull));
 

@@ -222,16 +222,20 @@ const struct bundle_file *manifest_find_file(const struct manifest *manifest, co
     return NULL;
 }
 
+bool manifest_has_code_for(const struct manifest *manifest, const struct device *device)
+{
+    if (device->kind == DEVICE_CPU)
+        return manifest->cpu_variant && text_equal(manifest->machine, device->machine);
+    return device->kind == DEVICE_CUDA && manifest->fatbin &&
+           device->arch >= manifest->least_arch && device->driver >= manifest->least_driver;
+}
+
 bool manifest_runs_on(const struct manifest *manifest, const struct device *device,
                       struct error *err)
 {
     struct text devices = {0};
 
-    if (device->kind == DEVICE_CPU && manifest->cpu_variant &&
-        text_equal(manifest->machine, device->machine))
-        return true;
-    if (device->kind == DEVICE_CUDA && manifest->fatbin && device->arch >= manifest->least_arch &&
-        device->driver >= manifest->least_driver)
+    if (manifest_has_code_for(manifest, device))
         return true;
     manifest_describe_devices(manifest, &devices);
     error_record(err, ERR_SYSTEM, "%s does not run on %s: it needs %s", manifest->app.name,

@@ -54,7 +54,8 @@ struct manifest {
 bool manifest_parse(const struct text *text, struct manifest **manifest, struct error *err);
 void manifest_free(struct manifest *manifest);
 const struct bundle_file *manifest_find_file(const struct manifest *manifest, const char *name);
-/* Whether the bundle has code for this device. If not, the error says what is missing. */
+bool manifest_has_code_for(const struct manifest *manifest, const struct device *device);
+/* The same, with an error that says what is missing. */
 bool manifest_runs_on(const struct manifest *manifest, const struct device *device,
                       struct error *err);
 /* The files that a runner on such a device loads: its code, then each table's, in order. */

@@ -7,6 +7,11 @@ static const char *const outcome_names[] = {"done", "errored", "returned", NULL}
 static const char *const answer_names[] = {"accepted", "duplicate",  "unneeded",
                                            "unknown",  "needs_file", NULL};
 
+int piece_most_rows(int input_count)
+{
+    return PIECE_MAX_ROWS / (1 + 3 * input_count);
+}
+
 /* Reads one item of a list into `item`. */
 typedef bool item_reader(const json_t *json, struct arena *arena, void *item, struct error *err);
 

@@ -19,9 +19,11 @@
 /* Submissions. */
 #define BATCH_MAX_UNITS INT64_C(100000000)
 #define PIECE_MAX_UNITS 2000
+#define PIECE_MAX_ROWS 20000
 #define PIECE_MAX_BYTES (4 * MIB)
 #define QUORUM_DEFAULT 2
 #define QUORUM_MOST 8
+#define PRIORITY_MOST 1000 /* and the least is minus this */
 
 enum outcome {
     OUTCOME_DONE,
@@ -97,6 +99,9 @@ struct sync_reply {
     struct arena arena; /* owns the lists */
     json_t *documents;  /* owns the leases' values, in a reply that is being made */
 };
+
+/* How many rows a piece may have. Each input costs the server about as much as three units. */
+int piece_most_rows(int input_count);
 
 json_t *report_to_json(const struct report *report);
 bool report_from_json(const json_t *json, struct report *report, struct error *err);

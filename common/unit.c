@@ -135,24 +135,80 @@ static bool size_buffer(const struct app *app, int index, struct unit *unit, str
                      word_bytes(UNIT_MAX_MEMORY_BYTES).text);
 }
 
-bool unit_read(const struct app *app, const json_t *json, struct unit *unit, struct error *err)
+/* What was given for each parameter and input, or NULL. */
+struct given {
+    const json_t *params[APP_MAX_PARAMS], *inputs[APP_MAX_BUFFERS];
+};
+
+static bool read_given(const struct app *app, const struct given *given, struct unit *unit,
+                       struct error *err)
 {
     const struct expr_values values = {.slots = unit->params, .counts = unit->counts};
-    const json_t *params = json_object_get(json, "params"),
-                 *inputs = json_object_get(json, "inputs");
-    bool ok = check_names(app, json, "params", err) && check_names(app, json, "inputs", err);
+    bool ok = true;
 
     unit->memory_bytes = 0;
     for (int i = 0; ok && i < app->param_count; i++)
-        ok = read_param(app, &app->params[i], json_object_get(params, app->params[i].name),
-                        &unit->params[i], err);
+        ok = read_param(app, &app->params[i], given->params[i], &unit->params[i], err);
     for (int i = 0; ok && i < app->buffer_count; i++)
-        ok = app->buffers[i].role != ROLE_INPUT ||
-             read_input(app, i, json_object_get(inputs, app->buffers[i].name), unit, err);
+        ok = app->buffers[i].role != ROLE_INPUT || read_input(app, i, given->inputs[i], unit, err);
     ok = ok && check_requirements(app, &values, err);
     for (int i = 0; ok && i < app->buffer_count; i++)
         ok = size_buffer(app, i, unit, err);
     return ok || error_recode(err, ERR_INVALID);
+}
+
+bool unit_read(const struct app *app, const json_t *json, struct unit *unit, struct error *err)
+{
+    const json_t *params = json_object_get(json, "params"),
+                 *inputs = json_object_get(json, "inputs");
+    struct given given;
+
+    for (int i = 0; i < app->param_count; i++)
+        given.params[i] = json_object_get(params, app->params[i].name);
+    for (int i = 0; i < app->buffer_count; i++)
+        given.inputs[i] = json_object_get(inputs, app->buffers[i].name);
+    return check_names(app, json, "params", err) && check_names(app, json, "inputs", err) &&
+           read_given(app, &given, unit, err);
+}
+
+bool unit_columns_read(const struct app *app, const json_t *names, struct unit_columns *columns,
+                       struct error *err)
+{
+    memset(columns, -1, sizeof *columns);
+    for (columns->count = 0; columns->count < json_array_size(names); columns->count++) {
+        const char *name = json_string_value(json_array_get(names, columns->count));
+
+        if (!name)
+            return error_set(err, ERR_INVALID, "each column must be a name");
+        const int param = app_find_param(app, name), buffer = app_find_buffer(app, name);
+        if (param < 0 && (buffer < 0 || app->buffers[buffer].role != ROLE_INPUT))
+            return unit_unknown_name(app, name, err);
+        int *place = param >= 0 ? &columns->params[param] : &columns->inputs[buffer];
+        if (*place >= 0)
+            return error_set(err, ERR_INVALID, "%s is given twice", name);
+        *place = (int)columns->count;
+    }
+    return true;
+}
+
+static const json_t *cell(const json_t *row, int place)
+{
+    return place < 0 ? NULL : json_array_get(row, (size_t)place);
+}
+
+bool unit_read_row(const struct app *app, const struct unit_columns *columns, const json_t *row,
+                   struct unit *unit, struct error *err)
+{
+    struct given given;
+
+    if (!json_is_array(row) || json_array_size(row) != columns->count)
+        return error_set(err, ERR_INVALID, "%s must be a list of %s, one for each column",
+                         json_brief(row).text, word_count((int64_t)columns->count, "value").text);
+    for (int i = 0; i < app->param_count; i++)
+        given.params[i] = cell(row, columns->params[i]);
+    for (int i = 0; i < app->buffer_count; i++)
+        given.inputs[i] = cell(row, columns->inputs[i]);
+    return read_given(app, &given, unit, err);
 }
 
 bool unit_parse(const struct app *app, const char *text, struct unit *unit, struct error *err)
@@ -187,6 +243,14 @@ json_t *unit_to_json(const struct app *app, const struct unit *unit)
         json_object_set_new(inputs, app->buffers[i].name, json_from_file_ref(&unit->inputs[i]));
     }
     return json_pack("{so so*}", "params", params, "inputs", inputs);
+}
+
+void unit_add_text(struct text *text, const struct app *app, const struct unit *unit)
+{
+    json_t *json = unit_to_json(app, unit);
+
+    json_add_text(text, json);
+    json_decref(json);
 }
 
 struct hash unit_digest(const struct app *app, const struct hash *bundle, const struct unit *unit)

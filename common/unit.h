@@ -15,10 +15,24 @@ struct unit {
 /* Reads {"params": {NAME: VALUE}, "inputs": {NAME: {"size", "sha256"}}}, fills in defaults, and
  * checks ranges, `require` and sizes. Other keys are ignored. Fails with ERR_INVALID. */
 bool unit_read(const struct app *app, const json_t *json, struct unit *unit, struct error *err);
+
+/* For units that come as rows: each parameter's and input's place in a row, or -1. */
+struct unit_columns {
+    int params[APP_MAX_PARAMS], inputs[APP_MAX_BUFFERS];
+    size_t count;
+};
+
+bool unit_columns_read(const struct app *app, const json_t *names, struct unit_columns *columns,
+                       struct error *err);
+/* As unit_read, from a list with a value for each column. */
+bool unit_read_row(const struct app *app, const struct unit_columns *columns, const json_t *row,
+                   struct unit *unit, struct error *err);
 /* The same from text, as the database holds it. */
 bool unit_parse(const struct app *app, const char *text, struct unit *unit, struct error *err);
 /* The form that unit_read takes, with every parameter given. */
 json_t *unit_to_json(const struct app *app, const struct unit *unit);
+/* The same as text. */
+void unit_add_text(struct text *text, const struct app *app, const struct unit *unit);
 /* Binds a report to exactly this bundle, these values and these inputs. */
 struct hash unit_digest(const struct app *app, const struct hash *bundle, const struct unit *unit);
 int64_t unit_buffer_bytes(const struct app *app, const struct unit *unit, int buffer);

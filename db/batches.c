@@ -3,21 +3,30 @@
 #include "db/query.h"
 
 #define SELECT_BATCH                                                                               \
-    "SELECT batch.id, account_id, bundle_id, name, state, quorum, unit_count, valid_count, "       \
-    "failed_count, last_seq, opened_ms, done_ms, app, version, last_problem "                      \
+    "SELECT batch.id, account_id, bundle_id, state, quorum, priority, unit_count, valid_count, "   \
+    "failed_count, leased_count, last_seq, retried_seq, trial_units, trial_clock, opened_ms, "     \
+    "done_ms, if_exists, fingerprint, target_id, name, app, version, last_problem "                \
     "FROM batch CROSS JOIN bundle ON bundle.id = bundle_id "
-#define SELECT_UNIT "SELECT id, lane_id, state, wanted, position, spec FROM unit "
 
-const char *const batch_state_names[] = {"filling", "running", "done", "abandoned", NULL};
-static const char *const unit_state_names[] = {"open", "valid", "failed", NULL};
+const char *const batch_state_names[] = {"filling",   "running", "paused",    "held", "done",
+                                         "cancelled", "merged",  "abandoned", NULL};
+const char *const if_exists_names[] = {"refuse", "match", "append", NULL};
+
+bool batch_is_unfinished(const struct batch_row *batch)
+{
+    return batch->state == BATCH_RUNNING || batch->state == BATCH_PAUSED ||
+           batch->state == BATCH_HELD;
+}
 
 bool db_batch_add(struct db *db, struct batch_row *batch, int64_t now_clock, struct error *err)
 {
     return query_insert(db,
-                        "INSERT INTO batch (name, account_id, bundle_id, state, quorum, "
-                        "filled_clock) VALUES (?, ?, ?, 'filling', ?, ?)",
+                        "INSERT INTO batch (name, account_id, bundle_id, state, quorum, priority, "
+                        "trial_units, if_exists, filled_clock) "
+                        "VALUES (?, ?, ?, 'filling', ?, ?, ?, ?, ?)",
                         WITH(TEXT(batch->name), INT(batch->account_id), INT(batch->bundle_id),
-                             INT(batch->quorum), INT(now_clock)),
+                             INT(batch->quorum), INT(batch->priority), INT(batch->trial_units),
+                             TEXT(if_exists_names[batch->if_exists]), INT(now_clock)),
                         &batch->id, err);
 }
 
@@ -27,15 +36,23 @@ static bool read_batch(struct rows rows, struct batch_row *batch, struct error *
         batch->id = rows_int(&rows);
         batch->account_id = rows_int(&rows);
         batch->bundle_id = rows_int(&rows);
-        rows_copy_text(&rows, batch->name, sizeof batch->name);
         batch->state = rows_choice(&rows, batch_state_names);
         batch->quorum = (int)rows_int(&rows);
+        batch->priority = (int)rows_int(&rows);
         batch->unit_count = rows_int(&rows);
         batch->valid_count = rows_int(&rows);
         batch->failed_count = rows_int(&rows);
+        batch->leased_count = rows_int(&rows);
         batch->last_seq = rows_int(&rows);
+        batch->retried_seq = rows_int(&rows);
+        batch->trial_units = rows_int(&rows);
+        batch->trial_clock = rows_int(&rows);
         batch->opened_ms = rows_int(&rows);
         batch->done_ms = rows_int(&rows);
+        batch->if_exists = rows_choice(&rows, if_exists_names);
+        batch->fingerprint = (uint64_t)rows_int(&rows);
+        batch->target_id = rows_int(&rows);
+        rows_copy_text(&rows, batch->name, sizeof batch->name);
         rows_copy_text(&rows, batch->app, sizeof batch->app);
         batch->version = rows_int(&rows);
         rows_copy_text(&rows, batch->last_problem, sizeof batch->last_problem);
@@ -51,8 +68,10 @@ bool db_batch_get(struct db *db, int64_t id, struct batch_row *batch, struct err
 bool db_batch_named(struct db *db, const char *name, struct batch_row *batch, struct error *err)
 {
     return read_batch(
-        query(db, SELECT_BATCH "WHERE name = ? AND opened_ms IS NOT NULL", WITH(TEXT(name))), batch,
-        err);
+               query(db, SELECT_BATCH "WHERE name = ? AND opened_ms IS NOT NULL", WITH(TEXT(name))),
+               batch, err) ||
+           (err->code == ERR_NOT_FOUND &&
+            error_set(err, ERR_NOT_FOUND, "there is no batch called %s", name));
 }
 
 bool db_batch_before(struct db *db, int64_t id, struct batch_row *batch, struct error *err)
@@ -64,164 +83,136 @@ bool db_batch_before(struct db *db, int64_t id, struct batch_row *batch, struct 
                       batch, err);
 }
 
-bool db_batch_grow(struct db *db, int64_t id, int64_t unit_count, int64_t now_clock,
+bool db_batches_unfinished(struct db *db, int64_t **ids, int *count, struct error *err)
+{
+    struct rows rows = query(db,
+                             "SELECT id FROM batch INDEXED BY batch_by_state "
+                             "WHERE state IN ('running', 'paused', 'held') ORDER BY id",
+                             NULL);
+
+    *ids = NULL;
+    for (*count = 0; rows_next(&rows); ++*count) {
+        *ids = memory_grow(*ids, *count, sizeof **ids);
+        (*ids)[*count] = rows_int(&rows);
+    }
+    return rows_end(&rows, err);
+}
+
+bool db_batch_grow(struct db *db, const struct batch_row *batch, int64_t now_clock,
                    struct error *err)
 {
     return query_change_one(
         db,
-        "UPDATE batch SET unit_count = ?2, filled_clock = ?3 WHERE id = ?1 AND state = 'filling'",
-        WITH(INT(id), INT(unit_count), INT(now_clock)), err);
+        "UPDATE batch SET unit_count = ?2, fingerprint = ?3, filled_clock = ?4 "
+        "WHERE id = ?1 AND state = 'filling'",
+        WITH(INT(batch->id), INT(batch->unit_count), INT(batch->fingerprint), INT(now_clock)), err);
 }
 
-bool db_batch_open(struct db *db, int64_t id, int64_t wall_ms, struct error *err)
-{
-    return query_change_one(
-        db,
-        "UPDATE batch SET state = 'running', opened_ms = ?2 WHERE id = ?1 AND state = 'filling'",
-        WITH(INT(id), INT(wall_ms)), err);
-}
-
-bool db_batch_count_outcome(struct db *db, int64_t id, bool is_valid, int64_t wall_ms, int64_t *seq,
-                            struct error *err)
+bool db_batch_save_counts(struct db *db, const struct batch_row *batch, struct error *err)
 {
     return query_change_one(db,
-                            "UPDATE batch SET valid_count = valid_count + ?2, failed_count = "
-                            "failed_count + NOT ?2, "
-                            "last_seq = last_seq + 1 WHERE id = ?1 AND state = 'running'",
-                            WITH(INT(id), INT(is_valid)), err) &&
-           query_run(db,
-                     "UPDATE batch SET state = 'done', done_ms = ?2 WHERE id = ?1 AND valid_count "
-                     "+ failed_count = unit_count",
-                     WITH(INT(id), INT(wall_ms)), err) &&
-           query_int(db, "SELECT last_seq FROM batch WHERE id = ?", WITH(INT(id)), seq, err);
+                            "UPDATE batch SET valid_count = ?2, failed_count = ?3, "
+                            "leased_count = ?4, last_seq = ?5 WHERE id = ?1",
+                            WITH(INT(batch->id), INT(batch->valid_count), INT(batch->failed_count),
+                                 INT(batch->leased_count), INT(batch->last_seq)),
+                            err);
 }
 
-bool db_batch_note_problem(struct db *db, int64_t id, const char *problem, struct error *err)
+bool db_batch_save(struct db *db, const struct batch_row *batch, struct error *err)
 {
-    return query_change_one(db, "UPDATE batch SET last_problem = ?2 WHERE id = ?1",
-                            WITH(INT(id), TEXT(problem)), err);
+    return db_batch_save_counts(db, batch, err) &&
+           query_change_one(
+               db,
+               "UPDATE batch SET state = ?2, priority = ?3, unit_count = ?4, retried_seq = ?5, "
+               "trial_units = ?6, trial_clock = ?7, opened_ms = ?8, done_ms = ?9, "
+               "target_id = ?10, last_problem = ?11 WHERE id = ?1",
+               WITH(INT(batch->id), TEXT(batch_state_names[batch->state]), INT(batch->priority),
+                    INT(batch->unit_count), INT(batch->retried_seq), INT(batch->trial_units),
+                    INT(batch->trial_clock), INT_OR_NULL(batch->opened_ms),
+                    INT_OR_NULL(batch->done_ms), INT(batch->target_id), TEXT(batch->last_problem)),
+               err);
 }
 
 bool db_batch_stale(struct db *db, int64_t clock, int64_t *id, struct error *err)
 {
     return query_int(db,
-                     "SELECT id FROM batch WHERE state IN ('filling', 'abandoned') AND "
-                     "filled_clock <= ? LIMIT 1",
+                     "SELECT id FROM batch WHERE state IN ('filling', 'merged') AND "
+                     "filled_clock <= ?1 AND "
+                     "batch.id NOT IN (SELECT source_id FROM job) LIMIT 1",
                      WITH(INT(clock)), id, err);
 }
 
-bool db_batch_delete_some(struct db *db, int64_t id, struct error *err)
+bool db_part_add(struct db *db, const struct part_row *part, struct error *err)
 {
-    const struct bound *batch = WITH(INT(id));
-    int64_t left;
+    return query_change_one(db,
+                            "INSERT INTO batch_part (batch_id, fingerprint, unit_count, "
+                            "first_number) VALUES (?, ?, ?, ?)",
+                            WITH(INT(part->batch_id), INT(part->fingerprint), INT(part->unit_count),
+                                 INT(part->first_number)),
+                            err);
+}
 
-    if (!query_change_one(
-            db,
-            "UPDATE batch SET state = 'abandoned', unit_count = max(unit_count - 2000, 0) "
-            "WHERE id = ? AND opened_ms IS NULL",
-            batch, err) ||
-        !query_int(db, "SELECT unit_count FROM batch WHERE id = ?", batch, &left, err) ||
-        !query_run(db, "DELETE FROM unit WHERE id > ? AND id < ?",
-                   WITH(INT(UNIT_ID(id, left)), INT(UNIT_ID(id + 1, 0))), err))
-        return false;
-    return left > 0 || (query_run(db, "DELETE FROM lane WHERE batch_id = ?", batch, err) &&
-                        query_change_one(db, "DELETE FROM batch WHERE id = ?", batch, err));
+bool db_part_find(struct db *db, struct part_row *part, struct error *err)
+{
+    return query_int(db,
+                     "SELECT first_number FROM batch_part "
+                     "WHERE batch_id = ? AND fingerprint = ? AND unit_count = ?",
+                     WITH(INT(part->batch_id), INT(part->fingerprint), INT(part->unit_count)),
+                     &part->first_number, err);
+}
+
+bool db_part_first_count(struct db *db, int64_t batch_id, int64_t *count, struct error *err)
+{
+    return query_int(db,
+                     "SELECT unit_count FROM batch_part WHERE batch_id = ? AND first_number = 1",
+                     WITH(INT(batch_id)), count, err);
 }
 
 bool db_lane_admit(struct db *db, struct lane_row *lane, struct error *err)
 {
     return query_run(db,
-                     "INSERT INTO lane (batch_id, size_class, memory_bytes) VALUES (?1, ?2, ?3) "
-                     "ON CONFLICT DO UPDATE SET memory_bytes = max(memory_bytes, ?3)",
-                     WITH(INT(lane->batch_id), INT(lane->size_class), INT(lane->memory_bytes)),
+                     "INSERT INTO lane (batch_id, size_class, memory_bytes, fresh_count) "
+                     "VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
+                     "SET memory_bytes = max(memory_bytes, ?3), fresh_count = fresh_count + ?4",
+                     WITH(INT(lane->batch_id), INT(lane->size_class), INT(lane->memory_bytes),
+                          INT(lane->fresh_count)),
                      err) &&
            query_int(db, "SELECT id FROM lane WHERE batch_id = ? AND size_class = ?",
                      WITH(INT(lane->batch_id), INT(lane->size_class)), &lane->id, err);
 }
 
-bool db_lane_next(struct db *db, struct lane_row *lane, struct error *err)
+bool db_lanes_of_batch(struct db *db, int64_t batch_id, struct lane_row **lanes, int *count,
+                       struct error *err)
 {
-    struct rows rows =
-        query(db,
-              "SELECT lane.id, batch.id, size_class, memory_bytes, bundle_id "
-              "FROM batch INDEXED BY batch_by_state CROSS JOIN lane ON batch_id = batch.id "
-              "WHERE state = 'running' AND batch.id >= ?1 AND (batch.id > ?1 OR size_class > ?2) "
-              "AND EXISTS (SELECT 1 FROM unit WHERE lane_id = lane.id AND position IS NOT NULL) "
-              "ORDER BY batch.id, size_class LIMIT 1",
-              WITH(INT(lane->batch_id), INT(lane->size_class)));
+    struct rows rows = query(db,
+                             "SELECT id, size_class, memory_bytes, fresh_count, begun_wanted, "
+                             "turnaround_ms, run_ms FROM lane WHERE batch_id = ? "
+                             "ORDER BY size_class DESC",
+                             WITH(INT(batch_id)));
 
-    *lane = (struct lane_row){0};
-    if (rows_next(&rows)) {
+    *lanes = NULL;
+    for (*count = 0; rows_next(&rows); ++*count) {
+        *lanes = memory_grow(*lanes, *count, sizeof **lanes);
+        struct lane_row *lane = &(*lanes)[*count];
+
+        lane->batch_id = batch_id;
         lane->id = rows_int(&rows);
-        lane->batch_id = rows_int(&rows);
         lane->size_class = rows_int(&rows);
         lane->memory_bytes = rows_int(&rows);
-        lane->bundle_id = rows_int(&rows);
+        lane->fresh_count = rows_int(&rows);
+        lane->begun_wanted = rows_int(&rows);
+        lane->turnaround_ms = rows_int(&rows);
+        lane->run_ms = rows_int(&rows);
     }
     return rows_end(&rows, err);
 }
 
-bool db_unit_add(struct db *db, int64_t id, int64_t lane_id, int wanted, const char *spec,
-                 struct error *err)
-{
-    return query_change_one(
-        db,
-        "INSERT INTO unit (id, lane_id, state, wanted, position, spec) VALUES (?, ?, 'open', ?, ?, "
-        "?)",
-        WITH(INT(id), INT(lane_id), INT(wanted), INT(POSITION_FRESH + UNIT_NUMBER(id)), TEXT(spec)),
-        err);
-}
-
-bool db_unit_add_input(struct db *db, int64_t id, const struct hash *sha256, struct error *err)
-{
-    return query_run(db, "INSERT OR IGNORE INTO unit_input VALUES (?, ?)",
-                     WITH(INT(id), HASH(sha256)), err);
-}
-
-static void read_unit(struct rows *rows, struct unit_row *unit)
-{
-    unit->id = 0;
-    if (!rows_next(rows))
-        return;
-    unit->id = rows_int(rows);
-    unit->lane_id = rows_int(rows);
-    unit->state = rows_choice(rows, unit_state_names);
-    unit->wanted = (int)rows_int(rows);
-    unit->position = rows_int(rows);
-    rows_bytes(rows, &unit->spec);
-}
-
-bool db_unit_get(struct db *db, int64_t id, struct unit_row *unit, struct error *err)
-{
-    struct rows rows = query(db, SELECT_UNIT "WHERE id = ?", WITH(INT(id)));
-
-    read_unit(&rows, unit);
-    return rows_end_found(&rows, "unit", err);
-}
-
-bool db_unit_queued_after(struct db *db, int64_t lane_id, int64_t position, struct unit_row *unit,
-                          struct error *err)
-{
-    struct rows rows =
-        query(db, SELECT_UNIT "WHERE lane_id = ? AND position > ? ORDER BY position LIMIT 1",
-              WITH(INT(lane_id), INT(position)));
-
-    read_unit(&rows, unit);
-    return rows_end(&rows, err);
-}
-
-bool db_unit_queue(struct db *db, int64_t id, int wanted, int64_t position, struct error *err)
+bool db_lane_save(struct db *db, const struct lane_row *lane, struct error *err)
 {
     return query_change_one(db,
-                            "UPDATE unit SET wanted = ?2, position = iif(?2 > 0, ?3, NULL) WHERE "
-                            "id = ?1 AND state = 'open'",
-                            WITH(INT(id), INT(wanted), INT(position)), err);
-}
-
-bool db_unit_close(struct db *db, int64_t id, enum unit_state state, int64_t seq, struct error *err)
-{
-    return query_change_one(db,
-                            "UPDATE unit SET state = ?2, seq = ?3, wanted = 0, position = NULL "
-                            "WHERE id = ?1 AND state = 'open'",
-                            WITH(INT(id), TEXT(unit_state_names[state]), INT(seq)), err);
+                            "UPDATE lane SET fresh_count = ?2, begun_wanted = ?3, "
+                            "turnaround_ms = ?4, run_ms = ?5 WHERE id = ?1",
+                            WITH(INT(lane->id), INT(lane->fresh_count), INT(lane->begun_wanted),
+                                 INT(lane->turnaround_ms), INT(lane->run_ms)),
+                            err);
 }

@@ -1,89 +1,88 @@
-/* Batches, their lanes, and their units. */
+/* Batches and their lanes. */
 #pragma once
 
 #include "common/protocol.h"
 #include "db/db.h"
+#include "db/units.h"
 
 enum batch_state {
     BATCH_FILLING,
     BATCH_RUNNING,
+    BATCH_PAUSED,
+    BATCH_HELD, /* its trial failed */
     BATCH_DONE,
+    BATCH_CANCELLED,
+    BATCH_MERGED, /* a submission that repeated or extended another batch */
     BATCH_ABANDONED,
 };
 
-extern const char *const batch_state_names[];
+/* What a submission does if its name is taken. */
+enum if_exists {
+    IF_EXISTS_REFUSE,
+    IF_EXISTS_MATCH, /* nothing, provided that the batch was made from the same units */
+    IF_EXISTS_APPEND,
+};
+
+extern const char *const batch_state_names[], *const if_exists_names[];
 
 struct batch_row {
     int64_t id, account_id, bundle_id;
-    char name[NAME_BYTES];
     enum batch_state state;
-    int quorum;
-    int64_t unit_count, valid_count, failed_count, last_seq;
+    int quorum, priority;
+    int64_t unit_count, valid_count, failed_count, leased_count, last_seq, retried_seq;
+    int64_t trial_units, trial_clock;
     int64_t opened_ms, done_ms;
-    char app[NAME_BYTES];
+    enum if_exists if_exists;
+    uint64_t fingerprint;
+    int64_t target_id;
+    char name[NAME_BYTES], app[NAME_BYTES];
     int64_t version;
     char last_problem[MESSAGE_BYTES];
 };
 
-/* Takes the row's name, account, bundle and quorum, and sets its id. */
+/* Whether its units may still be decided. */
+bool batch_is_unfinished(const struct batch_row *batch);
+
+/* Adds a hidden batch, and sets the row's id. */
 bool db_batch_add(struct db *db, struct batch_row *batch, int64_t now_clock, struct error *err);
 bool db_batch_get(struct db *db, int64_t id, struct batch_row *batch, struct error *err);
 /* These two never see a hidden batch. */
 bool db_batch_named(struct db *db, const char *name, struct batch_row *batch, struct error *err);
 bool db_batch_before(struct db *db, int64_t id, struct batch_row *batch, struct error *err);
-bool db_batch_grow(struct db *db, int64_t id, int64_t unit_count, int64_t now_clock,
+/* The caller frees *ids. */
+bool db_batches_unfinished(struct db *db, int64_t **ids, int *count, struct error *err);
+/* Saves the count and the fingerprint of a batch that is filling. */
+bool db_batch_grow(struct db *db, const struct batch_row *batch, int64_t now_clock,
                    struct error *err);
-bool db_batch_open(struct db *db, int64_t id, int64_t wall_ms, struct error *err);
-/* Counts a unit that has become valid or has failed, takes a seq for it, and ends the batch if
- * that was its last. */
-bool db_batch_count_outcome(struct db *db, int64_t id, bool is_valid, int64_t wall_ms, int64_t *seq,
-                            struct error *err);
-bool db_batch_note_problem(struct db *db, int64_t id, const char *problem, struct error *err);
-/* A hidden batch that has had no piece since `clock`, or 0. */
+bool db_batch_save(struct db *db, const struct batch_row *batch, struct error *err);
+/* Saves only what every sync may change, which is cheaper. */
+bool db_batch_save_counts(struct db *db, const struct batch_row *batch, struct error *err);
+/* A submission that has had no piece since `clock`, or 0. */
 bool db_batch_stale(struct db *db, int64_t clock, int64_t *id, struct error *err);
-/* Deletes some of a hidden batch's units, and the batch once it has none. */
-bool db_batch_delete_some(struct db *db, int64_t id, struct error *err);
+
+/* A submission that has gone into a batch. */
+struct part_row {
+    int64_t batch_id;
+    uint64_t fingerprint;
+    int64_t unit_count, first_number;
+};
+
+bool db_part_add(struct db *db, const struct part_row *part, struct error *err);
+/* Sets `first_number` from the other three, or to 0 if there is no such part. */
+bool db_part_find(struct db *db, struct part_row *part, struct error *err);
+/* How many units a batch was opened with, or 0 if that is not known. */
+bool db_part_first_count(struct db *db, int64_t batch_id, int64_t *count, struct error *err);
 
 struct lane_row {
     int64_t id, batch_id, size_class, memory_bytes;
-    int64_t bundle_id;
+    int64_t fresh_count, begun_wanted;
+    int64_t turnaround_ms, run_ms; /* running means, or 0 */
 };
 
-/* Finds or adds the lane, and raises its memory to cover the unit. */
+/* Finds or adds the lane, raises its memory to the row's, and adds the row's fresh units to its
+ * count. Sets only the row's id. */
 bool db_lane_admit(struct db *db, struct lane_row *lane, struct error *err);
-/* Moves to the next lane of a running batch that has a queue. Start from {0}; `id` is 0 at the end.
- */
-bool db_lane_next(struct db *db, struct lane_row *lane, struct error *err);
-
-#define UNIT_ID(batch_id, number) ((batch_id) << 32 | (number))
-#define UNIT_BATCH(unit_id) ((unit_id) >> 32)
-#define UNIT_NUMBER(unit_id) ((unit_id)&INT64_C(0xffffffff))
-/* Queue positions above this are of units that have never been leased. */
-#define POSITION_FRESH (INT64_C(1) << 62)
-
-enum unit_state {
-    UNIT_OPEN,
-    UNIT_VALID,
-    UNIT_FAILED,
-};
-
-/* Start from {0}; the holder frees `spec`. */
-struct unit_row {
-    int64_t id, lane_id;
-    enum unit_state state;
-    int wanted;
-    int64_t position;
-    struct text spec;
-};
-
-bool db_unit_add(struct db *db, int64_t id, int64_t lane_id, int wanted, const char *spec,
-                 struct error *err);
-bool db_unit_add_input(struct db *db, int64_t id, const struct hash *sha256, struct error *err);
-bool db_unit_get(struct db *db, int64_t id, struct unit_row *unit, struct error *err);
-/* The first unit in the lane's queue after `position`. Its id is 0 if there is none. */
-bool db_unit_queued_after(struct db *db, int64_t lane_id, int64_t position, struct unit_row *unit,
-                          struct error *err);
-/* With none wanted, the unit leaves the queue. */
-bool db_unit_queue(struct db *db, int64_t id, int wanted, int64_t position, struct error *err);
-bool db_unit_close(struct db *db, int64_t id, enum unit_state state, int64_t seq,
-                   struct error *err);
+/* Those of the largest units first. The caller frees *lanes. */
+bool db_lanes_of_batch(struct db *db, int64_t batch_id, struct lane_row **lanes, int *count,
+                       struct error *err);
+bool db_lane_save(struct db *db, const struct lane_row *lane, struct error *err);

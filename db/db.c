@@ -5,9 +5,12 @@
 
 #define BUSY_TIMEOUT_MS 5000
 
+/* Foreign keys would cost every task two more look-ups, so `lull-server check` verifies them. A
+ * long log lets a page that changes often reach the database once for many commits. */
 static const char writer_settings[] = "PRAGMA journal_mode = WAL;"
                                       "PRAGMA synchronous = FULL;"
-                                      "PRAGMA foreign_keys = ON;"
+                                      "PRAGMA foreign_keys = OFF;"
+                                      "PRAGMA wal_autocheckpoint = 8000;"
                                       "PRAGMA temp_store = MEMORY;"
                                       "PRAGMA cache_size = -65536;"
                                       "PRAGMA journal_size_limit = 67108864;";
@@ -67,6 +70,11 @@ void db_rollback(struct db *db)
 
     if (!sqlite3_get_autocommit(db->handle))
         query_run(db, "ROLLBACK", NULL, &unused);
+}
+
+int64_t db_rows_changed(struct db *db)
+{
+    return sqlite3_total_changes64(db->handle);
 }
 
 bool db_mark(struct db *db, struct error *err)

@@ -20,6 +20,8 @@ bool db_begin(struct db *db, struct error *err);
 /* Returns once the transaction is on disk. After a failure, call db_rollback. */
 bool db_commit(struct db *db, struct error *err);
 void db_rollback(struct db *db);
+/* Through this connection, ever. */
+int64_t db_rows_changed(struct db *db);
 /* Within a transaction: what follows a mark is either kept or undone. Some failures undo the whole
  * transaction, and then db_undo_to_mark fails too. */
 bool db_mark(struct db *db, struct error *err);

@@ -4,6 +4,10 @@
 
 #define HOST_COLUMNS "host.id, account_id, network, sync_number, bundle_formats"
 #define DEVICE_COLUMNS "uuid, kind, model, machine, arch, driver, memory_bytes"
+#define SELECT_ONLINE                                                                              \
+    "SELECT " HOST_COLUMNS ", " DEVICE_COLUMNS                                                     \
+    " FROM host CROSS JOIN device ON host_id = host.id "                                           \
+    "WHERE lease_end_clock IS NOT NULL AND is_present "
 
 const char *const token_role_names[] = {"admin", "host", "account", NULL};
 
@@ -123,14 +127,13 @@ bool db_devices_of_host(struct db *db, int64_t host_id,
                         struct device_row devices[HOST_MAX_KNOWN_DEVICES], int *count,
                         struct error *err)
 {
-    struct rows rows = query(
-        db, "SELECT id, is_present, agreed_count, " DEVICE_COLUMNS " FROM device WHERE host_id = ?",
-        WITH(INT(host_id)));
+    struct rows rows =
+        query(db, "SELECT id, is_present, " DEVICE_COLUMNS " FROM device WHERE host_id = ?",
+              WITH(INT(host_id)));
 
     for (*count = 0; *count < HOST_MAX_KNOWN_DEVICES && rows_next(&rows); ++*count) {
         devices[*count].id = rows_int(&rows);
         devices[*count].is_present = rows_int(&rows);
-        devices[*count].agreed_count = rows_int(&rows);
         read_device(&rows, &devices[*count].device);
     }
     return rows_end(&rows, err);
@@ -156,28 +159,58 @@ bool db_device_save(struct db *db, int64_t host_id, struct device_row *row, stru
         values, err);
 }
 
-bool db_device_count_agreement(struct db *db, int64_t id, struct error *err)
-{
-    return query_change_one(db, "UPDATE device SET agreed_count = agreed_count + 1 WHERE id = ?",
-                            WITH(INT(id)), err);
-}
-
-bool db_devices_online(struct db *db, device_visitor *visit, void *context, struct error *err)
+bool db_device_record(struct db *db, int64_t id, struct device_record *record, struct error *err)
 {
     struct rows rows =
-        query(db,
-              "SELECT " HOST_COLUMNS ", " DEVICE_COLUMNS
-              " FROM host CROSS JOIN device ON host_id = host.id "
-              "WHERE lease_end_clock IS NOT NULL AND is_present ORDER BY lease_end_clock DESC",
-              NULL);
+        query(db, "SELECT agreed_count, allowance FROM device WHERE id = ?", WITH(INT(id)));
+
+    if (rows_next(&rows)) {
+        record->agreed_count = rows_int(&rows);
+        record->allowance = (int)rows_int(&rows);
+    }
+    return rows_end_found(&rows, "device", err);
+}
+
+bool db_device_save_record(struct db *db, int64_t id, const struct device_record *record,
+                           struct error *err)
+{
+    return query_change_one(db, "UPDATE device SET agreed_count = ?2, allowance = ?3 WHERE id = ?1",
+                            WITH(INT(id), INT(record->agreed_count), INT(record->allowance)), err);
+}
+
+static bool visit_devices(struct rows rows, device_visitor *visit, void *context, struct error *err)
+{
     struct host_row host;
     struct device device;
 
     while (rows_next(&rows)) {
         read_host(&rows, &host);
         read_device(&rows, &device);
-        if (!visit(context, &host, &device))
-            break;
+        visit(context, &host, &device);
     }
     return rows_end(&rows, err);
+}
+
+bool db_devices_online(struct db *db, int64_t most, device_visitor *visit, void *context,
+                       struct error *err)
+{
+    return visit_devices(
+        query(db, SELECT_ONLINE "ORDER BY lease_end_clock DESC LIMIT ?", WITH(INT(most))), visit,
+        context, err);
+}
+
+bool db_devices_online_after(struct db *db, int64_t *host_id, int64_t count, device_visitor *visit,
+                             void *context, struct error *err)
+{
+    const int64_t after = *host_id;
+    bool has_more;
+
+    if (!query_exists(db, "SELECT 1 FROM host WHERE id > ?", WITH(INT(after + count)), &has_more,
+                      err) ||
+        !visit_devices(query(db, SELECT_ONLINE "AND host.id > ? AND host.id <= ?",
+                             WITH(INT(after), INT(after + count))),
+                       visit, context, err))
+        return false;
+    *host_id = has_more ? after + count : 0;
+    return true;
 }

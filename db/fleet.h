@@ -38,7 +38,12 @@ struct device_row {
     int64_t id;
     struct device device;
     bool is_present;
-    int64_t agreed_count;
+};
+
+/* How a device has done. */
+struct device_record {
+    int64_t agreed_count; /* its reports that others have agreed with */
+    int allowance;        /* how many tasks it may hold */
 };
 
 bool db_account_add(struct db *db, const char *name, int64_t wall_ms, int64_t *id,
@@ -65,8 +70,16 @@ bool db_devices_of_host(struct db *db, int64_t host_id,
                         struct error *err);
 /* Adds the device if its id is 0, and then sets that. */
 bool db_device_save(struct db *db, int64_t host_id, struct device_row *device, struct error *err);
-bool db_device_count_agreement(struct db *db, int64_t id, struct error *err);
-/* Visits the devices of online hosts, the latest heard first, until `visit` returns false. */
-typedef bool device_visitor(void *context, const struct host_row *host,
+bool db_device_record(struct db *db, int64_t id, struct device_record *record, struct error *err);
+bool db_device_save_record(struct db *db, int64_t id, const struct device_record *record,
+                           struct error *err);
+
+typedef void device_visitor(void *context, const struct host_row *host,
                             const struct device *device);
-bool db_devices_online(struct db *db, device_visitor *visit, void *context, struct error *err);
+/* Visits up to `most` devices of online hosts, the latest heard first. */
+bool db_devices_online(struct db *db, int64_t most, device_visitor *visit, void *context,
+                       struct error *err);
+/* Visits the devices of the online hosts among the `count` that come after *host_id, and moves that
+ * on: to 0, if there are no more. */
+bool db_devices_online_after(struct db *db, int64_t *host_id, int64_t count, device_visitor *visit,
+                             void *context, struct error *err);

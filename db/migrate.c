@@ -8,8 +8,9 @@
 
 EMBED_FILE(migration_1, "db/migrations/001_start.sql");
 EMBED_FILE(migration_2, "db/migrations/002_files.sql");
+EMBED_FILE(migration_3, "db/migrations/003_schedule.sql");
 
-static const char *const migrations[] = {migration_1, migration_2};
+static const char *const migrations[] = {migration_1, migration_2, migration_3};
 
 static bool apply(struct db *db, int64_t version, struct error *err)
 {

@@ -76,7 +76,7 @@ bool query_exists(struct db *db, const char *sql, const struct bound *values, bo
 /* Any number of statements, with no values. */
 bool query_script(struct db *db, const char *sql, struct error *err);
 
-#define STATEMENT_SLOTS 256
+#define STATEMENT_SLOTS 512
 
 struct db {
     sqlite3 *handle;

@@ -3,8 +3,8 @@
 #include "db/query.h"
 
 #define TASK_COLUMNS                                                                               \
-    "task.id, unit_id, task.host_id, device_id, account_id, network, sync_number, "                \
-    "deadline_clock, state"
+    "id, unit_id, host_id, device_id, account_id, network, sync_number, leased_clock, "            \
+    "deadline_clock, estimate_ms, state, is_late"
 
 static const char *const state_names[] = {"leased",    "reported",  "agreed",
                                           "disagreed", "expired",   "returned",
@@ -19,8 +19,11 @@ static void read_task(struct rows *rows, struct task_row *task)
     task->origin.account_id = rows_int(rows);
     rows_copy_text(rows, task->origin.network, sizeof task->origin.network);
     task->sync_number = rows_int(rows);
+    task->leased_clock = rows_int(rows);
     task->deadline_clock = rows_int(rows);
+    task->estimate_ms = rows_int(rows);
     task->state = rows_choice(rows, state_names);
+    task->is_late = rows_int(rows);
 }
 
 bool db_task_add(struct db *db, const struct task_row *task, const struct device *device,
@@ -29,12 +32,12 @@ bool db_task_add(struct db *db, const struct task_row *task, const struct device
     return query_change_one(
         db,
         "INSERT INTO task (id, unit_id, host_id, device_id, account_id, network, sync_number, "
-        "deadline_clock, model, arch, driver, leased_ms, state) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'leased')",
+        "leased_clock, deadline_clock, estimate_ms, model, arch, driver, leased_ms, state) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'leased')",
         WITH(INT(task->id), INT(task->unit_id), INT(task->host_id), INT(task->device_id),
              INT(task->origin.account_id), TEXT(task->origin.network), INT(task->sync_number),
-             INT(task->deadline_clock), TEXT(device->model), INT(device->arch), INT(device->driver),
-             INT(wall_ms)),
+             INT(task->leased_clock), INT(task->deadline_clock), INT(task->estimate_ms),
+             TEXT(device->model), INT(device->arch), INT(device->driver), INT(wall_ms)),
         err);
 }
 
@@ -77,14 +80,10 @@ bool db_tasks_leased_to(struct db *db, int64_t host_id, struct task_row **tasks,
     struct rows rows = query(
         db, "SELECT " TASK_COLUMNS " FROM task WHERE host_id = ? AND state = 'leased' ORDER BY id",
         WITH(INT(host_id)));
-    size_t room = 0;
 
     *tasks = NULL;
     for (*count = 0; rows_next(&rows); ++*count) {
-        if ((size_t)*count == room) {
-            room = 2 * room + 16;
-            *tasks = memory_resize(*tasks, room, sizeof **tasks);
-        }
+        *tasks = memory_grow(*tasks, *count, sizeof **tasks);
         read_task(&rows, &(*tasks)[*count]);
     }
     return rows_end(&rows, err);
@@ -92,20 +91,26 @@ bool db_tasks_leased_to(struct db *db, int64_t host_id, struct task_row **tasks,
 
 bool db_live_tasks(struct db *db, int64_t unit_id, struct live_tasks *live, struct error *err)
 {
-    struct rows rows =
-        query(db,
-              "SELECT " TASK_COLUMNS ", agreed_count, outputs, message "
-              "FROM task CROSS JOIN device ON device.id = device_id "
-              "WHERE unit_id = ? AND state IN ('leased', 'reported', 'errored') ORDER BY task.id",
-              WITH(INT(unit_id)));
+    struct rows rows = query(
+        db, "SELECT " TASK_COLUMNS ", outputs, message FROM task WHERE unit_id = ? ORDER BY id",
+        WITH(INT(unit_id)));
 
-    for (live->count = 0; live->count < UNIT_MAX_LIVE_TASKS && rows_next(&rows); live->count++) {
+    live->count = 0;
+    live->has_ended_tasks = false;
+    while (live->count < UNIT_MAX_LIVE_TASKS && rows_next(&rows)) {
         struct live_task *task = &live->tasks[live->count];
 
         read_task(&rows, &task->row);
-        task->standing = rows_int(&rows);
-        rows_bytes(&rows, &task->outputs);
-        rows_bytes(&rows, &task->message);
+        if (task->row.state == TASK_REPORTED)
+            rows_bytes(&rows, &task->outputs);
+        if (task->row.state == TASK_ERRORED) {
+            rows.column++;
+            rows_bytes(&rows, &task->message);
+        }
+        const bool is_live = task->row.state == TASK_LEASED || task->row.state == TASK_REPORTED ||
+                             task->row.state == TASK_ERRORED;
+        live->count += is_live;
+        live->has_ended_tasks |= !is_live;
     }
     return rows_end(&rows, err);
 }
@@ -121,14 +126,21 @@ void db_live_tasks_free(struct live_tasks *live)
 bool db_task_move(struct db *db, const struct task_row *task, enum task_state state,
                   const char *message, int64_t wall_ms, struct error *err)
 {
-    return query_change_one(db,
-                            "UPDATE task SET state = ?3, message = ?4, "
-                            "ended_ms = CASE WHEN ?3 = 'leased' THEN NULL WHEN ?2 = 'reported' "
-                            "THEN ended_ms ELSE ?5 END "
-                            "WHERE id = ?1 AND state = ?2",
-                            WITH(INT(task->id), TEXT(state_names[task->state]),
-                                 TEXT(state_names[state]), TEXT(message), INT(wall_ms)),
-                            err);
+    return query_change_one(
+        db,
+        "UPDATE task SET state = ?3, message = ?4, is_late = is_late AND ?3 != 'leased', "
+        "ended_ms = CASE WHEN ?3 = 'leased' THEN NULL WHEN ?2 = 'reported' "
+        "THEN ended_ms ELSE ?5 END "
+        "WHERE id = ?1 AND state = ?2",
+        WITH(INT(task->id), TEXT(state_names[task->state]), TEXT(state_names[state]), TEXT(message),
+             INT(wall_ms)),
+        err);
+}
+
+bool db_task_mark_late(struct db *db, int64_t id, struct error *err)
+{
+    return query_change_one(db, "UPDATE task SET is_late = 1 WHERE id = ? AND state = 'leased'",
+                            WITH(INT(id)), err);
 }
 
 bool db_task_report(struct db *db, const struct task_row *task, const struct text *outputs,
@@ -136,8 +148,7 @@ bool db_task_report(struct db *db, const struct task_row *task, const struct tex
 {
     return query_change_one(db,
                             "UPDATE task SET state = 'reported', outputs = ?3, run_ms = ?4, "
-                            "ended_ms = ?5, message = NULL "
-                            "WHERE id = ?1 AND state = ?2 AND state IN ('leased', 'expired')",
+                            "ended_ms = ?5, message = NULL WHERE id = ?1 AND state = ?2",
                             WITH(INT(task->id), TEXT(state_names[task->state]),
                                  BLOB(outputs->bytes, outputs->size), INT(run_ms), INT(wall_ms)),
                             err);
@@ -146,7 +157,9 @@ bool db_task_report(struct db *db, const struct task_row *task, const struct tex
 bool db_task_file_add(struct db *db, int64_t task_id, const char *name, const struct hash *sha256,
                       struct error *err)
 {
-    return query_run(db, "INSERT OR IGNORE INTO task_file VALUES (?, ?, ?)",
+    /* Its batch may have been deleted while the file came. */
+    return query_run(db,
+                     "INSERT OR IGNORE INTO task_file SELECT id, ?2, ?3 FROM task WHERE id = ?1",
                      WITH(INT(task_id), TEXT(name), HASH(sha256)), err);
 }
 

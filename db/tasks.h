@@ -4,7 +4,8 @@
 #include "common/protocol.h"
 #include "db/fleet.h"
 
-/* More than a unit can have that are leased, reported or errored: see quorum_most_reports. */
+/* More than a unit can have that are leased, reported or errored: quorum_most_reports, and the
+ * stragglers that have been duplicated. */
 #define UNIT_MAX_LIVE_TASKS 24
 
 enum task_state {
@@ -21,14 +22,16 @@ enum task_state {
 struct task_row {
     int64_t id, unit_id, host_id, device_id;
     struct origin origin;
-    int64_t sync_number, deadline_clock;
+    int64_t sync_number, leased_clock, deadline_clock;
+    int64_t estimate_ms; /* the device time that its batch was charged when it was leased */
     enum task_state state;
+    bool is_late; /* if it is leased, it no longer counts as on its way */
 };
 
 /* A task that counts toward its unit's fate. */
 struct live_task {
     struct task_row row;
-    int64_t standing; /* how many of its device's reports have been agreed */
+    int64_t standing; /* its device's agreed reports; the holder fills this in if it matters */
     struct text outputs, message;
 };
 
@@ -36,6 +39,7 @@ struct live_task {
 struct live_tasks {
     struct live_task tasks[UNIT_MAX_LIVE_TASKS];
     int count;
+    bool has_ended_tasks; /* whether the unit has others too */
 };
 
 bool db_task_add(struct db *db, const struct task_row *task, const struct device *device,
@@ -55,6 +59,7 @@ void db_live_tasks_free(struct live_tasks *live);
 /* Each fails unless the task is still in the state that `task` has. `message` may be NULL. */
 bool db_task_move(struct db *db, const struct task_row *task, enum task_state state,
                   const char *message, int64_t wall_ms, struct error *err);
+bool db_task_mark_late(struct db *db, int64_t id, struct error *err);
 bool db_task_report(struct db *db, const struct task_row *task, const struct text *outputs,
                     int64_t run_ms, int64_t wall_ms, struct error *err);
 

@@ -51,13 +51,14 @@ static bool apply(struct schedule *schedule, struct change *change, struct error
 {
     if (!db_mark(schedule->db, err))
         return false;
-    change->ok = change->apply(schedule, change->context, &change->err);
-    change->news = schedule->news;
-    schedule->news = (struct news){0};
-    if (change->ok)
+    change->ok = change->apply(schedule, change->context, &change->err) &&
+                 schedule_end_change(schedule, &change->err);
+    if (change->ok) {
+        change->news = schedule->news;
+        schedule->news = (struct news){0};
         return db_keep_since_mark(schedule->db, err);
-    if (change->err.code == ERR_STORE)
-        schedule_forget(schedule);
+    }
+    schedule_undo_change(schedule);
     if (db_undo_to_mark(schedule->db, err))
         return true;
     *err = change->err;
@@ -67,6 +68,7 @@ static bool apply(struct schedule *schedule, struct change *change, struct error
 static bool commit_group(struct writer *writer, struct change *change, struct error *err)
 {
     struct schedule *schedule = writer->schedule;
+    const int64_t changed_before = db_rows_changed(schedule->db);
 
     schedule->now_clock = writer_now_clock(writer);
     schedule->wall_ms = clock_wall_ms();
@@ -78,7 +80,9 @@ static bool commit_group(struct writer *writer, struct change *change, struct er
         if (writer_now_clock(writer) - schedule->now_clock < GROUP_LONGEST_MS)
             change->next = take(writer, false);
     }
-    return schedule_save(schedule, err) && db_commit(schedule->db, err);
+    /* An idle server leaves its disk alone. */
+    return (db_rows_changed(schedule->db) == changed_before || schedule_save(schedule, err)) &&
+           db_commit(schedule->db, err);
 }
 
 static void *write_changes(void *context)
@@ -101,7 +105,7 @@ static void *write_changes(void *context)
             }
             if (change->ok)
                 writer->listener(writer->context, &change->news);
-            free(change->news.cancelled_hosts);
+            news_free(&change->news);
             change->done(change);
         }
     }

@@ -172,30 +172,53 @@ bool grid_read(const struct app *app, const struct arguments *arguments, struct 
     return true;
 }
 
-static json_t *number_text(const struct axis *axis, wide_int digits)
+static json_t *number_of(const struct axis *axis, wide_int digits)
 {
-    return json_string(decimal_format((struct decimal){digits, axis->exponent}).text);
+    const bool is_plain =
+        !axis->exponent && -EXACT_IN_DOUBLE <= digits && digits <= EXACT_IN_DOUBLE;
+
+    return is_plain ? json_integer((json_int_t)digits)
+                    : json_string(decimal_format((struct decimal){digits, axis->exponent}).text);
 }
 
-bool grid_unit(const struct grid *grid, int64_t index, struct unit *unit, struct error *err)
+/* The last flag's come first, since they are the lowest digits of an index. */
+json_t *grid_columns(const struct grid *grid)
 {
-    json_t *params = json_object(), *inputs = json_object();
+    json_t *names = json_array();
+
+    for (int i = grid->axis_count - 1; i >= 0; i--)
+        for (int k = 0; k < 2 && grid->axes[i].names[k][0]; k++)
+            json_array_append_new(names, json_string(grid->axes[i].names[k]));
+    return names;
+}
+
+json_t *grid_row(const struct grid *grid, int64_t index)
+{
+    json_t *row = json_array();
 
     for (int i = grid->axis_count - 1; i >= 0; index /= grid->axes[i--].count) {
         const struct axis *axis = &grid->axes[i];
         const int64_t place = index % axis->count;
         const wide_int at = axis->first + place * axis->step;
 
-        json_object_set_new(axis->is_input ? inputs : params, axis->names[0],
-                            axis->listed ? json_incref(json_array_get(axis->listed, (size_t)place))
-                                         : number_text(axis, at));
+        json_array_append_new(row, axis->listed
+                                       ? json_incref(json_array_get(axis->listed, (size_t)place))
+                                       : number_of(axis, at));
         if (axis->names[1][0])
-            json_object_set_new(params, axis->names[1],
-                                number_text(axis, LESSER(axis->step, axis->last - at + 1)));
+            json_array_append_new(row, number_of(axis, LESSER(axis->step, axis->last - at + 1)));
     }
-    json_t *values = json_pack("{so so}", "params", params, "inputs", inputs);
-    const bool ok = unit_read(grid->app, values, unit, err);
-    json_decref(values);
+    return row;
+}
+
+bool grid_unit(const struct grid *grid, int64_t index, struct unit *unit, struct error *err)
+{
+    json_t *names = grid_columns(grid), *row = grid_row(grid, index);
+    struct unit_columns columns;
+    const bool ok = unit_columns_read(grid->app, names, &columns, err) &&
+                    unit_read_row(grid->app, &columns, row, unit, err);
+
+    json_decref(names);
+    json_decref(row);
     return ok;
 }
 

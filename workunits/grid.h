@@ -32,6 +32,9 @@ struct grid {
 
 bool grid_read(const struct app *app, const struct arguments *arguments, struct grid *grid,
                struct error *err);
+/* The names that the flags give values for, and one unit's values for them, as yet unchecked. */
+json_t *grid_columns(const struct grid *grid);
+json_t *grid_row(const struct grid *grid, int64_t index);
 /* Makes and checks the unit at `index`, counting from 0. */
 bool grid_unit(const struct grid *grid, int64_t index, struct unit *unit, struct error *err);
 void grid_free(struct grid *grid);

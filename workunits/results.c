@@ -60,7 +60,9 @@ static bool await_batch(struct fetch *fetch, json_t **batch, struct error *err)
     const int64_t began_ms = clock_monotonic_ms();
     struct progress bar = {0};
 
-    while (text_equal(json_string_at(*batch, "state"), "running")) {
+    /* A batch that is held has met trouble, which a script should hear of. */
+    while (text_equal(json_string_at(*batch, "state"), "running") ||
+           text_equal(json_string_at(*batch, "state"), "paused")) {
         int failures = 0;
 
         show_progress(&bar, *batch);
@@ -160,19 +162,24 @@ static bool show_failure(struct fetch *fetch, const json_t *row, struct error *e
 
 static bool check_complete(struct fetch *fetch, const json_t *batch, struct error *err)
 {
+    const char *state = json_string_at(batch, "state");
     const struct tally units = tally_of(batch);
 
     fflush(stdout);
     fetch->take_row = show_failure;
     if (units.failed &&
-        !stream(fetch, word_printf("feed?event=failed&limit=%d", FAILURES_SHOWN).text, split_rows,
-                fetch, err))
+        !stream(fetch, word_printf("feed?event=failed&current=true&limit=%d", FAILURES_SHOWN).text,
+                split_rows, fetch, err))
         return false;
     if (units.valid == units.total)
         return true;
     error_record(err, ERR_BUSY, "%s is incomplete: %" PRId64 " of %s valid, %" PRId64 " failed",
                  fetch->batch, units.valid, word_count(units.total, "unit").text, units.failed);
-    if (units.valid + units.failed < units.total)
+    if (text_equal(state, "held"))
+        error_append(err, "; %s", json_string_at(json_object_get(batch, "waiting"), "detail"));
+    else if (text_equal(state, "cancelled"))
+        error_append(err, "; it was cancelled");
+    else if (units.valid + units.failed < units.total)
         error_append(err, "; --wait waits for the rest");
     return false;
 }

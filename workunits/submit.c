@@ -12,30 +12,47 @@
 struct submission {
     struct session session;
     const char *name;
-    int64_t quorum, id;
+    int64_t quorum, priority, id;
+    bool appends, has_trial;
     struct manifest *manifest;
     struct grid grid;
     struct unit unit;
 };
 
+/* A batch stays on the bundle and the quorum that it began with. */
+static bool find_bundle(struct submission *submission, const char *app, struct hash *bundle,
+                        struct error *err)
+{
+    const struct word path = submission->appends ? word_printf("/batches/%s", submission->name)
+                                                 : word_printf("/apps/%s", app);
+    json_t *reply = NULL;
+    bool ok = http_get(submission->session.http, path.text, &reply, err) &&
+              json_get_hash(reply, "bundle", bundle, err);
+
+    if (ok && submission->appends && !text_equal(json_string_at(reply, "app"), app))
+        ok = error_set(err, ERR_INVALID, "%s is a batch of %.60s, not of %s", submission->name,
+                       json_string_at(reply, "app"), app);
+    if (!submission->quorum)
+        submission->quorum =
+            submission->appends ? json_integer_at(reply, "quorum") : QUORUM_DEFAULT;
+    json_decref(reply);
+    return ok;
+}
+
 static bool fetch_manifest(struct submission *submission, const char *app, struct error *err)
 {
-    struct http *http = submission->session.http;
     struct text text = {0};
     struct hash bundle;
-    json_t *reply = NULL;
     const bool ok =
         session_check_name("a published app", app, err) &&
-        http_get(http, word_printf("/apps/%s", app).text, &reply, err) &&
-        json_get_hash(reply, "bundle", &bundle, err) &&
+        find_bundle(submission, app, &bundle, err) &&
         http_fetch(
-            http,
+            submission->session.http,
             (struct http_call){
                 .path = word_printf("/bundles/%s/" MANIFEST_FILE, hash_format(&bundle).text).text},
             MANIFEST_MAX_BYTES, &text, err) &&
         manifest_parse(&text, &submission->manifest, err);
 
-    json_decref(reply);
     text_free(&text);
     return ok;
 }
@@ -53,28 +70,13 @@ static bool check_ends(struct submission *submission, struct error *err)
            make_unit(submission, submission->grid.unit_count - 1, err);
 }
 
-static bool begin(struct submission *submission, struct error *err)
-{
-    json_t *reply;
-    bool ok = http_post(submission->session.http, "/submissions",
-                        json_pack("{ss so sI}", "name", submission->name, "bundle",
-                                  json_from_hash(&submission->manifest->id), "quorum",
-                                  (json_int_t)submission->quorum),
-                        &reply, err) &&
-              json_get_integer(reply, "submission", 1, ID_MAX, &submission->id, err);
-
-    json_decref(reply);
-    for (int i = 0; ok && i < submission->grid.file_count; i++)
-        ok = session_upload(&submission->session, submission->grid.files[i].path,
-                            &submission->grid.files[i].ref, err);
-    return ok;
-}
-
-/* Both kinds of request may safely be sent again. Takes over `body`. */
+/* Every one of these requests may safely be sent again. Takes over `body`. */
 static bool post(struct submission *submission, const char *action, json_t *body, json_t **reply,
                  struct error *err)
 {
-    const struct word path = word_printf("/submissions/%" PRId64 "/%s", submission->id, action);
+    const struct word path =
+        action ? word_printf("/submissions/%" PRId64 "/%s", submission->id, action)
+               : word_printf("/submissions");
     int failures = 0;
     bool ok;
 
@@ -85,29 +87,49 @@ static bool post(struct submission *submission, const char *action, json_t *body
     return ok;
 }
 
+static bool begin(struct submission *submission, struct error *err)
+{
+    json_t *reply;
+    bool ok =
+        post(submission, NULL,
+             json_pack("{ss so sI sI sb sI ss}", "name", submission->name, "bundle",
+                       json_from_hash(&submission->manifest->id), "quorum",
+                       (json_int_t)submission->quorum, "priority", (json_int_t)submission->priority,
+                       "trial", submission->has_trial, "units",
+                       (json_int_t)submission->grid.unit_count, "if_exists",
+                       submission->appends ? "append" : "match"),
+             &reply, err) &&
+        json_get_integer(reply, "submission", 1, ID_MAX, &submission->id, err) &&
+        (json_has(reply, "most_rows") ||
+         error_set(err, ERR_INVALID, "the server is older than this lull: upgrade lull-server"));
+
+    json_decref(reply);
+    for (int i = 0; ok && i < submission->grid.file_count; i++)
+        ok = session_upload(&submission->session, submission->grid.files[i].path,
+                            &submission->grid.files[i].ref, err);
+    return ok;
+}
+
 static bool send_piece(struct submission *submission, int64_t first, int64_t end, struct error *err)
 {
-    json_t *units = json_array(), *reply = NULL;
-    bool ok = true;
+    json_t *rows = json_array(), *reply = NULL;
 
-    for (int64_t index = first; ok && index < end; index++)
-        if ((ok = make_unit(submission, index, err)))
-            json_array_append_new(units,
-                                  unit_to_json(&submission->manifest->app, &submission->unit));
-    ok = ok &&
-         post(submission, "units",
-              json_pack("{sI sO}", "first", (json_int_t)first + 1, "units", units), &reply, err);
-    json_decref(units);
+    for (int64_t index = first; index < end; index++)
+        json_array_append_new(rows, grid_row(&submission->grid, index));
+    const bool ok = post(submission, "units",
+                         json_pack("{sI so so}", "first", (json_int_t)first + 1, "columns",
+                                   grid_columns(&submission->grid), "rows", rows),
+                         &reply, err);
     json_decref(reply);
     return ok;
 }
 
 static bool send_units(struct submission *submission, struct error *err)
 {
-    const struct app *app = &submission->manifest->app;
-    /* 200 bytes is more than a name and its value take. */
+    /* 100 bytes is more than a flag's values take in a row. */
     const int64_t piece =
-        LESSER(PIECE_MAX_UNITS, PIECE_MAX_BYTES / (200 * (app->param_count + app->buffer_count)));
+        LESSER(piece_most_rows(app_input_count(&submission->manifest->app)),
+               PIECE_MAX_BYTES / (INT64_C(100) * submission->grid.axis_count + 10));
     const int64_t total = submission->grid.unit_count;
     struct progress bar = {0};
     bool ok = true;
@@ -120,6 +142,22 @@ static bool send_units(struct submission *submission, struct error *err)
     return ok;
 }
 
+static void describe_outcome(const struct submission *submission, const json_t *batch)
+{
+    const struct word units = word_count(submission->grid.unit_count, "unit");
+    const int64_t first = json_integer_at(batch, "first_unit");
+
+    if (json_is_true(json_object_get(batch, "repeated")))
+        log_line("%s already has the same %s, and is %s. Nothing was added.", submission->name,
+                 units.text, json_string_at(batch, "state"));
+    else if (submission->appends)
+        log_line("Added %s to %s, from unit %" PRId64 " on.", units.text, submission->name, first);
+    else
+        log_line("Submitted %s: %s of %s version %" PRId64 ", quorum %" PRId64 ".",
+                 submission->name, units.text, submission->manifest->app.name,
+                 json_integer_at(batch, "version"), submission->quorum);
+}
+
 static void describe(const struct submission *submission, const json_t *batch, bool as_json)
 {
     const json_t *waiting = json_object_get(batch, "waiting");
@@ -128,9 +166,7 @@ static void describe(const struct submission *submission, const json_t *batch, b
 
     if (as_json)
         json_print(batch);
-    log_line("Submitted %s: %s of %s version %" PRId64 ", quorum %" PRId64 ".", submission->name,
-             word_count(submission->grid.unit_count, "unit").text, submission->manifest->app.name,
-             json_integer_at(batch, "version"), submission->quorum);
+    describe_outcome(submission, batch);
     if (json_is_object(waiting))
         log_line("Warning: it cannot finish yet: %s.%s", json_string_at(waiting, "detail"),
                  submission->quorum > 1 && lacks_accounts
@@ -139,12 +175,25 @@ static void describe(const struct submission *submission, const json_t *batch, b
     log_line("Next: lull results %s --wait", submission->name);
 }
 
+static bool read_flags(struct submission *submission, const struct arguments *arguments,
+                       struct error *err)
+{
+    submission->appends = flag_given(arguments, "append");
+    submission->has_trial = !flag_given(arguments, "no-trial");
+    if (submission->appends && flag_given(arguments, "priority"))
+        return error_set(err, ERR_USAGE,
+                         "a batch has one priority: \"lull batch priority\" sets it");
+    return flag_required(arguments, "name", &submission->name, err) &&
+           flag_number(arguments, "quorum", 1, QUORUM_MOST, &submission->quorum, err) &&
+           flag_number(arguments, "priority", -PRIORITY_MOST, PRIORITY_MOST, &submission->priority,
+                       err) &&
+           session_check_name("a batch", submission->name, err);
+}
+
 static bool fill(struct submission *submission, const struct arguments *arguments,
                  struct error *err)
 {
-    if (flag_required(arguments, "name", &submission->name, err) &&
-        flag_number(arguments, "quorum", 1, QUORUM_MOST, &submission->quorum, err) &&
-        session_check_name("a batch", submission->name, err) &&
+    if (read_flags(submission, arguments, err) &&
         session_open(arguments, &submission->session, err) &&
         fetch_manifest(submission, arguments->operands[0], err) &&
         grid_read(&submission->manifest->app, arguments, &submission->grid, err) &&
@@ -159,7 +208,6 @@ static bool run(const struct arguments *arguments, struct error *err)
     struct submission *submission = memory_new(1, sizeof *submission);
     json_t *batch = NULL;
 
-    submission->quorum = QUORUM_DEFAULT;
     const bool ok =
         fill(submission, arguments, err) &&
         post(submission, "open",
@@ -180,6 +228,9 @@ static const struct flag flags[] = {
     {"sweep", "NAME=FIRST..LAST:STEP", "a unit for each value, LAST too; or NAME=A,B,C", true},
     {"range", "START,COUNT=FIRST..LAST:SIZE", "a unit for each piece of the range, LAST too", true},
     {"quorum", "N", "how many independent hosts must agree (2)", false},
+    {"priority", "N", "among your batches, a higher one is served first (0)", false},
+    {"no-trial", NULL, "serve every unit at once, without trying a few first", false},
+    {"append", NULL, "add the units to the batch of that name", false},
     JSON_FLAG,
     {0},
 };

@@ -5,14 +5,14 @@
 #include "server/api/api.h"
 
 /* Under the minute after which proxies commonly give up. */
-#define WAIT_LONGEST_MS 50000
+#define WAIT_USUAL_SECONDS 50
 
 struct sync {
     struct request *request;
     struct word network;
     struct sync_request asked;
     struct sync_reply reply;
-    bool is_hungry;
+    uint32_t hungry;
     struct change change;
 };
 
@@ -30,7 +30,7 @@ static bool apply_sync(struct schedule *schedule, void *context, struct error *e
     struct sync *sync = context;
 
     return schedule_sync(schedule, sync->request->caller.host_id, sync->network.text, &sync->asked,
-                         &sync->reply, &sync->is_hungry, err);
+                         &sync->reply, &sync->hungry, err);
 }
 
 /* This runs in the order of the changes, so the generation is exactly what the sync has seen. */
@@ -39,8 +39,9 @@ static void on_committed(struct change *change)
     struct sync *sync = change->context;
 
     if (change->ok)
-        sync->reply.generation = waiters_note_sync(sync->request->server->waiters,
-                                                   sync->request->caller.host_id, sync->is_hungry);
+        sync->reply.generation =
+            waiters_note_sync(sync->request->server->waiters, sync->request->caller.host_id,
+                              appetite_of(&sync->asked, sync->hungry));
     request_resume(sync->request);
 }
 
@@ -82,11 +83,15 @@ static bool answer_wait(struct request *request, struct error *err)
 bool api_wait(struct request *request, struct error *err)
 {
     struct waiter *waiter = request_new_state(request, sizeof *waiter, free);
+    int64_t seconds = WAIT_USUAL_SECONDS;
 
-    *waiter = (struct waiter){request->caller.host_id, 0, clock_monotonic_ms() + WAIT_LONGEST_MS,
-                              on_released, .context = request};
-    if (!request_query_number(request, "generation", 0, ID_MAX, &waiter->generation, err))
+    *waiter = (struct waiter){request->caller.host_id, .release = on_released, .context = request};
+    if (!request_query_number(request, "generation", 0, ID_MAX, &waiter->generation, err) ||
+        !request_query_number(request, "seconds", 1, ID_MAX, &seconds, err))
         return false;
+    waiter->until_ms = clock_monotonic_ms() + LESSER(1000 * seconds, request_is_proxied(request)
+                                                                         ? 1000 * WAIT_USUAL_SECONDS
+                                                                         : WAIT_LONGEST_MS);
     if (waiters_are_full(request->server->waiters))
         return error_set(err, ERR_BUSY,
                          "as many agents are waiting as this server allows; poll with syncs");

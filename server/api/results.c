@@ -23,6 +23,15 @@ static void free_listing(void *state)
     free(state);
 }
 
+/* Rows vanish while a batch is deleted, and such a listing must not pass for a whole one. */
+static bool check_not_deleted(const struct listing *listing, struct db *db, struct error *err)
+{
+    struct batch_row now;
+
+    return db_batch_get(db, listing->batch.id, &now, err) &&
+           (now.opened_ms || error_set(err, ERR_GONE, "%s has been deleted", now.name));
+}
+
 static bool add_row(struct listing *listing, struct db *db, struct text *chunk, struct error *err)
 {
     struct event_row *event = &listing->event;
@@ -54,7 +63,7 @@ static bool produce(struct request *request, struct text *chunk, struct error *e
     listing->needs_header = false;
     while (ok && listing->rows_left > 0 && chunk->size < CHUNK_BYTES)
         ok = add_row(listing, db, chunk, err);
-    return ok;
+    return ok && check_not_deleted(listing, db, err);
 }
 
 static bool begin_listing(struct request *request, struct db **db, struct error *err)
@@ -101,8 +110,11 @@ static bool follow_cursor(struct db *db, const char *cursor, struct listing *lis
 bool api_feed(struct request *request, struct error *err)
 {
     const char *cursor = request_query(request, "cursor"), *event = request_query(request, "event");
+    const char *current = request_query(request, "current");
     struct db *db;
 
+    if (current && (!event || !text_equal(current, "true")))
+        return error_set(err, ERR_INVALID, "current takes only true, and goes with event=failed");
     if (event && !text_equal(event, "failed"))
         return error_set(err, ERR_INVALID, "event is \"%.60s\", but takes only failed", event);
     if (!begin_listing(request, &db, err))
@@ -110,8 +122,11 @@ bool api_feed(struct request *request, struct error *err)
     struct listing *listing = request->state;
     listing->is_feed = true;
     listing->only_failures = event;
-    return (!cursor || !cursor[0] || follow_cursor(db, cursor, listing, err)) &&
-           reply_stream(request, NDJSON, produce);
+    if (cursor && cursor[0] && !follow_cursor(db, cursor, listing, err))
+        return false;
+    if (current)
+        listing->after = GREATER(listing->after, listing->batch.retried_seq);
+    return reply_stream(request, NDJSON, produce);
 }
 
 bool api_result_file(struct request *request, struct error *err)

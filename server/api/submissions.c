@@ -7,28 +7,50 @@ static bool begin(struct schedule *schedule, void *batch, struct error *err)
     return submission_begin(schedule, batch, err);
 }
 
+static bool read_choices(const json_t *json, struct batch_row *batch, struct error *err)
+{
+    int if_exists = IF_EXISTS_REFUSE;
+    bool has_trial = true;
+    const bool ok =
+        (!json_has(json, "quorum") ||
+         json_get_int(json, "quorum", 1, QUORUM_MOST, &batch->quorum, err)) &&
+        (!json_has(json, "priority") ||
+         json_get_int(json, "priority", -PRIORITY_MOST, PRIORITY_MOST, &batch->priority, err)) &&
+        (!json_has(json, "units") ||
+         json_get_integer(json, "units", 1, BATCH_MAX_UNITS, &batch->unit_count, err)) &&
+        (!json_has(json, "trial") || json_get_bool(json, "trial", &has_trial, err)) &&
+        (!json_has(json, "if_exists") ||
+         json_get_choice(json, "if_exists", if_exists_names, &if_exists, err));
+
+    batch->trial_units = has_trial;
+    batch->if_exists = if_exists;
+    return ok;
+}
+
 bool api_submission_begin(struct request *request, struct error *err)
 {
     struct batch_row batch = {.account_id = request->caller.account_id, .quorum = QUORUM_DEFAULT};
     const json_t *json = request->json;
+    const struct manifest *manifest;
     struct bundle_row bundle;
     const char *name;
     struct db *db;
 
     if (!json_get_string(json, "name", &name, err) ||
-        !json_get_hash(json, "bundle", &bundle.sha256, err) ||
-        (json_has(json, "quorum") &&
-         !json_get_int(json, "quorum", 1, QUORUM_MOST, &batch.quorum, err)))
+        !json_get_hash(json, "bundle", &bundle.sha256, err) || !read_choices(json, &batch, err))
         return false;
     if (!text_is_name(name))
         return error_set(err, ERR_INVALID, "\"name\" must be " NAME_RULE);
     if (!server_reader(request->server, &db, err) ||
-        !db_bundle_of_hash(db, &bundle.sha256, &bundle, err))
+        !db_bundle_of_hash(db, &bundle.sha256, &bundle, err) ||
+        !catalog_get(request->server->catalog, db, bundle.id, &manifest, err))
         return false;
     text_copy_printable(batch.name, sizeof batch.name, name);
     batch.bundle_id = bundle.id;
     return writer_run(request->server->writer, begin, &batch, err) &&
-           reply_json(request, 201, json_pack("{sI}", "submission", (json_int_t)batch.id));
+           reply_json(request, 201,
+                      json_pack("{sI si}", "submission", (json_int_t)batch.id, "most_rows",
+                                piece_most_rows(app_input_count(&manifest->app))));
 }
 
 static bool find_submission(struct request *request, struct db **db, struct batch_row *batch,
@@ -57,31 +79,31 @@ bool api_submission_add(struct request *request, struct error *err)
         return false;
     struct piece piece = {.batch_id = batch.id};
     const bool ok =
-        submission_check_piece(&manifest->app, request->json, &piece, err) &&
+        piece_read(&manifest->app, request->json, &piece, err) &&
         writer_run(request->server->writer, add, &piece, err) &&
         reply_json(request, 200,
                    json_pack("{sI}", "next", (json_int_t)piece.first_number + piece.unit_count));
-    arena_free(&piece.arena);
+    piece_free(&piece);
     return ok;
 }
 
-static bool open_batch(struct schedule *schedule, void *context, struct error *err)
+static bool open_batch(struct schedule *schedule, void *opening, struct error *err)
 {
-    const struct batch_row *batch = context;
-
-    return submission_open(schedule, batch->id, batch->unit_count, err);
+    return submission_open(schedule, opening, err);
 }
 
 bool api_submission_open(struct request *request, struct error *err)
 {
     struct batch_row batch;
-    json_t *description;
     struct db *db;
 
-    return find_submission(request, &db, &batch, err) &&
-           json_get_integer(request->json, "units", 1, BATCH_MAX_UNITS, &batch.unit_count, err) &&
-           writer_run(request->server->writer, open_batch, &batch, err) &&
-           db_batch_get(db, batch.id, &batch, err) &&
-           api_describe_batch(request->server, db, &batch, &description, err) &&
-           reply_json(request, 200, description);
+    if (!find_submission(request, &db, &batch, err))
+        return false;
+    struct opening opening = {.submission_id = batch.id};
+    return json_get_integer(request->json, "units", 1, BATCH_MAX_UNITS, &opening.unit_count, err) &&
+           writer_run(request->server->writer, open_batch, &opening, err) &&
+           api_reply_batch(request, opening.batch_id,
+                           json_pack("{sI sb}", "first_unit", (json_int_t)opening.first_number,
+                                     "repeated", opening.is_repeat),
+                           err);
 }

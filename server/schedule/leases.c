@@ -1,11 +1,14 @@
-/* Finding work for a device. Batches are served oldest first. */
-#include <string.h>
+/* Finding work for a device: from the batch whose turn it is, begun units before fresh ones. */
+#include <stdlib.h>
 
 #include "server/schedule/match.h"
+#include "server/schedule/trial.h"
+#include "server/schedule/turns.h"
 #include "server/schedule/visit.h"
 
-/* Bounds one request's cost. The memo lets the next request go on from there. */
+/* Bounds one request's cost. The memos let the next request go on from there. */
 #define MOST_PASSED_OVER 256
+#define LEAST_GUESS_MS 1000
 
 struct search {
     struct visit *visit;
@@ -13,62 +16,89 @@ struct search {
     int place;
     int64_t want_ms;
     int want_tasks, passed_over;
-    struct unit_row unit;
-    struct live_tasks live;
 };
 
-bool visit_find_batch(struct visit *visit, int64_t unit_id, struct error *err)
-{
-    return (visit->manifest && visit->batch.id == UNIT_BATCH(unit_id)) ||
-           catalog_of_unit(visit->schedule->catalog, visit->schedule->db, unit_id, &visit->batch,
-                           &visit->manifest, err);
-}
+/* The search of one lane. The hosts of an account share what they learn of its own units, so a
+ * cluster passes over each once, and not once for each device. */
+struct walk {
+    struct memo shared, own;
+    int64_t position; /* the begun units up to here have been looked at */
+    int64_t pace_ms;
+    bool has_passed_any;
+};
 
-bool visit_offer(struct visit *visit, const struct task_row *task, const struct unit_row *unit,
-                 int place, struct error *err)
+bool visit_offer(struct visit *visit, const struct task_row *task, int place, struct error *err)
 {
-    struct schedule *schedule = visit->schedule;
+    const struct docket *docket = &visit->docket;
     struct sync_reply *reply = visit->reply;
     json_t *values;
 
-    if (!visit_find_batch(visit, unit->id, err) ||
-        !json_parse(unit->spec.bytes, unit->spec.size, &values, err))
+    if (!json_parse(docket->unit.spec.bytes, docket->unit.spec.size, &values, err))
         return false;
     json_array_append_new(reply->documents, values);
-    reply->leases[reply->lease_count++] =
-        (struct lease){task->id,
-                       arena_string(&reply->arena, visit->devices[place].device.id),
-                       arena_string(&reply->arena, visit->batch.name),
-                       UNIT_NUMBER(unit->id),
-                       visit->manifest->id,
-                       values,
-                       schedule_memo(schedule, task->device_id, unit->lane_id)->run_ms};
+    reply->leases[reply->lease_count++] = (struct lease){
+        task->id,
+        arena_string(&reply->arena, visit->devices[place].device.id),
+        arena_string(&reply->arena, docket->batch->row.name),
+        UNIT_NUMBER(docket->unit.id),
+        docket->batch->manifest->id,
+        values,
+        memos_pace_ms(visit->schedule->memos, task->device_id, docket->lane->row.id)};
     return true;
 }
 
-static bool lease_unit(struct search *search, const struct memo *memo, struct error *err)
+void visit_count_held(struct visit *visit, const struct task_row *task, int place)
+{
+    visit->loads[place].count++;
+    visit->loads[place].estimate_ms += task->estimate_ms;
+    visit->held_count++;
+}
+
+bool visit_is_admitted(const struct visit *visit, const struct origin *origin)
+{
+    const struct live_tasks *live = &visit->docket.live;
+
+    for (int i = 0; i < live->count; i++)
+        if (live->tasks[i].row.host_id == visit->host.id)
+            return false;
+    return quorum_admits(visit->schedule->policy.independence, live, origin);
+}
+
+/* Until any host has reported, a task takes at least as long as the first has been out. */
+static int64_t estimate_ms(struct lane *lane, const struct walk *walk, int64_t now_clock)
+{
+    if (walk->pace_ms || lane->row.run_ms)
+        return walk->pace_ms ? walk->pace_ms : lane->row.run_ms;
+    if (!lane->first_lease_clock)
+        lane->first_lease_clock = GREATER(now_clock, 1);
+    return GREATER(now_clock - lane->first_lease_clock, LEAST_GUESS_MS);
+}
+
+static bool lease_unit(struct search *search, struct walk *walk, struct error *err)
 {
     struct visit *visit = search->visit;
     struct schedule *schedule = visit->schedule;
+    struct docket *docket = &visit->docket;
     const struct device_row *device = &visit->devices[search->place];
-    const struct task_row task = {schedule_stamp(schedule),
-                                  search->unit.id,
-                                  visit->host.id,
-                                  device->id,
-                                  visit->host.origin,
-                                  visit->request->number,
-                                  schedule->now_clock + schedule->policy.deadline_ms,
-                                  TASK_LEASED};
-    const bool is_fresh = search->unit.position > POSITION_FRESH;
+    const struct task_row task = {
+        .id = schedule_stamp(schedule),
+        .unit_id = docket->unit.id,
+        .host_id = visit->host.id,
+        .device_id = device->id,
+        .origin = visit->host.origin,
+        .sync_number = visit->request->number,
+        .leased_clock = schedule->now_clock,
+        .deadline_clock = schedule->now_clock + schedule->policy.deadline_ms,
+        .estimate_ms = estimate_ms(docket->lane, walk, schedule->now_clock),
+        .state = TASK_LEASED};
 
     /* Until its length is known, one task is taken to be enough. */
-    search->want_ms -= memo->run_ms ? memo->run_ms : search->want_ms;
+    search->want_ms -= walk->pace_ms ? walk->pace_ms : search->want_ms;
     search->want_tasks--;
-    visit->held_count++;
-    return db_task_add(schedule->db, &task, &device->device, schedule->wall_ms, err) &&
-           db_unit_queue(schedule->db, task.unit_id, search->unit.wanted - 1,
-                         is_fresh ? task.id : search->unit.position, err) &&
-           visit_offer(visit, &task, &search->unit, search->place, err);
+    visit_count_held(visit, &task, search->place);
+    trial_note_lease(schedule, docket->batch);
+    return docket_lease(docket, &task, &device->device, err) &&
+           visit_offer(visit, &task, search->place, err);
 }
 
 static bool wants_more(const struct search *search)
@@ -78,86 +108,202 @@ static bool wants_more(const struct search *search)
            search->visit->reply->lease_count < SYNC_MAX_LEASES;
 }
 
-static bool may_take_begun(struct search *search, struct memo *memo, bool *may_take,
-                           struct error *err)
+/* If all that the unit wants is duplicates, how long until this device is quick enough for one. */
+static int64_t duplicate_left_ms(const struct docket *docket, int64_t pace_ms)
 {
-    struct schedule *schedule = search->visit->schedule;
-    int64_t troubles, latest_ms;
+    if (docket->unit.wanted > quorum_overdue_count(&docket->live))
+        return 0;
+    const struct live_task *oldest = docket->live.tasks;
 
-    memo->passed_position = search->unit.position;
-    if (!db_live_tasks(schedule->db, search->unit.id, &search->live, err) ||
-        !db_task_troubles(schedule->db, search->unit.id, memo->device_id, &troubles, &latest_ms,
-                          err))
+    while (!quorum_is_overdue(&oldest->row))
+        oldest++;
+    return match_duplicate_left_ms(pace_ms, docket->schedule->now_clock - oldest->row.leased_clock);
+}
+
+static bool rest_left_ms(const struct search *search, const struct walk *walk, int64_t *left_ms,
+                         struct error *err)
+{
+    const struct docket *docket = &search->visit->docket;
+    int64_t troubles = 0, latest_ms = 0;
+
+    if (docket->live.has_ended_tasks &&
+        !db_task_troubles(docket->schedule->db, docket->unit.id, walk->own.key.device_id, &troubles,
+                          &latest_ms, err))
         return false;
-    const int64_t rest_ms = match_rest_left_ms(troubles, schedule->wall_ms - latest_ms);
-    if (rest_ms && (!memo->revisit_clock || schedule->now_clock + rest_ms < memo->revisit_clock))
-        memo->revisit_clock = schedule->now_clock + rest_ms;
-    *may_take = !rest_ms && quorum_admits(schedule->policy.independence, &search->live,
-                                          &search->visit->host.origin);
-    search->passed_over += !*may_take;
+    *left_ms = GREATER(match_rest_left_ms(troubles, docket->schedule->wall_ms - latest_ms),
+                       duplicate_left_ms(docket, walk->pace_ms));
     return true;
 }
 
-static bool search_lane(struct search *search, int64_t lane_id, struct error *err)
+/* Nothing up to `position` is for this device; nor for its account's others, unless `is_own`. */
+static void walk_to(struct walk *walk, int64_t position, bool is_own)
+{
+    if (!is_own && walk->shared.passed_position == walk->position)
+        walk->shared.passed_position = position;
+    walk->position = position;
+}
+
+static bool consider_begun(struct search *search, struct walk *walk, struct error *err)
+{
+    struct visit *visit = search->visit;
+    struct docket *docket = &visit->docket;
+    int64_t left_ms = 0;
+
+    if (!docket_read_tasks(docket, err))
+        return false;
+    const bool suits_account =
+        quorum_admits(visit->schedule->policy.independence, &docket->live, &visit->host.origin);
+    const bool suits_host = suits_account && visit_is_admitted(visit, &visit->host.origin);
+    if (suits_host && !rest_left_ms(search, walk, &left_ms, err))
+        return false;
+    const int64_t revisit_clock = visit->schedule->now_clock + left_ms;
+    if (left_ms && (!walk->own.revisit_clock || revisit_clock < walk->own.revisit_clock))
+        walk->own.revisit_clock = revisit_clock;
+    walk_to(walk, docket->unit.position, suits_account && (!suits_host || left_ms));
+    if (suits_host && !left_ms)
+        return lease_unit(search, walk, err);
+    search->passed_over++;
+    walk->has_passed_any = true;
+    return true;
+}
+
+static bool walk_begun(struct search *search, struct walk *walk, struct error *err)
+{
+    struct docket *docket = &search->visit->docket;
+    const struct lane *lane = docket->lane;
+
+    while (wants_more(search) && lane->row.begun_wanted > 0 && walk->position < lane->last_queued) {
+        if (search->passed_over >= MOST_PASSED_OVER)
+            return search->visit->reply->more = true;
+        if (!db_unit_queued_after(docket->schedule->db, lane->row.id, walk->position, &docket->unit,
+                                  err))
+            return false;
+        if (!docket->unit.id || docket->unit.position > POSITION_FRESH)
+            break;
+        if (!consider_begun(search, walk, err))
+            return false;
+    }
+    if (wants_more(search))
+        walk_to(walk, docket->schedule->last_stamp, false);
+    return true;
+}
+
+static bool walk_fresh(struct search *search, struct walk *walk, struct error *err)
+{
+    struct docket *docket = &search->visit->docket;
+    struct schedule *schedule = docket->schedule;
+    const bool has_seen_all_begun = walk->position == schedule->last_stamp;
+
+    while (wants_more(search) && lane_serves_fresh(docket->batch, docket->lane)) {
+        if (!db_unit_queued_after(schedule->db, docket->lane->row.id, POSITION_FRESH, &docket->unit,
+                                  err))
+            return false;
+        if (!docket->unit.id) /* they are still being appended */
+            break;
+        if (!lease_unit(search, walk, err))
+            return false;
+    }
+    /* Those that it has just begun are not for its account. */
+    if (has_seen_all_begun)
+        walk_to(walk, schedule->last_stamp, false);
+    return true;
+}
+
+static bool search_lane(struct search *search, struct error *err)
 {
     struct visit *visit = search->visit;
     struct schedule *schedule = visit->schedule;
-    struct memo *memo = schedule_memo(schedule, visit->devices[search->place].id, lane_id);
-    const char *network = visit->host.origin.network;
+    const int64_t lane_id = visit->docket.lane->row.id;
+    struct memo_key key = memo_key(schedule->policy.independence, &visit->host.origin, lane_id);
+    struct walk walk = {.shared = memos_get(schedule->memos, key, schedule->now_clock)};
 
-    if (!text_equal(memo->network, network) ||
-        (memo->revisit_clock && memo->revisit_clock <= schedule->now_clock))
-        memo->passed_position = memo->revisit_clock = 0;
-    memcpy(memo->network, network, sizeof memo->network);
-    while (wants_more(search)) {
-        const bool only_fresh = search->passed_over == MOST_PASSED_OVER;
-        bool may_take = true;
-
-        visit->reply->more |= only_fresh;
-        if (!db_unit_queued_after(schedule->db, lane_id,
-                                  only_fresh ? POSITION_FRESH : memo->passed_position,
-                                  &search->unit, err))
-            return false;
-        if (!search->unit.id)
-            break;
-        if ((search->unit.position < POSITION_FRESH &&
-             !may_take_begun(search, memo, &may_take, err)) ||
-            (may_take && !lease_unit(search, memo, err)))
-            return false;
-    }
-    if (memo->revisit_clock)
+    key.device_id = visit->devices[search->place].id;
+    walk.own = memos_get(schedule->memos, key, schedule->now_clock);
+    walk.position = GREATER(walk.shared.passed_position, walk.own.passed_position);
+    walk.pace_ms = memos_pace_ms(schedule->memos, key.device_id, lane_id);
+    const bool has_memo = walk.position > 0;
+    if (!walk_begun(search, &walk, err) || !walk_fresh(search, &walk, err))
+        return false;
+    /* In a large fleet most devices pass nothing over, and must not push out those that do. */
+    if (has_memo || walk.has_passed_any)
+        memos_put(schedule->memos, &walk.shared);
+    walk.own.passed_position = walk.position;
+    if (walk.position > walk.shared.passed_position)
+        memos_put(schedule->memos, &walk.own);
+    if (walk.own.revisit_clock)
         visit->reply->renew_ms =
-            LESSER(visit->reply->renew_ms, memo->revisit_clock - schedule->now_clock);
+            LESSER(visit->reply->renew_ms, walk.own.revisit_clock - schedule->now_clock);
     return true;
 }
 
-static bool suits(const struct search *search, const struct manifest *manifest,
-                  const struct lane_row *lane)
+static bool suits(const struct search *search, const struct batch *batch, const struct lane *lane)
 {
-    for (int i = 0; i < search->wish->refused_count; i++)
-        if (hash_equal(&search->wish->refused[i], &manifest->id))
+    const struct device_request *wish = search->wish;
+
+    if (!lane_available(batch, lane) ||
+        match_device(batch->manifest, lane->row.memory_bytes, search->visit->host.bundle_formats,
+                     &wish->device) != MATCH_YES)
+        return false;
+    for (int i = 0; i < wish->refused_count; i++)
+        if (hash_equal(&wish->refused[i], &batch->manifest->id))
             return false;
-    return match_device(manifest, lane->memory_bytes, search->visit->host.bundle_formats,
-                        &search->wish->device) == MATCH_YES;
+    return true;
 }
 
-bool visit_lease(struct visit *visit, const struct device_request *wish, int place,
+static bool any_lane_suits(const struct search *search, const struct batch *batch)
+{
+    for (int i = 0; i < batch->lane_count; i++)
+        if (suits(search, batch, &batch->lanes[i]))
+            return true;
+    return false;
+}
+
+/* The largest units come first, since fewer devices can take them. */
+static bool search_batch(struct search *search, struct batch *batch, struct error *err)
+{
+    struct docket *docket = &search->visit->docket;
+
+    docket->batch = batch;
+    for (int i = 0; i < batch->lane_count && wants_more(search); i++) {
+        docket->lane = &batch->lanes[i];
+        if (suits(search, batch, docket->lane) && !search_lane(search, err))
+            return false;
+    }
+    return true;
+}
+
+static bool search_board(struct search *search, struct error *err)
+{
+    struct schedule *schedule = search->visit->schedule;
+    struct board *board = &schedule->board;
+    struct turns turns = {0};
+    bool ok = board_load(board, err);
+
+    turns_pass_time(board, schedule->now_clock);
+    for (int i = 0; i < board->count; i++)
+        if (any_lane_suits(search, board->batches[i]))
+            turns_add(&turns, board->batches[i]);
+    for (struct batch *batch; ok && wants_more(search) && (batch = turns_take(&turns));)
+        ok = search_batch(search, batch, err);
+    free(turns.batches);
+    return ok;
+}
+
+bool visit_lease(struct visit *visit, const struct device_request *wish, int place, bool *is_hungry,
                  struct error *err)
 {
-    struct schedule *schedule = visit->schedule;
-    const int allowed =
-        match_allowance(visit->devices[place].agreed_count) - visit->held_counts[place];
-    struct search search = {visit, wish, place, wish->want_ms,
-                            .want_tasks = LESSER(wish->want_tasks, allowed)};
-    const struct manifest *manifest;
-    struct lane_row lane = {0};
-    bool ok = true;
+    const struct load load = visit->loads[place];
+    struct device_record record;
 
-    while (ok && wants_more(&search) && (ok = db_lane_next(schedule->db, &lane, err)) && lane.id)
-        ok = catalog_get(schedule->catalog, schedule->db, lane.bundle_id, &manifest, err) &&
-             (!suits(&search, manifest, &lane) || search_lane(&search, lane.id, err));
+    if (!db_device_record(visit->schedule->db, visit->devices[place].id, &record, err))
+        return false;
+    /* Whatever it asks for, it gets no more than it can finish well before the deadline. */
+    const int64_t room_ms = GREATER(visit->schedule->policy.deadline_ms / 2 - load.estimate_ms, 0);
+    struct search search = {visit, wish, place, LESSER(wish->want_ms, room_ms),
+                            .want_tasks = LESSER(wish->want_tasks, record.allowance - load.count)};
+    const bool ok = !wants_more(&search) || search_board(&search, err);
+
+    *is_hungry = wants_more(&search) && visit->loads[place].count == load.count;
     visit->reply->more |= visit->reply->lease_count == SYNC_MAX_LEASES;
-    text_free(&search.unit.spec);
-    db_live_tasks_free(&search.live);
     return ok;
 }

@@ -1,6 +1,5 @@
 #include "server/schedule/match.h"
 
-#define FIRST_ALLOWANCE 4
 #define GREATEST_ALLOWANCE 1024
 #define FIRST_REST_MS INT64_C(60000)
 #define MOST_REST_DOUBLINGS 10
@@ -9,16 +8,26 @@
 enum match match_device(const struct manifest *manifest, int64_t memory_bytes,
                         uint32_t bundle_formats, const struct device *device)
 {
-    struct error unused;
-
-    if (!(bundle_formats >> MANIFEST_FORMAT & 1) || !manifest_runs_on(manifest, device, &unused))
+    if (!(bundle_formats >> MANIFEST_FORMAT & 1) || !manifest_has_code_for(manifest, device))
         return MATCH_NO_CODE;
     return memory_bytes <= device->memory_bytes ? MATCH_YES : MATCH_NO_MEMORY;
 }
 
-int match_allowance(int64_t agreed_count)
+int match_allowance(int allowance, int agreed_count, bool has_lapsed)
 {
-    return (int)LESSER(FIRST_ALLOWANCE + agreed_count, GREATEST_ALLOWANCE);
+    const int earned = LESSER(allowance + agreed_count, GREATEST_ALLOWANCE);
+
+    return has_lapsed ? GREATER(earned / 2, 1) : earned;
+}
+
+int64_t match_pace_ms(int64_t pace_ms, int64_t latest_ms)
+{
+    return GREATER(GREATER(latest_ms, 1), (3 * pace_ms + latest_ms) / 4);
+}
+
+int64_t match_duplicate_left_ms(int64_t pace_ms, int64_t straggler_age_ms)
+{
+    return GREATER(3 * pace_ms - straggler_age_ms, 0);
 }
 
 int64_t match_rest_left_ms(int64_t troubles, int64_t since_latest_ms)

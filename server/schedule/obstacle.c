@@ -3,98 +3,129 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "server/schedule/match.h"
 
-/* In a larger fleet, nothing is claimed. */
-#define MOST_DEVICES_SEEN 20000
-
-struct census {
-    const struct policy *policy;
+struct inquiry {
+    const struct census *census;
     const struct manifest *manifest;
-    struct lane_row lane;
+    const struct lane_row *lane;
     struct unit_row unit;
     struct live_tasks live; /* the unit's, and then one for each host found that could join them */
-    int wanted, seen, with_code, with_memory;
+    int wanted;
+    bool has_code;
+    int64_t most_memory_bytes; /* among the devices that have code */
 };
 
-static bool count_device(void *context, const struct host_row *host, const struct device *device)
+static void ask_class(struct inquiry *inquiry, const struct device_class *class)
 {
-    struct census *census = context;
-    const enum match match =
-        match_device(census->manifest, census->lane.memory_bytes, host->bundle_formats, device);
+    struct live_tasks *live = &inquiry->live;
 
-    census->seen++;
-    census->with_code += match != MATCH_NO_CODE;
-    census->with_memory += match == MATCH_YES;
-    if (match == MATCH_YES && census->live.count < UNIT_MAX_LIVE_TASKS &&
-        quorum_admits(census->policy->independence, &census->live, &host->origin)) {
-        census->live.tasks[census->live.count++].row.origin = host->origin;
-        census->wanted--;
+    if (match_device(inquiry->manifest, 0, class->bundle_formats, &class->device) != MATCH_YES)
+        return;
+    inquiry->has_code = true;
+    for (const struct member *member = class->members;
+         member < class->members + class->member_count; member++) {
+        inquiry->most_memory_bytes = GREATER(inquiry->most_memory_bytes, member->memory_bytes);
+        if (member->memory_bytes < inquiry->lane->memory_bytes || inquiry->wanted <= 0 ||
+            live->count == UNIT_MAX_LIVE_TASKS ||
+            !quorum_admits(inquiry->census->independence, live, &member->origin))
+            continue;
+        live->tasks[live->count++].row = (struct task_row){.origin = member->origin};
+        inquiry->wanted--;
     }
-    return census->wanted > 0 && census->seen < MOST_DEVICES_SEEN;
 }
 
-static const char *explain(const struct census *census, int quorum, struct text *detail)
+static const char *explain(const struct inquiry *inquiry, int quorum, struct text *detail)
 {
     static const char *const ordinals[] = {"a first", "a second", "a third", "a fourth", "a fifth"};
-    const size_t have = (size_t)census->live.count;
+    const size_t have = (size_t)inquiry->live.count;
 
-    if (census->seen == 0) {
+    if (inquiry->census->device_count == 0) {
         text_add_string(detail, "no host is online");
         return "no_host";
     }
-    if (census->with_code == 0) {
+    if (!inquiry->has_code) {
         text_add_string(detail, "no host that is online offers ");
-        manifest_describe_devices(census->manifest, detail);
+        manifest_describe_devices(inquiry->manifest, detail);
         return "no_device";
     }
-    if (census->with_memory == 0) {
-        text_printf(detail, "no host that is online has %s for a unit",
-                    word_bytes(census->lane.memory_bytes).text);
+    if (inquiry->most_memory_bytes < inquiry->lane->memory_bytes) {
+        text_printf(detail, "no host that is online has %s for a unit; the most on offer is %s",
+                    word_bytes(inquiry->lane->memory_bytes).text,
+                    word_bytes(inquiry->most_memory_bytes).text);
         return "no_memory";
     }
     text_printf(detail, "it needs %s account%s",
                 have < COUNT_OF(ordinals) ? ordinals[have] : "another",
-                census->policy->independence == INDEPENDENCE_NETWORK ? " on another network" : "");
-    if (census->live.count < quorum)
+                inquiry->census->independence == INDEPENDENCE_NETWORK ? " on another network" : "");
+    if (inquiry->live.count < quorum)
         text_printf(detail, " to make a quorum of %d", quorum);
     else
-        text_printf(detail, " to settle unit %" PRId64, UNIT_NUMBER(census->unit.id));
+        text_printf(detail, " to settle unit %" PRId64, UNIT_NUMBER(inquiry->unit.id));
     return "no_quorum";
 }
 
-static bool check_lane(struct db *db, struct census *census, int quorum, struct obstacle *obstacle,
-                       struct error *err)
+static bool check_lane(struct db *db, struct inquiry *inquiry, int quorum,
+                       struct obstacle *obstacle, struct error *err)
 {
+    struct live_tasks *live = &inquiry->live;
     struct text detail = {0};
 
-    if (!db_unit_queued_after(db, census->lane.id, 0, &census->unit, err) ||
-        !db_live_tasks(db, census->unit.id, &census->live, err))
+    if (!db_unit_queued_after(db, inquiry->lane->id, POSITION_ASIDE, &inquiry->unit, err) ||
+        !db_live_tasks(db, inquiry->unit.id, live, err))
         return false;
-    census->wanted = census->unit.id ? census->unit.wanted : 0;
-    census->seen = census->with_code = census->with_memory = 0;
-    if (!db_devices_online(db, count_device, census, err))
-        return false;
-    if (census->wanted > 0 && census->seen < MOST_DEVICES_SEEN) {
-        obstacle->reason = explain(census, quorum, &detail);
+    /* A unit can do without duplicates: here, its stragglers count. */
+    inquiry->wanted = inquiry->unit.id ? inquiry->unit.wanted - quorum_overdue_count(live) : 0;
+    for (int i = 0; i < live->count; i++)
+        live->tasks[i].row.is_late = false;
+    inquiry->has_code = false;
+    inquiry->most_memory_bytes = 0;
+    for (int i = 0; i < inquiry->census->class_count && inquiry->wanted > 0; i++)
+        ask_class(inquiry, &inquiry->census->classes[i]);
+    if (inquiry->wanted > 0) {
+        obstacle->reason = explain(inquiry, quorum, &detail);
+        obstacle->is_of_fleet = true;
         snprintf(obstacle->detail, sizeof obstacle->detail, "%s", text_string(&detail));
     }
     text_free(&detail);
     return true;
 }
 
-bool obstacle_find(struct db *db, const struct policy *policy, const struct batch_row *batch,
+static bool check_fleet(struct db *db, struct inquiry *inquiry, const struct batch_row *batch,
+                        struct obstacle *obstacle, struct error *err)
+{
+    struct lane_row *lanes;
+    int count;
+    bool ok = db_lanes_of_batch(db, batch->id, &lanes, &count, err);
+
+    /* The smallest units first: what stops those stops them all. */
+    for (int i = count - 1; ok && i >= 0 && !obstacle->reason; i--) {
+        inquiry->lane = &lanes[i];
+        ok = check_lane(db, inquiry, batch->quorum, obstacle, err);
+    }
+    free(lanes);
+    text_free(&inquiry->unit.spec);
+    db_live_tasks_free(&inquiry->live);
+    return ok;
+}
+
+bool obstacle_find(struct db *db, const struct census *census, const struct batch_row *batch,
                    const struct manifest *manifest, struct obstacle *obstacle, struct error *err)
 {
-    struct census census = {policy, manifest, .lane = {.batch_id = batch->id}};
-    bool ok = true;
-
-    obstacle->reason = NULL;
-    while (ok && batch->state == BATCH_RUNNING && !obstacle->reason &&
-           (ok = db_lane_next(db, &census.lane, err)) && census.lane.batch_id == batch->id)
-        ok = check_lane(db, &census, batch->quorum, obstacle, err);
-    text_free(&census.unit.spec);
-    db_live_tasks_free(&census.live);
-    return ok;
+    *obstacle = (struct obstacle){0};
+    if (batch->state == BATCH_PAUSED) {
+        obstacle->reason = "paused";
+        snprintf(obstacle->detail, sizeof obstacle->detail,
+                 "it is paused; \"lull batch resume %s\" lets it go on", batch->name);
+    } else if (batch->state == BATCH_HELD) {
+        obstacle->reason = "held";
+        snprintf(obstacle->detail, sizeof obstacle->detail,
+                 "it is held, because %s failed in its trial and none gave a result. Cancel it, or "
+                 "see \"lull batch --help\" to retry the trial or to run the rest anyway",
+                 word_count(batch->failed_count, "unit").text);
+    }
+    return batch->state != BATCH_RUNNING ||
+           check_fleet(db, &(struct inquiry){census, .manifest = manifest}, batch, obstacle, err);
 }

@@ -1,3 +1,5 @@
+#include "server/schedule/match.h"
+#include "server/schedule/trial.h"
 #include "server/schedule/visit.h"
 #include "server/validate/agreement.h"
 
@@ -6,7 +8,6 @@ struct filing {
     const struct report *report;
     struct report_answer *answer;
     struct task_row task;
-    struct unit_row unit;
     struct text packed, difference;
 };
 
@@ -20,16 +21,15 @@ static bool answer_with(struct filing *filing, enum answer answer, const char *d
 /* A late report is useful unless its account or network has another task of the unit by now. */
 static bool is_still_useful(const struct filing *filing, bool *is_useful, struct error *err)
 {
-    struct schedule *schedule = filing->visit->schedule;
-    struct live_tasks live = {0};
+    struct docket *docket = &filing->visit->docket;
 
-    *is_useful = filing->unit.state == UNIT_OPEN;
+    *is_useful = docket_is_undecided(docket);
     if (!*is_useful || filing->task.state == TASK_LEASED)
         return true;
-    const bool ok = db_live_tasks(schedule->db, filing->unit.id, &live, err);
-    *is_useful = filing->report->outcome == OUTCOME_DONE && live.count < UNIT_MAX_LIVE_TASKS / 2 &&
-                 quorum_admits(schedule->policy.independence, &live, &filing->task.origin);
-    db_live_tasks_free(&live);
+    const bool ok = docket_read_tasks(docket, err);
+    *is_useful = filing->report->outcome == OUTCOME_DONE &&
+                 docket->live.count < UNIT_MAX_LIVE_TASKS / 2 &&
+                 visit_is_admitted(filing->visit, &filing->task.origin);
     return ok;
 }
 
@@ -66,37 +66,39 @@ static bool fits_unit(struct filing *filing, const struct manifest *manifest,
 static bool end_without_outputs(struct filing *filing, enum task_state state, const char *message,
                                 struct error *err)
 {
-    struct schedule *schedule = filing->visit->schedule;
+    struct docket *docket = &filing->visit->docket;
 
     return (!message[0] ||
-            schedule_note_problem(schedule, filing->unit.id,
+            schedule_note_problem(docket->schedule, docket->unit.id,
                                   state == TASK_ERRORED ? "failed on a host" : "was handed back",
                                   message, err)) &&
-           schedule_end_task(schedule, &filing->task, state, message, err);
+           docket_end_task(docket, &filing->task, state, message, err);
 }
 
-static void learn_pace(const struct filing *filing)
+static bool accept_outputs(struct filing *filing, struct error *err)
 {
-    struct memo *memo =
-        schedule_memo(filing->visit->schedule, filing->task.device_id, filing->unit.lane_id);
-    const int64_t run_ms = GREATER(filing->report->run_ms, 1);
+    struct docket *docket = &filing->visit->docket;
+    struct memos *memos = docket->schedule->memos;
+    const int64_t device_id = filing->task.device_id, lane_id = docket->lane->row.id,
+                  run_ms = filing->report->run_ms;
 
-    /* Quick to rise and slow to fall, so that a host does not take more than it can do. */
-    memo->run_ms = GREATER(run_ms, (3 * memo->run_ms + run_ms) / 4);
+    memos_set_pace(memos, device_id, lane_id,
+                   match_pace_ms(memos_pace_ms(memos, device_id, lane_id), run_ms));
+    trial_pass(docket->schedule, docket->batch);
+    return docket_report(docket, &filing->task, &filing->packed, run_ms, err) &&
+           docket_settle(docket, err);
 }
 
 static bool take_outputs(struct filing *filing, struct error *err)
 {
-    struct schedule *schedule = filing->visit->schedule;
+    const struct docket *docket = &filing->visit->docket;
+    const struct manifest *manifest = docket->batch->manifest;
     struct unit unit;
     struct output outputs[APP_MAX_OUTPUTS];
     struct error why;
     bool has_files;
 
-    if (!visit_find_batch(filing->visit, filing->unit.id, err))
-        return false;
-    const struct manifest *manifest = filing->visit->manifest;
-    if (!unit_parse(&manifest->app, filing->unit.spec.bytes, &unit, err))
+    if (!unit_parse(&manifest->app, docket->unit.spec.bytes, &unit, err))
         return false;
     if (!fits_unit(filing, manifest, &unit, &why))
         return answer_with(filing, ANSWER_UNKNOWN, why.message) &&
@@ -104,17 +106,12 @@ static bool take_outputs(struct filing *filing, struct error *err)
     if (!outputs_unpack(&manifest->app, filing->packed.bytes, filing->packed.size, outputs, err))
         return false;
     /* Only a NaN disagrees with itself, and asking more hosts would not help. */
-    if (filing->visit->batch.quorum > 1 &&
+    if (docket->batch->row.quorum > 1 &&
         agreement_of_reports(&manifest->app, outputs, outputs, &filing->difference) == AGREEMENT_NO)
         return end_without_outputs(filing, TASK_ERRORED, filing->difference.bytes, err);
     if (!has_all_files(filing, &manifest->app, outputs, &has_files, err))
         return false;
-    if (!has_files)
-        return answer_with(filing, ANSWER_NEEDS_FILE, NULL);
-    learn_pace(filing);
-    return db_task_report(schedule->db, &filing->task, &filing->packed, filing->report->run_ms,
-                          schedule->wall_ms, err) &&
-           schedule_settle(schedule, filing->unit.id, err);
+    return has_files ? accept_outputs(filing, err) : answer_with(filing, ANSWER_NEEDS_FILE, NULL);
 }
 
 static bool file_report(struct filing *filing, struct error *err)
@@ -133,7 +130,7 @@ static bool file_report(struct filing *filing, struct error *err)
         return answer_with(filing, ANSWER_UNNEEDED, NULL);
     if (task->state != TASK_LEASED && task->state != TASK_EXPIRED)
         return answer_with(filing, ANSWER_DUPLICATE, NULL);
-    if (!db_unit_get(db, task->unit_id, &filing->unit, err) ||
+    if (!docket_open(&filing->visit->docket, task->unit_id, err) ||
         !is_still_useful(filing, &is_useful, err))
         return false;
     if (!is_useful)
@@ -152,7 +149,6 @@ bool visit_take_report(struct visit *visit, const struct report *report,
 
     *answer = (struct report_answer){report->task, ANSWER_ACCEPTED, NULL};
     const bool ok = file_report(&filing, err);
-    text_free(&filing.unit.spec);
     text_free(&filing.packed);
     text_free(&filing.difference);
     return ok;

@@ -3,30 +3,21 @@
  * simulated time. */
 #pragma once
 
-#include "db/batches.h"
-#include "server/schedule/catalog.h"
-#include "server/validate/quorum.h"
+#include "server/schedule/board.h"
+#include "server/schedule/memos.h"
 
 struct policy {
     enum independence independence;
-    int64_t lease_ms;    /* from a host's latest sync */
-    int64_t deadline_ms; /* from a task's lease, however often that is renewed */
+    int64_t lease_ms;     /* from a host's latest sync */
+    int64_t deadline_ms;  /* from a task's lease, however often that is renewed */
+    int64_t straggler_ms; /* no task is duplicated before it is this old */
 };
 
-/* What others should hear of, once the transaction has been committed. */
-struct news {
-    bool has_work, has_comparisons;
-    int64_t *cancelled_hosts;
-    int cancelled_count;
-};
-
-/* What a device has shown of a lane. It only saves work, so it may be forgotten at any time. */
-struct memo {
-    int64_t device_id, lane_id;
-    int64_t passed_position; /* the begun units up to here are not for this device */
-    int64_t revisit_clock;   /* when one of those stops resting, or 0 */
-    int64_t run_ms;          /* what a task takes it, or 0 */
-    char network[NETWORK_BYTES];
+/* What a change has shown of a device, until that is written to its record. */
+struct tally {
+    int64_t device_id;
+    int agreed_count;
+    bool has_lapsed;
 };
 
 struct schedule {
@@ -35,34 +26,39 @@ struct schedule {
     struct policy policy;
     int64_t now_clock, wall_ms; /* the caller keeps these current */
     int64_t last_stamp;
-    struct memo *memos;
+    struct board board;
+    struct memos *memos;
+    struct tally *tallies;
+    int tally_count;
+    int64_t last_job_id;
     struct news news; /* the caller takes this after each change */
 };
 
 /* The caller sets `db`, `catalog`, `policy` and `wall_ms` first. */
 bool schedule_start(struct schedule *schedule, struct error *err);
 void schedule_free(struct schedule *schedule);
+/* Call last in each change. */
+bool schedule_end_change(struct schedule *schedule, struct error *err);
 /* Call last in each transaction. */
 bool schedule_save(struct schedule *schedule, struct error *err);
-/* Call whenever a change has been undone. */
+/* Call when a change has been undone. That costs little if it had altered nothing here. */
+void schedule_undo_change(struct schedule *schedule);
+/* Call when a transaction has been undone. */
 void schedule_forget(struct schedule *schedule);
 /* A number that rises, and that no other task, queue position or event has ever had. */
 int64_t schedule_stamp(struct schedule *schedule);
-struct memo *schedule_memo(struct schedule *schedule, int64_t device_id, int64_t lane_id);
 
-/* Fills `reply`, apart from its generation. The caller frees it whatever happens. `is_hungry`
- * says that a device asked for work and got none. */
+/* Fills `reply`, apart from its generation. The caller frees it whatever happens. `hungry` gets a
+ * bit for each of the request's devices that had room for work and found none. */
 bool schedule_sync(struct schedule *schedule, int64_t host_id, const char *network,
-                   const struct sync_request *request, struct sync_reply *reply, bool *is_hungry,
+                   const struct sync_request *request, struct sync_reply *reply, uint32_t *hungry,
                    struct error *err);
-/* Expires the leases of some of the hosts that have fallen silent. */
-bool schedule_expire(struct schedule *schedule, struct error *err);
+/* Does a bounded part of what comes due with time: expiries, the ends of trials, duplicates for
+ * stragglers, and jobs. `has_more` says to call it again at once. */
+bool schedule_tidy(struct schedule *schedule, bool *has_more, struct error *err);
 
 /* Decides an open unit anew from its tasks: it becomes valid, fails, or is queued for more. */
 bool schedule_settle(struct schedule *schedule, int64_t unit_id, struct error *err);
-/* Ends a task that has no outputs, and settles its unit. */
-bool schedule_end_task(struct schedule *schedule, const struct task_row *task,
-                       enum task_state state, const char *message, struct error *err);
 /* Keeps the latest trouble with a batch, for its status. */
 bool schedule_note_problem(struct schedule *schedule, int64_t unit_id, const char *what,
                            const char *detail, struct error *err);

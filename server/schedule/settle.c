@@ -1,22 +1,23 @@
 /* Puts the quorum's verdict on a unit into effect. */
+#include <string.h>
+
 #include "db/feed.h"
-#include "server/schedule/schedule.h"
+#include "server/schedule/docket.h"
+#include "server/schedule/trial.h"
 #include "server/validate/agreement.h"
 
 struct hearing {
-    struct schedule *schedule;
-    struct unit_row unit;
-    struct batch_row batch;
-    const struct manifest *manifest;
-    struct live_tasks live;
+    struct docket *docket;
     struct ballot ballot;
-    struct text difference; /* the latest found */
+    bool has_unlike_reports; /* in any byte */
+    struct text difference;  /* the latest found */
 };
 
 static bool compare_pair(struct hearing *hearing, int first, int second, struct error *err)
 {
-    const struct live_task *a = &hearing->live.tasks[first], *b = &hearing->live.tasks[second];
-    const struct app *app = &hearing->manifest->app;
+    struct docket *docket = hearing->docket;
+    const struct live_task *a = &docket->live.tasks[first], *b = &docket->live.tasks[second];
+    const struct app *app = &docket->batch->manifest->app;
     struct output of_a[APP_MAX_OUTPUTS], of_b[APP_MAX_OUTPUTS];
     struct text difference = {0};
     bool is_pending = false, ok = true;
@@ -25,13 +26,15 @@ static bool compare_pair(struct hearing *hearing, int first, int second, struct 
         !outputs_unpack(app, b->outputs.bytes, b->outputs.size, of_b, err))
         return false;
     if (agreement_of_reports(app, of_a, of_b, &difference) == AGREEMENT_PENDING)
-        ok = db_comparison_ask(hearing->schedule->db, (struct pair){a->row.id, b->row.id},
+        ok = db_comparison_ask(docket->schedule->db, (struct pair){a->row.id, b->row.id},
                                &is_pending, &difference, err);
     hearing->ballot.agreement[first][second] = hearing->ballot.agreement[second][first] =
         is_pending        ? AGREEMENT_PENDING
         : difference.size ? AGREEMENT_NO
                           : AGREEMENT_YES;
-    hearing->schedule->news.has_comparisons |= is_pending;
+    hearing->has_unlike_reports |= a->outputs.size != b->outputs.size ||
+                                   memcmp(a->outputs.bytes, b->outputs.bytes, a->outputs.size) != 0;
+    docket->schedule->news.has_comparisons |= is_pending;
     if (difference.size) {
         text_clear(&hearing->difference);
         text_add(&hearing->difference, difference.bytes, difference.size);
@@ -40,116 +43,163 @@ static bool compare_pair(struct hearing *hearing, int first, int second, struct 
     return ok;
 }
 
+/* Standing picks the report that becomes the result, so it matters only if they differ. */
+static bool find_standings(struct hearing *hearing, struct error *err)
+{
+    struct live_tasks *live = &hearing->docket->live;
+
+    for (struct live_task *task = live->tasks; task < live->tasks + live->count; task++) {
+        struct device_record record = {0};
+
+        if (hearing->has_unlike_reports &&
+            !db_device_record(hearing->docket->schedule->db, task->row.device_id, &record, err))
+            return false;
+        task->standing = record.agreed_count;
+    }
+    return true;
+}
+
 static bool fill_ballot(struct hearing *hearing, struct error *err)
 {
-    const struct live_task *tasks = hearing->live.tasks;
+    const struct docket *docket = hearing->docket;
+    const struct live_task *tasks = docket->live.tasks;
 
-    hearing->ballot.quorum = hearing->batch.quorum;
-    hearing->ballot.independence = hearing->schedule->policy.independence;
-    hearing->ballot.live = &hearing->live;
-    for (int second = 0; second < hearing->live.count; second++)
+    hearing->ballot.quorum = docket->batch->row.quorum;
+    hearing->ballot.independence = docket->schedule->policy.independence;
+    hearing->ballot.live = &docket->live;
+    for (int second = 0; second < docket->live.count; second++)
         for (int first = 0; first < second; first++)
             if (tasks[first].row.state == TASK_REPORTED &&
                 tasks[second].row.state == TASK_REPORTED &&
                 !compare_pair(hearing, first, second, err))
                 return false;
-    return true;
+    return find_standings(hearing, err);
 }
 
-static bool cancel(struct schedule *schedule, const struct task_row *task, struct error *err)
+/* Of a straggler and its stand-in from the same account, only the first to finish counts. */
+static bool cancel_outrun(struct docket *docket, struct error *err)
 {
-    struct news *news = &schedule->news;
+    for (int i = 0; i < docket->live.count; i++) {
+        const struct task_row *task = &docket->live.tasks[i].row;
 
-    news->cancelled_hosts =
-        memory_resize(news->cancelled_hosts, (size_t)news->cancelled_count + 1, sizeof(int64_t));
-    news->cancelled_hosts[news->cancelled_count++] = task->host_id;
-    return db_task_move(schedule->db, task, TASK_CANCELLED, NULL, schedule->wall_ms, err);
+        if (task->state == TASK_LEASED &&
+            quorum_is_outrun(docket->schedule->policy.independence, &docket->live, task))
+            return docket_cancel_task(docket, task, err) && docket_read_tasks(docket, err) &&
+                   cancel_outrun(docket, err);
+    }
+    return true;
 }
 
 static bool judge_tasks(struct hearing *hearing, struct verdict verdict, struct error *err)
 {
-    struct schedule *schedule = hearing->schedule;
+    struct docket *docket = hearing->docket;
     bool ok = true;
 
-    for (int i = 0; ok && i < hearing->live.count; i++) {
-        const struct task_row *task = &hearing->live.tasks[i].row;
+    for (int i = 0; ok && i < docket->live.count; i++) {
+        const struct task_row *task = &docket->live.tasks[i].row;
         const bool agrees =
             i == verdict.result || hearing->ballot.agreement[i][verdict.result] == AGREEMENT_YES;
 
         if (task->state == TASK_LEASED)
-            ok = cancel(schedule, task, err);
+            ok = docket_cancel_task(docket, task, err);
         else if (task->state == TASK_REPORTED && verdict.fate == FATE_VALID)
-            ok = db_task_move(schedule->db, task, agrees ? TASK_AGREED : TASK_DISAGREED, NULL,
-                              schedule->wall_ms, err) &&
-                 (!agrees || db_device_count_agreement(schedule->db, task->device_id, err));
+            ok = docket_move_task(docket, task, agrees ? TASK_AGREED : TASK_DISAGREED, NULL, err);
     }
     return ok;
 }
 
 static void explain_failure(const struct hearing *hearing, enum fate fate, struct text *reason)
 {
+    const struct live_tasks *live = &hearing->docket->live;
     const char *last_error = NULL;
 
-    for (int i = 0; i < hearing->live.count; i++)
-        if (hearing->live.tasks[i].row.state == TASK_ERRORED)
-            last_error = text_string(&hearing->live.tasks[i].message);
+    for (int i = 0; i < live->count; i++)
+        if (live->tasks[i].row.state == TASK_ERRORED)
+            last_error = text_string(&live->tasks[i].message);
     if (fate == FATE_DISAGREED)
-        text_printf(reason, "no %d reports agree: %s%s", hearing->batch.quorum,
+        text_printf(reason, "no %d reports agree: %s%s", hearing->ballot.quorum,
                     text_string(&hearing->difference), last_error ? "; and a host said: " : "");
     text_add_string(reason, last_error ? last_error : "");
 }
 
+static void count_outcome(struct schedule *schedule, struct batch *batch, bool is_valid)
+{
+    struct batch_row *row = &batch->row;
+
+    row->valid_count += is_valid;
+    row->failed_count += !is_valid;
+    row->last_seq++;
+    trial_review(schedule, batch);
+    if (row->valid_count + row->failed_count < row->unit_count)
+        return;
+    row->state = BATCH_DONE;
+    row->done_ms = schedule->wall_ms;
+    row->trial_units = 0;
+    board_alter(&schedule->board, batch);
+}
+
 static bool close_unit(struct hearing *hearing, struct verdict verdict, struct error *err)
 {
-    struct schedule *schedule = hearing->schedule;
+    struct docket *docket = hearing->docket;
+    struct schedule *schedule = docket->schedule;
     const bool is_valid = verdict.fate == FATE_VALID;
-    struct event_row event = {
-        .stamp = schedule_stamp(schedule), .unit_id = hearing->unit.id, .at_ms = schedule->wall_ms};
 
+    count_outcome(schedule, docket->batch, is_valid);
+    struct event_row event = {docket->batch->row.last_seq, schedule_stamp(schedule),
+                              docket->unit.id, .at_ms = schedule->wall_ms};
     if (is_valid)
-        event.task_id = hearing->live.tasks[verdict.result].row.id;
+        event.task_id = docket->live.tasks[verdict.result].row.id;
     else
         explain_failure(hearing, verdict.fate, &event.reason);
-    const bool ok = db_batch_count_outcome(schedule->db, hearing->batch.id, is_valid,
-                                           schedule->wall_ms, &event.seq, err) &&
-                    db_unit_close(schedule->db, event.unit_id, is_valid ? UNIT_VALID : UNIT_FAILED,
-                                  event.seq, err) &&
+    const bool ok = docket_close(docket, is_valid ? UNIT_VALID : UNIT_FAILED, event.seq, err) &&
                     db_event_add(schedule->db, &event, err) && judge_tasks(hearing, verdict, err);
     db_event_free(&event);
     return ok;
 }
 
-static bool decide(struct hearing *hearing, struct error *err)
+static bool decide(struct hearing *hearing, bool has_lost_task, struct error *err)
 {
-    struct schedule *schedule = hearing->schedule;
-    const int64_t unit_id = hearing->unit.id;
+    struct docket *docket = hearing->docket;
 
-    if (!catalog_of_unit(schedule->catalog, schedule->db, unit_id, &hearing->batch,
-                         &hearing->manifest, err) ||
-        !db_live_tasks(schedule->db, unit_id, &hearing->live, err) || !fill_ballot(hearing, err))
+    if (!docket_read_tasks(docket, err) || !cancel_outrun(docket, err) ||
+        !fill_ballot(hearing, err))
         return false;
     if (hearing->difference.size &&
-        !schedule_note_problem(schedule, unit_id, "has reports that disagree",
+        !schedule_note_problem(docket->schedule, docket->unit.id, "has reports that disagree",
                                hearing->difference.bytes, err))
         return false;
     const struct verdict verdict = quorum_decide(&hearing->ballot);
     if (verdict.fate != FATE_OPEN)
         return close_unit(hearing, verdict, err);
-    if (verdict.wanted == hearing->unit.wanted)
-        return true;
-    schedule->news.has_work |= verdict.wanted > hearing->unit.wanted;
-    /* At a new position, the devices that passed it over will look at it again. */
-    return db_unit_queue(schedule->db, unit_id, verdict.wanted, schedule_stamp(schedule), err);
+    return (verdict.wanted == docket->unit.wanted && !has_lost_task) ||
+           docket_queue(docket, verdict.wanted, err);
+}
+
+static bool settle(struct docket *docket, bool has_lost_task, struct error *err)
+{
+    struct hearing hearing = {.docket = docket};
+    const bool ok = !docket_is_undecided(docket) || decide(&hearing, has_lost_task, err);
+
+    text_free(&hearing.difference);
+    return ok;
+}
+
+bool docket_settle(struct docket *docket, struct error *err)
+{
+    return settle(docket, false, err);
+}
+
+bool docket_end_task(struct docket *docket, const struct task_row *task, enum task_state state,
+                     const char *message, struct error *err)
+{
+    return docket_move_task(docket, task, state, message, err) && settle(docket, true, err);
 }
 
 bool schedule_settle(struct schedule *schedule, int64_t unit_id, struct error *err)
 {
-    struct hearing hearing = {.schedule = schedule};
-    const bool ok = db_unit_get(schedule->db, unit_id, &hearing.unit, err) &&
-                    (hearing.unit.state != UNIT_OPEN || decide(&hearing, err));
+    struct docket docket = {.schedule = schedule};
+    const bool ok = docket_open(&docket, unit_id, err) && docket_settle(&docket, err);
 
-    text_free(&hearing.unit.spec);
-    text_free(&hearing.difference);
-    db_live_tasks_free(&hearing.live);
+    docket_free(&docket);
     return ok;
 }

@@ -2,168 +2,186 @@
 
 #include <inttypes.h>
 
-#include "db/bundles.h"
-#include "server/schedule/match.h"
+#include "server/schedule/control.h"
+#include "server/schedule/jobs.h"
+#include "server/schedule/trial.h"
 
-static bool check_unit(const struct app *app, const json_t *json, struct arena *arena,
-                       struct checked_unit *checked, struct error *err)
+static bool refuse_name(const struct batch_row *batch, const char *difference, struct error *err)
 {
-    static const char *const keys[] = {"params", "inputs", NULL};
-    struct text spec = {0};
-    struct unit unit;
-
-    /* A misspelt "params" would otherwise run the defaults. */
-    if (!json_check_keys(json, keys, err) || !unit_read(app, json, &unit, err))
-        return false;
-    json_t *canonical = unit_to_json(app, &unit);
-    const size_t input_count = json_object_size(json_object_get(canonical, "inputs"));
-    json_add_text(&spec, canonical);
-    *checked = (struct checked_unit){arena_string(arena, spec.bytes), unit.memory_bytes,
-                                     arena_new(arena, input_count, sizeof(struct file_ref)), 0};
-    for (int i = 0; i < app->buffer_count; i++)
-        if (app->buffers[i].role == ROLE_INPUT)
-            checked->inputs[checked->input_count++] = unit.inputs[i];
-    json_decref(canonical);
-    text_free(&spec);
-    return true;
+    return error_set(err, ERR_CONFLICT, "there is already a batch called %s%s", batch->name,
+                     difference);
 }
 
-bool submission_check_piece(const struct app *app, const json_t *json, struct piece *piece,
-                            struct error *err)
+/* Finds the batch that has the submission's name, if they fit together. Its id is 0 if there is
+ * none, and none is needed. */
+static bool find_target(struct schedule *schedule, const struct batch_row *submission,
+                        struct batch_row *target, struct error *err)
 {
-    json_t *units, *unit;
-    size_t i;
+    const struct manifest *theirs, *ours;
 
-    if (!json_get_array(json, "units", PIECE_MAX_UNITS, &units, err) ||
-        !json_get_integer(json, "first", 1, BATCH_MAX_UNITS + 1 - (int64_t)json_array_size(units),
-                          &piece->first_number, err))
+    target->id = 0;
+    if (!db_batch_named(schedule->db, submission->name, target, err))
+        return err->code == ERR_NOT_FOUND && submission->if_exists != IF_EXISTS_APPEND &&
+               control_check_room(schedule, err);
+    if (submission->if_exists == IF_EXISTS_REFUSE)
+        return refuse_name(target, "", err);
+    if (!catalog_get(schedule->catalog, schedule->db, target->bundle_id, &theirs, err) ||
+        !catalog_get(schedule->catalog, schedule->db, submission->bundle_id, &ours, err))
         return false;
-    piece->units = arena_new(&piece->arena, json_array_size(units), sizeof *piece->units);
-    json_array_foreach(units, i, unit)
-        if (!check_unit(app, unit, &piece->arena, &piece->units[piece->unit_count++], err))
-            return error_prefix(err, "unit %" PRId64, piece->first_number + (int64_t)i);
-    return true;
+    if (!hash_equal(&theirs->id, &ours->id))
+        return refuse_name(
+            target, word_printf(", of %s version %" PRId64, target->app, target->version).text,
+            err);
+    return target->quorum == submission->quorum ||
+           refuse_name(target, word_printf(", with quorum %d", target->quorum).text, err);
 }
 
-static bool check_name_is_free(struct db *db, const char *name, struct error *err)
+static bool check_may_grow(struct schedule *schedule, const struct batch_row *target,
+                           int64_t unit_count, struct error *err)
 {
-    struct batch_row other;
-
-    if (db_batch_named(db, name, &other, err))
-        return error_set(err, ERR_CONFLICT, "there is already a batch called %s", name);
-    return err->code == ERR_NOT_FOUND;
+    if (target->state == BATCH_CANCELLED)
+        return error_set(err, ERR_CONFLICT, "%s is cancelled, and takes no more units",
+                         target->name);
+    if (target->unit_count + unit_count > BATCH_MAX_UNITS)
+        return error_set(err, ERR_CONFLICT,
+                         "%s would have more than the limit of %" PRId64 " units", target->name,
+                         BATCH_MAX_UNITS);
+    return target->state != BATCH_DONE || control_check_room(schedule, err);
 }
 
 bool submission_begin(struct schedule *schedule, struct batch_row *batch, struct error *err)
 {
-    return check_name_is_free(schedule->db, batch->name, err) &&
+    struct batch_row target;
+    int64_t first_count;
+
+    if (!find_target(schedule, batch, &target, err))
+        return false;
+    if (target.id && batch->if_exists == IF_EXISTS_MATCH) {
+        if (!db_part_first_count(schedule->db, target.id, &first_count, err))
+            return false;
+        if (!first_count || (batch->unit_count && batch->unit_count != first_count))
+            return refuse_name(&target, first_count ? ", with other units" : "", err);
+    }
+    return (batch->if_exists != IF_EXISTS_APPEND || check_may_grow(schedule, &target, 0, err)) &&
            db_batch_add(schedule->db, batch, schedule->now_clock, err);
 }
 
-static bool add_inputs(struct db *db, int64_t unit_id, const struct checked_unit *unit,
-                       struct error *err)
+static struct part_row part_of(const struct batch_row *submission, int64_t batch_id,
+                               int64_t first_number)
 {
-    for (const struct file_ref *input = unit->inputs; input < unit->inputs + unit->input_count;
-         input++) {
-        int64_t size_bytes;
-        const bool is_stored = db_file_size(db, &input->sha256, &size_bytes, err);
-
-        if (!is_stored && err->code != ERR_NOT_FOUND)
-            return false;
-        if (!is_stored || size_bytes != input->size_bytes)
-            return error_set(err, ERR_INVALID,
-                             "unit %" PRId64 ": no file of %" PRId64
-                             " bytes with the SHA-256 %s has been uploaded",
-                             UNIT_NUMBER(unit_id), input->size_bytes,
-                             hash_format(&input->sha256).text);
-        if (!db_unit_add_input(db, unit_id, &input->sha256, err))
-            return false;
-    }
-    return true;
+    return (struct part_row){batch_id, submission->fingerprint, submission->unit_count,
+                             first_number};
 }
 
-/* `lane` is that of the unit before, which is most often this one's too. */
-static bool add_unit(struct db *db, const struct batch_row *batch, int64_t unit_id,
-                     const struct checked_unit *unit, struct lane_row *lane, struct error *err)
+static bool open_as_new(struct schedule *schedule, struct batch *batch, struct error *err)
 {
-    const int64_t size_class = match_size_class(unit->memory_bytes);
+    const struct part_row part = part_of(&batch->row, batch->row.id, 1);
 
-    if (size_class != lane->size_class || unit->memory_bytes > lane->memory_bytes) {
-        *lane = (struct lane_row){
-            .batch_id = batch->id, .size_class = size_class, .memory_bytes = unit->memory_bytes};
-        if (!db_lane_admit(db, lane, err))
-            return false;
-    }
-    return db_unit_add(db, unit_id, lane->id, batch->quorum, unit->spec, err) &&
-           add_inputs(db, unit_id, unit, err);
+    batch->row.state = BATCH_RUNNING;
+    batch->row.opened_ms = schedule->wall_ms;
+    board_advertise(&schedule->board, batch);
+    return db_part_add(schedule->db, &part, err) &&
+           (!batch->row.trial_units || trial_begin(schedule, batch, err));
 }
 
-static bool check_same_unit(struct db *db, int64_t unit_id, const struct checked_unit *unit,
-                            struct error *err)
+/* The target counts the new units at once. A job then brings them over. */
+static bool append(struct schedule *schedule, const struct batch *source, struct batch *target,
+                   struct error *err)
 {
-    struct unit_row earlier = {0};
-    const bool ok =
-        db_unit_get(db, unit_id, &earlier, err) &&
-        (text_equal(earlier.spec.bytes, unit->spec) ||
-         error_set(err, ERR_CONFLICT, "unit %" PRId64 " has already been sent, with other values",
-                   UNIT_NUMBER(unit_id)));
+    const int64_t old_count = target->row.unit_count;
+    const struct part_row part = part_of(&source->row, target->row.id, old_count + 1);
 
-    text_free(&earlier.spec);
+    if (!check_may_grow(schedule, &target->row, source->row.unit_count, err))
+        return false;
+    board_alter(&schedule->board, target);
+    for (int i = 0; i < source->lane_count; i++) {
+        struct lane_row lane = source->lanes[i].row;
+
+        lane.batch_id = target->row.id;
+        if (!db_lane_admit(schedule->db, &lane, err))
+            return false;
+    }
+    target->row.unit_count += source->row.unit_count;
+    target->row.state = target->row.state == BATCH_DONE ? BATCH_RUNNING : target->row.state;
+    target->row.done_ms = 0;
+    return board_reread_lanes(&schedule->board, target, err) &&
+           db_part_add(schedule->db, &part, err) &&
+           jobs_start(schedule,
+                      (struct job_row){0, target->row.id, JOB_APPEND, source->row.id, old_count,
+                                       target->row.unit_count},
+                      err);
+}
+
+static bool merge(struct schedule *schedule, struct batch *source, const struct batch_row *target,
+                  bool *is_repeat, struct error *err)
+{
+    struct part_row part = part_of(&source->row, target->id, 0);
+    struct batch *extended;
+
+    if (!db_part_find(schedule->db, &part, err))
+        return false;
+    *is_repeat = part.first_number != 0;
+    if (source->row.if_exists == IF_EXISTS_MATCH && part.first_number != 1)
+        return refuse_name(target, ", with other units", err);
+    if (!*is_repeat && (!board_find(&schedule->board, target->id, &extended, err) ||
+                        !append(schedule, source, extended, err)))
+        return false;
+    /* It keeps its row for a day, so that opening it again gives the same answer. */
+    source->row.state = BATCH_MERGED;
+    source->row.target_id = target->id;
+    board_alter(&schedule->board, source);
+    return !*is_repeat ||
+           jobs_start(schedule, (struct job_row){.batch_id = source->row.id, .kind = JOB_CLEAR},
+                      err);
+}
+
+static bool open_filled(struct schedule *schedule, struct batch_row *submission, bool *is_repeat,
+                        struct error *err)
+{
+    struct batch_row target;
+    struct batch *batch;
+
+    if (!find_target(schedule, submission, &target, err) ||
+        !board_find(&schedule->board, submission->id, &batch, err))
+        return false;
+    submission->target_id = target.id;
+    return target.id ? merge(schedule, batch, &target, is_repeat, err)
+                     : open_as_new(schedule, batch, err);
+}
+
+bool submission_open(struct schedule *schedule, struct opening *opening, struct error *err)
+{
+    struct batch_row submission;
+
+    if (!db_batch_get(schedule->db, opening->submission_id, &submission, err))
+        return false;
+    if (submission.state == BATCH_ABANDONED)
+        return error_set(err, ERR_GONE, "this submission is being deleted");
+    int64_t sent_count = submission.unit_count;
+    if (submission.opened_ms && !db_part_first_count(schedule->db, submission.id, &sent_count, err))
+        return false;
+    submission.unit_count = sent_count ? sent_count : submission.unit_count;
+    if (submission.unit_count != opening->unit_count)
+        return error_set(err, ERR_CONFLICT, "\"units\" is %" PRId64 ", but %" PRId64 " have come",
+                         opening->unit_count, submission.unit_count);
+    if (submission.state == BATCH_FILLING &&
+        !open_filled(schedule, &submission, &opening->is_repeat, err))
+        return false;
+    opening->batch_id = submission.target_id ? submission.target_id : submission.id;
+    struct part_row part = part_of(&submission, opening->batch_id, 0);
+    const bool ok = db_part_find(schedule->db, &part, err);
+    opening->first_number = GREATER(part.first_number, 1);
     return ok;
 }
 
-bool submission_add(struct schedule *schedule, const struct piece *piece, struct error *err)
+bool submission_sweep(struct schedule *schedule, bool *has_more, struct error *err)
 {
-    struct lane_row lane = {0};
-    struct batch_row batch;
-
-    if (!db_batch_get(schedule->db, piece->batch_id, &batch, err))
-        return false;
-    if (batch.state != BATCH_FILLING)
-        return error_set(err, ERR_CONFLICT, "this submission takes no more units: it is %s",
-                         batch_state_names[batch.state]);
-    if (piece->first_number > batch.unit_count + 1)
-        return error_set(err, ERR_CONFLICT,
-                         "\"first\" is %" PRId64 ", but the next unit is %" PRId64,
-                         piece->first_number, batch.unit_count + 1);
-    for (int i = 0; i < piece->unit_count; i++) {
-        const int64_t number = piece->first_number + i, unit_id = UNIT_ID(batch.id, number);
-
-        if (number <= batch.unit_count
-                ? !check_same_unit(schedule->db, unit_id, &piece->units[i], err)
-                : !add_unit(schedule->db, &batch, unit_id, &piece->units[i], &lane, err))
-            return false;
-    }
-    return db_batch_grow(schedule->db, batch.id,
-                         GREATER(batch.unit_count, piece->first_number + piece->unit_count - 1),
-                         schedule->now_clock, err);
-}
-
-bool submission_open(struct schedule *schedule, int64_t batch_id, int64_t unit_count,
-                     struct error *err)
-{
-    struct batch_row batch;
-
-    if (!db_batch_get(schedule->db, batch_id, &batch, err))
-        return false;
-    if (batch.state == BATCH_ABANDONED)
-        return error_set(err, ERR_GONE,
-                         "this submission was left for too long, and is being deleted");
-    if (batch.unit_count != unit_count)
-        return error_set(err, ERR_CONFLICT, "\"units\" is %" PRId64 ", but %" PRId64 " have come",
-                         unit_count, batch.unit_count);
-    if (batch.state != BATCH_FILLING)
-        return true;
-    schedule->news.has_work = true;
-    return check_name_is_free(schedule->db, batch.name, err) &&
-           db_batch_open(schedule->db, batch_id, schedule->wall_ms, err);
-}
-
-bool submission_sweep(struct schedule *schedule, struct error *err)
-{
+    struct batch *batch;
     int64_t batch_id;
 
-    return db_batch_stale(schedule->db, schedule->now_clock - SUBMISSION_PATIENCE_MS, &batch_id,
-                          err) &&
-           (!batch_id || db_batch_delete_some(schedule->db, batch_id, err));
+    if (!db_batch_stale(schedule->db, schedule->now_clock - SUBMISSION_PATIENCE_MS, &batch_id, err))
+        return false;
+    *has_more |= batch_id != 0;
+    return !batch_id || (board_find(&schedule->board, batch_id, &batch, err) &&
+                         control_abandon(schedule, batch, err));
 }

@@ -1,6 +1,9 @@
 /* A sync: the host's devices, then its reports, then the tasks that it holds, then new ones. */
+#include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "server/schedule/records.h"
 #include "server/schedule/visit.h"
 
 static int place_of_uuid(const struct visit *visit, const char *uuid)
@@ -43,7 +46,8 @@ static bool record_devices(struct visit *visit, struct error *err)
                              "this host has had more than %d devices: join again as a new host",
                              HOST_MAX_KNOWN_DEVICES);
         struct device_row *row = &visit->devices[place];
-        visit->device_count = GREATER(visit->device_count, place + 1);
+        if (place == visit->device_count)
+            visit->devices[visit->device_count++] = (struct device_row){0};
         is_listed[place] = true;
         if (row->is_present && same_description(&row->device, device))
             continue;
@@ -71,33 +75,21 @@ static bool take_reports(struct visit *visit, struct error *err)
     return true;
 }
 
-static void count_held(struct visit *visit, const struct task_row *task)
-{
-    visit->held_counts[place_of_task(visit, task)]++;
-    visit->held_count++;
-}
-
 /* A host that was away keeps its task if the unit still wants one. If another host has taken its
  * place, it may still finish first, so it is told to stop only once that would be of no use. */
 static bool take_back(struct visit *visit, const struct task_row *task, bool *may_go_on,
                       struct error *err)
 {
-    struct schedule *schedule = visit->schedule;
-    struct live_tasks live = {0};
-    struct unit_row unit = {0};
-    bool ok = db_unit_get(schedule->db, task->unit_id, &unit, err) &&
-              db_live_tasks(schedule->db, task->unit_id, &live, err);
+    struct docket *docket = &visit->docket;
 
-    *may_go_on = ok && unit.state == UNIT_OPEN && schedule->now_clock < task->deadline_clock &&
-                 quorum_admits(schedule->policy.independence, &live, &task->origin);
-    if (*may_go_on && unit.wanted > 0) {
-        ok = db_task_move(schedule->db, task, TASK_LEASED, NULL, schedule->wall_ms, err) &&
-             schedule_settle(schedule, task->unit_id, err);
-        count_held(visit, task);
-    }
-    text_free(&unit.spec);
-    db_live_tasks_free(&live);
-    return ok;
+    if (!docket_open(docket, task->unit_id, err) || !docket_read_tasks(docket, err))
+        return false;
+    *may_go_on = docket_is_undecided(docket) && visit->schedule->now_clock < task->deadline_clock &&
+                 visit_is_admitted(visit, &task->origin);
+    if (!*may_go_on || docket->unit.wanted == 0)
+        return true;
+    visit_count_held(visit, task, place_of_task(visit, task));
+    return docket_move_task(docket, task, TASK_LEASED, NULL, err) && docket_settle(docket, err);
 }
 
 /* For a task that the host holds, but that is not leased to it. */
@@ -116,16 +108,6 @@ static bool review_stray(struct visit *visit, int64_t id, struct error *err)
     return true;
 }
 
-static bool offer_again(struct visit *visit, const struct task_row *task, struct error *err)
-{
-    struct unit_row unit = {0};
-    const bool ok = db_unit_get(visit->schedule->db, task->unit_id, &unit, err) &&
-                    visit_offer(visit, task, &unit, place_of_task(visit, task), err);
-
-    text_free(&unit.spec);
-    return ok;
-}
-
 static bool awaits_file(const struct sync_reply *reply, int64_t task)
 {
     for (int i = 0; i < reply->answer_count; i++)
@@ -134,23 +116,35 @@ static bool awaits_file(const struct sync_reply *reply, int64_t task)
     return false;
 }
 
-static bool review_leased(struct visit *visit, struct task_row *task, struct error *err)
+static bool end_task(struct visit *visit, const struct task_row *task, enum task_state state,
+                     const char *message, struct error *err)
 {
-    struct schedule *schedule = visit->schedule;
+    if (sync_request_holds(visit->request, task->id))
+        visit->reply->cancelled[visit->reply->cancelled_count++] = task->id;
+    return (!message || schedule_note_problem(visit->schedule, task->unit_id, "was taken back",
+                                              message, err)) &&
+           docket_open(&visit->docket, task->unit_id, err) &&
+           docket_end_task(&visit->docket, task, state, message, err);
+}
+
+static bool review_leased(struct visit *visit, const struct task_row *task, struct error *err)
+{
     const bool is_held =
         sync_request_holds(visit->request, task->id) || awaits_file(visit->reply, task->id);
+    struct batch *batch;
 
+    if (!board_find(&visit->schedule->board, UNIT_BATCH(task->unit_id), &batch, err))
+        return false;
+    /* The job that cancels its batch may not have come to it yet. */
+    if (!batch_is_unfinished(&batch->row))
+        return end_task(visit, task, TASK_CANCELLED, NULL, err);
     if (!is_held && task->sync_number != visit->request->number)
-        return schedule_end_task(schedule, task, TASK_RETURNED, NULL, err);
-    if (schedule->now_clock >= task->deadline_clock) {
-        if (sync_request_holds(visit->request, task->id))
-            visit->reply->cancelled[visit->reply->cancelled_count++] = task->id;
-        return schedule_note_problem(schedule, task->unit_id, "was taken back",
-                                     "it ran past the deadline", err) &&
-               schedule_end_task(schedule, task, TASK_EXPIRED, "it ran past the deadline", err);
-    }
-    count_held(visit, task);
-    return is_held || offer_again(visit, task, err);
+        return end_task(visit, task, TASK_RETURNED, NULL, err);
+    if (visit->schedule->now_clock >= task->deadline_clock)
+        return end_task(visit, task, TASK_EXPIRED, "it ran past the deadline", err);
+    visit_count_held(visit, task, place_of_task(visit, task));
+    return is_held || (docket_open(&visit->docket, task->unit_id, err) &&
+                       visit_offer(visit, task, place_of_task(visit, task), err));
 }
 
 /* Both lists are in order of id. */
@@ -174,61 +168,65 @@ static bool reconcile(struct visit *visit, struct error *err)
     return ok;
 }
 
-static bool lease_work(struct visit *visit, bool is_repeat, bool *is_hungry, struct error *err)
+static bool lease_work(struct visit *visit, bool is_repeat, uint32_t *hungry, struct error *err)
 {
     for (int i = 0; i < visit->request->device_count; i++) {
         const struct device_request *wish = &visit->request->devices[i];
-        const int before = visit->reply->lease_count;
+        bool is_hungry = true;
 
         if (wish->want_ms == 0 || wish->want_tasks == 0)
             continue;
-        if (!is_repeat && !visit_lease(visit, wish, place_of_uuid(visit, wish->device.id), err))
+        if (!is_repeat &&
+            !visit_lease(visit, wish, place_of_uuid(visit, wish->device.id), &is_hungry, err))
             return false;
-        *is_hungry |= visit->reply->lease_count == before;
+        *hungry |= (uint32_t)is_hungry << i;
         /* A repeat looks for nothing, so work may be waiting. */
         visit->reply->more |= is_repeat;
     }
     return true;
 }
 
-static bool run_visit(struct visit *visit, const char *network, bool *is_hungry, struct error *err)
+static bool run_visit(struct visit *visit, const char *network, uint32_t *hungry, struct error *err)
 {
     struct schedule *schedule = visit->schedule;
     const struct sync_request *request = visit->request;
     const bool is_repeat = request->number == visit->host.sync_number;
 
     visit->reply->last_number = GREATER(request->number, visit->host.sync_number);
-    if (request->number < visit->host.sync_number)
-        return *is_hungry = true;
+    if (request->number < visit->host.sync_number) {
+        *hungry = UINT32_MAX;
+        return true;
+    }
     visit->host.sync_number = request->number;
     visit->host.bundle_formats = request->bundle_formats;
     text_copy_printable(visit->host.origin.network, sizeof visit->host.origin.network, network);
     return db_host_synced(schedule->db, &visit->host, request->version, schedule->wall_ms,
                           schedule->now_clock + schedule->policy.lease_ms, err) &&
            record_devices(visit, err) && take_reports(visit, err) && reconcile(visit, err) &&
-           lease_work(visit, is_repeat, is_hungry, err);
+           records_save(schedule, err) && lease_work(visit, is_repeat, hungry, err);
 }
 
 bool schedule_sync(struct schedule *schedule, int64_t host_id, const char *network,
-                   const struct sync_request *request, struct sync_reply *reply, bool *is_hungry,
+                   const struct sync_request *request, struct sync_reply *reply, uint32_t *hungry,
                    struct error *err)
 {
-    struct visit *visit = memory_new(1, sizeof *visit);
+    struct visit visit;
 
-    visit->schedule = schedule;
-    visit->request = request;
-    visit->reply = reply;
+    memset(&visit, 0, offsetof(struct visit, devices));
+    visit.schedule = visit.docket.schedule = schedule;
+    visit.request = request;
+    visit.reply = reply;
     /* A third of the lease, so that one lost sync costs nothing. */
     *reply =
         (struct sync_reply){.renew_ms = schedule->policy.lease_ms / 3, .documents = json_array()};
     reply->answers =
         arena_new(&reply->arena, (size_t)request->report_count, sizeof *reply->answers);
-    reply->leases = arena_new(&reply->arena, SYNC_MAX_LEASES, sizeof *reply->leases);
     reply->cancelled =
         arena_new(&reply->arena, (size_t)request->held_count, sizeof *reply->cancelled);
-    *is_hungry = false;
-    const bool ok = db_host_get(schedule->db, host_id, &visit->host, err) &&
-                    run_visit(visit, network, is_hungry, err);
-    free(visit);
+    reply->leases = arena_new(&reply->arena, SYNC_MAX_LEASES, sizeof *reply->leases);
+    *hungry = 0;
+    const bool ok = db_host_get(schedule->db, host_id, &visit.host, err) &&
+                    run_visit(&visit, network, hungry, err);
+    docket_free(&visit.docket);
     return ok;
 }

@@ -1,28 +1,32 @@
 /* One sync of one host, as the parts of schedule_sync share it. */
 #pragma once
 
-#include "server/schedule/schedule.h"
+#include "server/schedule/docket.h"
 
 struct visit {
     struct schedule *schedule;
     const struct sync_request *request;
     struct sync_reply *reply;
     struct host_row host;
-    struct batch_row batch; /* the latest that was looked up: its counts and state go stale */
-    const struct manifest *manifest; /* its bundle's */
-    struct device_row devices[HOST_MAX_KNOWN_DEVICES];
-    int held_counts[HOST_MAX_KNOWN_DEVICES]; /* each device's leased tasks */
+    struct docket docket; /* the unit in hand */
     int device_count, held_count;
+    /* Each device's leased tasks. */
+    struct load {
+        int count;
+        int64_t estimate_ms;
+    } loads[HOST_MAX_KNOWN_DEVICES];
+    struct device_row devices[HOST_MAX_KNOWN_DEVICES]; /* last, since only those in use are set */
 };
 
 /* Records a report, and says what became of it. */
 bool visit_take_report(struct visit *visit, const struct report *report,
                        struct report_answer *answer, struct error *err);
-/* Leases what one device asks for, as far as there is work for it. `place` is its row's. */
-bool visit_lease(struct visit *visit, const struct device_request *wish, int place,
+/* Leases what one device asks for, as far as there is work for it. `place` is its row's.
+ * `is_hungry` says that it had room for work and found none. */
+bool visit_lease(struct visit *visit, const struct device_request *wish, int place, bool *is_hungry,
                  struct error *err);
-/* Adds a task that is leased to the reply. */
-bool visit_offer(struct visit *visit, const struct task_row *task, const struct unit_row *unit,
-                 int place, struct error *err);
-/* Sets visit->batch and visit->manifest to those of a unit. */
-bool visit_find_batch(struct visit *visit, int64_t unit_id, struct error *err);
+/* Adds a task of the unit in hand to the reply. */
+bool visit_offer(struct visit *visit, const struct task_row *task, int place, struct error *err);
+void visit_count_held(struct visit *visit, const struct task_row *task, int place);
+/* Whether the host may have a task of the unit in hand, as its tasks were last read. */
+bool visit_is_admitted(const struct visit *visit, const struct origin *origin);

@@ -17,13 +17,38 @@ bool quorum_independent(enum independence independence, const struct origin *a,
            (independence == INDEPENDENCE_ACCOUNT || !text_equal(a->network, b->network));
 }
 
+bool quorum_is_overdue(const struct task_row *task)
+{
+    return task->state == TASK_LEASED && task->is_late;
+}
+
+int quorum_overdue_count(const struct live_tasks *live)
+{
+    int count = 0;
+
+    for (int i = 0; i < live->count; i++)
+        count += quorum_is_overdue(&live->tasks[i].row);
+    return count;
+}
+
 bool quorum_admits(enum independence independence, const struct live_tasks *live,
                    const struct origin *origin)
 {
     for (int i = 0; i < live->count; i++)
-        if (!quorum_independent(independence, &live->tasks[i].row.origin, origin))
+        if (!quorum_is_overdue(&live->tasks[i].row) &&
+            !quorum_independent(independence, &live->tasks[i].row.origin, origin))
             return false;
     return true;
+}
+
+bool quorum_is_outrun(enum independence independence, const struct live_tasks *live,
+                      const struct task_row *task)
+{
+    for (int i = 0; i < live->count; i++)
+        if (live->tasks[i].row.state != TASK_LEASED &&
+            !quorum_independent(independence, &live->tasks[i].row.origin, &task->origin))
+            return true;
+    return false;
 }
 
 static task_set tasks_in(const struct ballot *ballot, enum task_state state)
@@ -84,7 +109,8 @@ struct verdict quorum_decide(const struct ballot *ballot)
     const task_set reported = tasks_in(ballot, TASK_REPORTED),
                    accord = largest_accord(ballot, reported);
     const int errors = __builtin_popcount(tasks_in(ballot, TASK_ERRORED));
-    const int leased = __builtin_popcount(tasks_in(ballot, TASK_LEASED));
+    const int leased =
+        __builtin_popcount(tasks_in(ballot, TASK_LEASED)) - quorum_overdue_count(ballot->live);
     const int missing = ballot->quorum - __builtin_popcount(accord);
     const int room = quorum_most_reports(ballot->quorum) - __builtin_popcount(reported) - errors;
     const struct verdict open = {FATE_OPEN, GREATER(LESSER(missing, room) - leased, 0), 0};
@@ -94,7 +120,7 @@ struct verdict quorum_decide(const struct ballot *ballot)
         return open;
     if (missing <= 0)
         return (struct verdict){FATE_VALID, 0, most_established(ballot, accord)};
-    /* The scheduler admits no two live tasks that are not independent. */
+    /* The scheduler keeps no two reports or errors that are not independent. */
     if (errors >= ballot->quorum)
         return (struct verdict){.fate = FATE_ERRORED};
     return missing > room ? (struct verdict){.fate = FATE_DISAGREED} : open;

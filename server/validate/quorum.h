@@ -39,6 +39,13 @@ struct verdict quorum_decide(const struct ballot *ballot);
 int quorum_most_reports(int quorum);
 bool quorum_independent(enum independence independence, const struct origin *a,
                         const struct origin *b);
-/* Whether a host is independent of all of a unit's live tasks. */
+/* Whether a task is leased and late. Then it counts for nothing until it is reported, and another
+ * host of its own account may stand in for it. */
+bool quorum_is_overdue(const struct task_row *task);
+int quorum_overdue_count(const struct live_tasks *live);
+/* Whether a leased task is of no use, since a host that is not independent of it has finished. */
+bool quorum_is_outrun(enum independence independence, const struct live_tasks *live,
+                      const struct task_row *task);
+/* Whether a host is independent of all of a unit's live tasks that count. */
 bool quorum_admits(enum independence independence, const struct live_tasks *live,
                    const struct origin *origin);

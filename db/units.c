@@ -1,0 +1,112 @@
+#include "db/units.h"
+
+#include "db/query.h"
+
+#define SELECT_UNIT "SELECT id, lane_id, state, wanted, position, spec FROM unit "
+
+static const char *const state_names[] = {"open", "valid", "failed", "cancelled", NULL};
+
+bool db_unit_add(struct db *db, int64_t id, int64_t lane_id, int wanted, const char *spec,
+                 struct error *err)
+{
+    return query_change_one(
+        db,
+        "INSERT INTO unit (id, lane_id, state, wanted, position, spec) "
+        "VALUES (?, ?, 'open', ?, ?, ?)",
+        WITH(INT(id), INT(lane_id), INT(wanted), INT(POSITION_FRESH + UNIT_NUMBER(id)), TEXT(spec)),
+        err);
+}
+
+bool db_unit_add_input(struct db *db, int64_t id, const struct hash *sha256, struct error *err)
+{
+    return query_run(db, "INSERT OR IGNORE INTO unit_input VALUES (?, ?)",
+                     WITH(INT(id), HASH(sha256)), err);
+}
+
+static void read_unit(struct rows *rows, struct unit_row *unit)
+{
+    unit->id = 0;
+    if (!rows_next(rows))
+        return;
+    unit->id = rows_int(rows);
+    unit->lane_id = rows_int(rows);
+    unit->state = rows_choice(rows, state_names);
+    unit->wanted = (int)rows_int(rows);
+    unit->position = rows_int(rows);
+    rows_bytes(rows, &unit->spec);
+}
+
+bool db_unit_get(struct db *db, int64_t id, struct unit_row *unit, struct error *err)
+{
+    struct rows rows = query(db, SELECT_UNIT "WHERE id = ?", WITH(INT(id)));
+
+    read_unit(&rows, unit);
+    return rows_end_found(&rows, "unit", err);
+}
+
+static bool read_nearest(struct rows rows, struct unit_row *unit, struct error *err)
+{
+    read_unit(&rows, unit);
+    return rows_end(&rows, err);
+}
+
+bool db_unit_queued_after(struct db *db, int64_t lane_id, int64_t position, struct unit_row *unit,
+                          struct error *err)
+{
+    return read_nearest(query(db,
+                              SELECT_UNIT "WHERE lane_id = ? AND position > ? ORDER BY position",
+                              WITH(INT(lane_id), INT(position))),
+                        unit, err);
+}
+
+bool db_unit_queued_before(struct db *db, int64_t lane_id, int64_t position, struct unit_row *unit,
+                           struct error *err)
+{
+    return read_nearest(
+        query(db, SELECT_UNIT "WHERE lane_id = ? AND position < ? ORDER BY position DESC",
+              WITH(INT(lane_id), INT(position))),
+        unit, err);
+}
+
+bool db_unit_queue(struct db *db, int64_t id, int wanted, int64_t position, struct error *err)
+{
+    return query_change_one(
+        db, "UPDATE unit SET wanted = ?2, position = ?3 WHERE id = ?1 AND state = 'open'",
+        WITH(INT(id), INT(wanted), INT(position)), err);
+}
+
+bool db_unit_close(struct db *db, int64_t id, enum unit_state state, int64_t seq, struct error *err)
+{
+    return query_change_one(db,
+                            "UPDATE unit SET state = ?2, seq = ?3, wanted = 0, position = NULL "
+                            "WHERE id = ?1 AND state = 'open'",
+                            WITH(INT(id), TEXT(state_names[state]), INT_OR_NULL(seq)), err);
+}
+
+bool db_unit_reopen(struct db *db, int64_t id, struct error *err)
+{
+    return query_change_one(
+               db, "UPDATE unit SET state = 'open', position = 0 WHERE id = ? AND state = 'failed'",
+               WITH(INT(id)), err) &&
+           query_run(db,
+                     "UPDATE task SET state = 'cancelled' "
+                     "WHERE unit_id = ? AND state IN ('reported', 'errored')",
+                     WITH(INT(id)), err);
+}
+
+bool db_units_move(struct db *db, int64_t from_id, int64_t to_id, int64_t count, struct error *err)
+{
+    const struct bound *values = WITH(INT(from_id), INT(to_id), INT(count));
+
+    return query_run(db,
+                     "UPDATE unit SET id = id - ?1 + ?2, "
+                     "position = position - (?1 & 0xffffffff) + (?2 & 0xffffffff), "
+                     "lane_id = (SELECT new.id FROM lane AS old CROSS JOIN lane AS new "
+                     "ON new.batch_id = ?2 >> 32 AND new.size_class = old.size_class "
+                     "WHERE old.id = lane_id) WHERE id >= ?1 AND id < ?1 + ?3",
+                     values, err) &&
+           query_run(db,
+                     "UPDATE unit_input SET unit_id = unit_id - ?1 + ?2 "
+                     "WHERE unit_id >= ?1 AND unit_id < ?1 + ?3",
+                     values, err);
+}

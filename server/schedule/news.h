@@ -1,0 +1,25 @@
+/* What others should hear of a change, once it has been committed. Start from {0}. */
+#pragma once
+
+#include "common/manifest.h"
+
+/* What a lane has to lease. */
+struct offer {
+    int64_t lane_id;
+    const struct manifest *manifest;
+    int64_t memory_bytes, task_count;
+    bool is_new; /* a host that found nothing before might now */
+};
+
+struct news {
+    struct offer *offers;
+    int offer_count;
+    int64_t *cancelled_hosts;
+    int cancelled_count;
+    bool has_comparisons, has_job;
+};
+
+void news_add_offer(struct news *news, struct offer offer);
+void news_add_cancellation(struct news *news, int64_t host_id);
+/* Leaves it empty. */
+void news_free(struct news *news);
