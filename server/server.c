@@ -110,7 +110,9 @@ bool server_run(const char *folder, struct error *err)
 
     umask(0077);
     thread_hold_stop_signals();
-    const bool ok = config_read(folder, &server.config, err) && folder_lock(folder, &lock, err) &&
+    const bool ok = config_read(folder, &server.config, err) &&
+                    proxies_parse(server.config.proxies, &options.proxies, err) &&
+                    folder_lock(folder, &lock, err) &&
                     certificate_read(config_path(folder, server.config.tls_certificate).text,
                                      config_path(folder, server.config.tls_key).text,
                                      &options.certificate, err) &&

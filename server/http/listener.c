@@ -142,20 +142,3 @@ enum reach listener_reach_of(const char *host)
                             (four[0] == 100 && four[1] >> 6 == 1);
     return is_private ? REACH_PRIVATE : REACH_PUBLIC;
 }
-
-struct word listener_network_of(const struct sockaddr *address)
-{
-    const unsigned char *bytes =
-        (const unsigned char *)&((const struct sockaddr_in *)address)->sin_addr;
-
-    if (address->sa_family == AF_INET6) {
-        const struct in6_addr *six = &((const struct sockaddr_in6 *)address)->sin6_addr;
-
-        bytes = six->s6_addr;
-        if (!IN6_IS_ADDR_V4MAPPED(six))
-            return word_printf("%02x%02x:%02x%02x:%02x%02x::/48", bytes[0], bytes[1], bytes[2],
-                               bytes[3], bytes[4], bytes[5]);
-        bytes += 12;
-    }
-    return word_printf("%d.%d.%d.0/24", bytes[0], bytes[1], bytes[2]);
-}

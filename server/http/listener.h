@@ -22,5 +22,3 @@ enum reach {
 
 /* Goes by the address, or the form of the name; it looks nothing up. */
 enum reach listener_reach_of(const char *host);
-/* An address's /24 or /48. */
-struct word listener_network_of(const struct sockaddr *address);

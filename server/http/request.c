@@ -1,7 +1,6 @@
 #include "server/http/request.h"
 
 #include "common/protocol.h"
-#include "server/http/listener.h"
 
 const char *request_header(const struct request *request, const char *name)
 {
@@ -36,9 +35,12 @@ bool request_part_id(const struct request *request, int part, int64_t *id, struc
 
 struct word request_network(const struct request *request)
 {
-    return listener_network_of(
-        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
-            ->client_addr);
+    return address_network(&request->address);
+}
+
+bool request_is_proxied(const struct request *request)
+{
+    return request->is_proxied;
 }
 
 void *request_new_state(struct request *request, size_t size, void (*clear)(void *state))

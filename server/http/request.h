@@ -6,6 +6,7 @@
 
 #include "common/json.h"
 #include "db/fleet.h"
+#include "server/http/address.h"
 
 #define ROUTE_MAX_PARTS 4
 #define ROUTE_PART_BYTES 80
@@ -49,6 +50,8 @@ struct request {
     /* The rest is the transport's. */
     struct transport *transport;
     struct MHD_Connection *connection;
+    struct address address; /* the caller's, which a proxy may have passed on */
+    bool is_proxied;
     struct text body;
     int64_t received_bytes, discarded_bytes;
     request_handler *continuation;
@@ -69,6 +72,8 @@ bool request_part_hash(const struct request *request, int part, struct hash *has
 bool request_part_id(const struct request *request, int part, int64_t *id, struct error *err);
 /* The caller's /24 or /48. */
 struct word request_network(const struct request *request);
+/* Whether it came through a reverse proxy, which may not wait long for a reply. */
+bool request_is_proxied(const struct request *request);
 /* New zeroed state. `clear` frees what it holds, and it. */
 void *request_new_state(struct request *request, size_t size, void (*clear)(void *state));
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "common/device.h"
 #include "common/protocol.h"
@@ -148,12 +149,38 @@ static bool accept_request(struct request *request, struct error *err)
            (!request->route->prepare || request->route->prepare(request, err));
 }
 
+static enum MHD_Result gather_hops(void *hops, enum MHD_ValueKind kind, const char *name,
+                                   const char *value)
+{
+    (void)kind;
+    if (value && strcasecmp(name, "X-Forwarded-For") == 0)
+        text_add_item(hops, value);
+    return MHD_YES;
+}
+
+static void find_caller(struct request *request)
+{
+    const struct proxies *proxies = &request->transport->options->proxies;
+    struct text hops = {0};
+
+    request->address = address_of_socket(
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+            ->client_addr);
+    request->is_proxied = proxies_include(proxies, &request->address);
+    if (!request->is_proxied)
+        return;
+    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, gather_hops, &hops);
+    request->address = proxies_find_caller(proxies, request->address, text_string(&hops));
+    text_free(&hops);
+}
+
 static enum MHD_Result begin(struct request *request, const char *method, const char *url)
 {
     const char *length = request_header(request, "Content-Length");
     const bool is_chunked = request_header(request, "Transfer-Encoding");
 
     request->declared_bytes = is_chunked ? -1 : length ? strtoll(length, NULL, 10) : 0;
+    find_caller(request);
     if (find_route(request, method, url))
         run_handler(request, accept_request);
     /* A refusal now ends the connection, which is worth it only to be spared a body. */

@@ -8,6 +8,7 @@
 struct transport_options {
     int socket; /* listening; the transport takes it over */
     struct certificate certificate;
+    struct proxies proxies;
     int64_t most_connections;
     const struct route *routes; /* ended by an empty one */
     request_handler *admit;     /* sets the request's caller, or refuses it */

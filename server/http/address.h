@@ -1,0 +1,34 @@
+/* Callers' addresses, and the proxies whose word about them counts. Nothing here does I/O. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "common/text.h"
+
+#define PROXIES_MAX 64
+
+/* IPv6, or IPv4 mapped into it. */
+struct address {
+    unsigned char bytes[16];
+};
+
+struct proxies {
+    struct proxy_network {
+        struct address first;
+        int bits;
+    } networks[PROXIES_MAX];
+    int count;
+};
+
+struct address address_of_socket(const struct sockaddr *socket);
+/* What one caller is taken to have: an IPv4 address, or an IPv6 /64. */
+struct address address_holder(struct address address);
+/* Its /24 or /48. */
+struct word address_network(const struct address *address);
+
+/* Takes addresses and ADDRESS/BITS networks, with commas between. */
+bool proxies_parse(const char *list, struct proxies *proxies, struct error *err);
+bool proxies_include(const struct proxies *proxies, const struct address *address);
+/* Who called: the last address in X-Forwarded-For that a proxy wrote and that is not a proxy's. */
+struct address proxies_find_caller(const struct proxies *proxies, struct address peer,
+                                   const char *forwarded_for);
