@@ -57,3 +57,18 @@ bool thread_await_stop_signal(void)
     sigwait(&signals, &taken);
     return taken != SIGTSTP;
 }
+
+void thread_hold_reload_signal(void)
+{
+    signal(SIGHUP, SIG_DFL);
+    thread_hold_stop_signals();
+}
+
+enum thread_signal thread_await_signal(int timeout_ms)
+{
+    const struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
+    const sigset_t signals = stop_signals();
+    const int taken = sigtimedwait(&signals, NULL, &timeout);
+
+    return taken < 0 ? SIGNAL_NONE : taken == SIGHUP ? SIGNAL_RELOAD : SIGNAL_STOP;
+}

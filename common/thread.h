@@ -13,3 +13,13 @@ void thread_hold_stop_signals(void);
 void thread_hold_suspend_signal(void);
 /* Returns false if what came was a SIGTSTP that is held. */
 bool thread_await_stop_signal(void);
+
+enum thread_signal {
+    SIGNAL_NONE,
+    SIGNAL_STOP,
+    SIGNAL_RELOAD,
+};
+
+/* In place of thread_hold_stop_signals, where SIGHUP means to reload: under nohup too. */
+void thread_hold_reload_signal(void);
+enum thread_signal thread_await_signal(int timeout_ms);

@@ -9,12 +9,13 @@
 #include "server/api/api.h"
 #include "server/files/store.h"
 #include "server/files/sweeper.h"
-#include "server/http/certificate.h"
+#include "server/health.h"
 #include "server/http/listener.h"
 #include "server/keeper.h"
 #include "server/validate/comparer.h"
 
 #define KEEP_EVERY_MS 1000
+#define LOOK_EVERY_MS 500
 #define RETRY_COMPARISONS_MS 60000
 
 static void close_reader(void *db)
@@ -37,6 +38,7 @@ static void start_threads(struct server *server, struct schedule *schedule, int6
 {
     pthread_key_create(&server->readers, close_reader);
     server->waiters = waiters_new(schedule->last_stamp, most_waiting);
+    server->health = health_new();
     /* The comparer needs the writer, whose news needs the comparer: so it idles until nudged. */
     server->comparer =
         chore_start(comparer_work, server, RETRY_COMPARISONS_MS, RETRY_COMPARISONS_MS);
@@ -56,6 +58,17 @@ static void stop_threads(struct server *server)
     for (size_t i = 0; i < COUNT_OF(chores); i++)
         free(chores[i]);
     waiters_free(server->waiters);
+    free(server->health);
+}
+
+/* Not a chore of the keeper's, since that waits for the writer. */
+static void watch_until_stopped(struct server *server, struct tls *tls)
+{
+    for (enum thread_signal taken; (taken = thread_await_signal(LOOK_EVERY_MS)) != SIGNAL_STOP;) {
+        health_release_overdue(server->health, clock_monotonic_ms());
+        if (tls)
+            tls_refresh(tls, taken == SIGNAL_RELOAD);
+    }
 }
 
 static bool serve(struct server *server, struct schedule *schedule,
@@ -66,17 +79,24 @@ static bool serve(struct server *server, struct schedule *schedule,
     log_use_timestamps();
     options->most_connections = listener_raise_limit();
     /* Parked agents must leave room for everyone else. */
-    start_threads(server, schedule,
-                  LESSER(server->config.max_waiting_agents, options->most_connections * 3 / 4));
+    const int64_t most_waiting =
+        LESSER(server->config.max_waiting_agents, options->most_connections * 3 / 4);
+    if (most_waiting < server->config.max_waiting_agents)
+        log_line("The limit on open files leaves room for %s to wait. Raise it (ulimit -Hn) to "
+                 "reach max_waiting_agents.",
+                 word_count(most_waiting, "agent").text);
+    start_threads(server, schedule, most_waiting);
     const bool ok = transport_start(options, &transport, err);
     if (ok) {
         log_line("Serving %s at %s, on %s.", server->config.name, server->config.url,
                  server->config.listen);
-        thread_await_stop_signal();
+        watch_until_stopped(server, options->tls);
+        transport_refuse(transport);
         log_line("Stopping.");
     }
     server->is_stopping = true;
     waiters_close(server->waiters);
+    health_release_overdue(server->health, INT64_MAX);
     if (ok)
         transport_stop(transport);
     stop_threads(server);
@@ -100,27 +120,45 @@ static bool open_project(struct server *server, struct schedule *schedule, struc
     return schedule_start(schedule, err);
 }
 
+static bool choose_transport(const struct server *server, struct transport_options *options,
+                             struct error *err)
+{
+    const struct config *config = &server->config;
+    const struct path settings = path_join(server->folder, CONFIG_FILE);
+
+    options->address_connections = config->address_connections;
+    options->requests_per_second = config->host_requests_per_second;
+    if (!proxies_parse(config->proxies, &options->proxies, err))
+        return error_prefix(err, "%s", settings.text);
+    if (!config->tls)
+        return options->proxies.count > 0 ||
+               error_set(err, ERR_INVALID,
+                         "%s: tls = no is for a server behind a reverse proxy; give that proxy's "
+                         "address, as in proxies = 127.0.0.1",
+                         settings.text);
+    return tls_open(&(struct tls_files){config_path(server->folder, config->tls_certificate),
+                                        config_path(server->folder, config->tls_key),
+                                        path_join(server->folder, "join.link")},
+                    &options->tls, err);
+}
+
 bool server_run(const char *folder, struct error *err)
 {
     struct server server = {.folder = folder};
     struct transport_options options = {
-        .routes = api_routes, .admit = api_admit, .server = &server};
+        .routes = api_routes, .root_paths = api_root_paths, .admit = api_admit, .server = &server};
     struct schedule schedule = {0};
     int lock = -1;
 
     umask(0077);
-    thread_hold_stop_signals();
-    const bool ok = config_read(folder, &server.config, err) &&
-                    proxies_parse(server.config.proxies, &options.proxies, err) &&
-                    folder_lock(folder, &lock, err) &&
-                    certificate_read(config_path(folder, server.config.tls_certificate).text,
-                                     config_path(folder, server.config.tls_key).text,
-                                     &options.certificate, err) &&
+    thread_hold_reload_signal();
+    const bool ok = config_read(folder, &server.config, err) && folder_lock(folder, &lock, err) &&
+                    choose_transport(&server, &options, err) &&
                     open_project(&server, &schedule, err) &&
                     store_open(folder, &server.config, &server.store, err) &&
                     listener_open(server.config.listen, &options.socket, err) &&
                     serve(&server, &schedule, &options, err);
-    certificate_free(&options.certificate);
+    tls_close(options.tls);
     schedule_free(&schedule);
     db_close(schedule.db);
     catalog_free(server.catalog);

@@ -18,6 +18,7 @@ struct server {
     struct store *store;
     struct writer *writer;
     struct waiters *waiters;
+    struct health *health;
     struct chore *comparer, *keeper, *sweeper;
     pthread_key_t readers;
     atomic_bool is_stopping;

@@ -5,11 +5,14 @@
 #include "server/server.h"
 
 extern const struct route api_routes[];
+extern const char *const api_root_paths[];
 /* Checks the bearer token against the route's callers. */
 request_handler api_admit;
 
 /* join.c */
 request_handler api_project, api_join;
+/* monitoring.c */
+request_handler api_health, api_metrics;
 /* agent.c */
 request_handler api_sync, api_wait;
 /* files.c */

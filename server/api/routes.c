@@ -20,6 +20,8 @@ const struct route api_routes[] = {
      api_upload_prepare},
     {"POST", "/agent/tasks/*/outputs/*/*", HOST, 64 * KIB, ON_FILE_WORKER, api_upload_direct, NULL},
     {"GET", "/project", ANYONE, 0, ON_CONNECTION, api_project, NULL},
+    {"GET", "/healthz", ANYONE, 0, ON_CONNECTION, api_health, NULL},
+    {"GET", "/metrics", ADMIN, 0, ON_WORKER, api_metrics, NULL},
     {"GET", "/files/*", HOST | ADMIN, 0, ON_CONNECTION, api_file, NULL},
     {"GET", "/uploads/*", ADMIN, 0, ON_FILE_WORKER, api_upload_state, NULL},
     {"PUT", "/uploads/*", ADMIN, FILE_MAX_BYTES, ON_FILE_WORKER, api_upload_finish,
@@ -38,6 +40,8 @@ const struct route api_routes[] = {
     {"GET", "/batches/*/units/*/files/*", ADMIN, 0, ON_CONNECTION, api_result_file, NULL},
     {0},
 };
+
+const char *const api_root_paths[] = {"/healthz", "/metrics", NULL};
 
 bool api_admit(struct request *request, struct error *err)
 {

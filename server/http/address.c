@@ -1,6 +1,8 @@
 #include "server/http/address.h"
 
 #include <arpa/inet.h>
+#include <pthread.h>
+#include <sodium.h>
 #include <string.h>
 
 #include "common/value.h"
@@ -33,9 +35,22 @@ struct address address_of_socket(const struct sockaddr *socket)
     return address;
 }
 
-struct address address_holder(struct address address)
+static unsigned char secret[crypto_shorthash_KEYBYTES];
+
+static void make_secret(void)
 {
-    return is_four(&address) ? address : keep_bits(address, 64);
+    crypto_shorthash_keygen(secret);
+}
+
+uint64_t address_holder_key(const struct address *address)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const struct address holder = is_four(address) ? *address : keep_bits(*address, 64);
+    uint64_t key;
+
+    pthread_once(&once, make_secret);
+    crypto_shorthash((unsigned char *)&key, holder.bytes, sizeof holder.bytes, secret);
+    return key;
 }
 
 struct word address_network(const struct address *address)

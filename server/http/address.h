@@ -21,8 +21,9 @@ struct proxies {
 };
 
 struct address address_of_socket(const struct sockaddr *socket);
-/* What one caller is taken to have: an IPv4 address, or an IPv6 /64. */
-struct address address_holder(struct address address);
+/* The same for all that one caller is taken to have: an IPv4 address, or an IPv6 /64. It is keyed
+ * anew for each process, so that nobody can aim at another's slot in a table. */
+uint64_t address_holder_key(const struct address *address);
 /* Its /24 or /48. */
 struct word address_network(const struct address *address);
 

@@ -92,24 +92,35 @@ bool certificate_make(const char *host, struct certificate *certificate, struct 
            error_set(err, ERR_SYSTEM, "cannot make a certificate: %s", gnutls_strerror(result));
 }
 
-bool certificate_read(const char *chain_path, const char *key_path, struct certificate *certificate,
-                      struct error *err)
+bool certificate_load(const char *chain_path, const char *key_path, struct certificate *certificate,
+                      gnutls_certificate_credentials_t *credentials, struct error *err)
 {
-    gnutls_certificate_credentials_t trial;
-
     if (!file_read_text(chain_path, PEM_MAX_BYTES, &certificate->chain, err) ||
         !file_read_text(key_path, PEM_MAX_BYTES, &certificate->key, err))
         return false;
     const gnutls_datum_t chain = datum_of(&certificate->chain), key = datum_of(&certificate->key);
-    int result = gnutls_certificate_allocate_credentials(&trial);
+    int result = gnutls_certificate_allocate_credentials(credentials);
     if (result >= 0) {
-        result = gnutls_certificate_set_x509_key_mem(trial, &chain, &key, GNUTLS_X509_FMT_PEM);
-        gnutls_certificate_free_credentials(trial);
+        result =
+            gnutls_certificate_set_x509_key_mem(*credentials, &chain, &key, GNUTLS_X509_FMT_PEM);
+        if (result < 0)
+            gnutls_certificate_free_credentials(*credentials);
     }
     return result >= 0 ||
            error_set(err, ERR_INVALID,
                      "%s and %s are not a certificate and its unencrypted key, as PEM: %s",
                      chain_path, key_path, gnutls_strerror(result));
+}
+
+bool certificate_read(const char *chain_path, const char *key_path, struct certificate *certificate,
+                      struct error *err)
+{
+    gnutls_certificate_credentials_t trial;
+
+    if (!certificate_load(chain_path, key_path, certificate, &trial, err))
+        return false;
+    gnutls_certificate_free_credentials(trial);
+    return true;
 }
 
 bool certificate_pin(const struct certificate *certificate, const char *host, bool *has_pin,

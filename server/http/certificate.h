@@ -1,6 +1,8 @@
 /* The server's TLS certificate. */
 #pragma once
 
+#include <gnutls/gnutls.h>
+
 #include "common/hash.h"
 
 /* Both are PEM. Start from {0}. */
@@ -13,6 +15,9 @@ bool certificate_make(const char *host, struct certificate *certificate, struct 
 /* Also checks that the key is the certificate's. */
 bool certificate_read(const char *chain_path, const char *key_path, struct certificate *certificate,
                       struct error *err);
+/* The same, and gives the pair ready for use. The caller frees the credentials. */
+bool certificate_load(const char *chain_path, const char *key_path, struct certificate *certificate,
+                      gnutls_certificate_credentials_t *credentials, struct error *err);
 /* A self-signed certificate is pinned. Any other must name `host`, since agents will check that. */
 bool certificate_pin(const struct certificate *certificate, const char *host, bool *has_pin,
                      struct hash *pin, struct error *err);

@@ -77,8 +77,8 @@ int listener_port(int fd)
 
 int64_t listener_raise_limit(void)
 {
-    /* A connection may have a file open as well. */
-    return GREATER((process_raise_file_limit(MOST_OPEN_FILES) - SPARE_FILES) / 2, 16);
+    /* The rest are for the files that connections have open. */
+    return GREATER((process_raise_file_limit(MOST_OPEN_FILES) - SPARE_FILES) * 3 / 4, 16);
 }
 
 static atomic_int lingering;

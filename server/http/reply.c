@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,7 +11,9 @@
 
 #define BINARY "application/octet-stream"
 #define STREAM_BLOCK_BYTES 32768
-#define RETRY_AFTER_SECONDS "5"
+/* Retry-After is drawn from here to three times this, so that callers do not return together. */
+#define TOO_FAST_REST_SECONDS 1
+#define BUSY_REST_SECONDS 2
 
 static bool set_response(struct request *request, unsigned status, const char *type,
                          struct MHD_Response *response)
@@ -76,8 +79,12 @@ void reply_problem(struct request *request, unsigned status, const struct error 
                        json_printable(detail)));
     if (status == 401)
         MHD_add_response_header(request->response, "WWW-Authenticate", "Bearer");
-    if (status == 503)
-        MHD_add_response_header(request->response, "Retry-After", RETRY_AFTER_SECONDS);
+    if (status == 429 || status == 503) {
+        const unsigned least = status == 429 ? TOO_FAST_REST_SECONDS : BUSY_REST_SECONDS;
+
+        MHD_add_response_header(request->response, "Retry-After",
+                                word_printf("%u", least + randombytes_uniform(2 * least + 1)).text);
+    }
 }
 
 /* Takes "bytes=FIRST-" and "bytes=FIRST-LAST". Any other form gets the whole file, as HTTP allows.

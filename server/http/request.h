@@ -11,6 +11,7 @@
 #define ROUTE_MAX_PARTS 4
 #define ROUTE_PART_BYTES 80
 
+struct peer;
 struct request;
 struct server;
 struct transport;
@@ -50,10 +51,11 @@ struct request {
     /* The rest is the transport's. */
     struct transport *transport;
     struct MHD_Connection *connection;
+    struct peer *peer;
     struct address address; /* the caller's, which a proxy may have passed on */
     bool is_proxied;
     struct text body;
-    int64_t received_bytes, discarded_bytes;
+    int64_t received_bytes, discarded_bytes, booked_bytes;
     request_handler *continuation;
     bool is_parked, is_unread;
     struct MHD_Response *response;
@@ -78,7 +80,8 @@ bool request_is_proxied(const struct request *request);
 void *request_new_state(struct request *request, size_t size, void (*clear)(void *state));
 
 /* Only ON_CONNECTION. After this, exactly one request_resume must follow, from any thread; then
- * `continuation` runs as the handler. ERR_BUSY while the server is stopping. */
+ * `continuation` runs as the handler. It may stay parked for any time.
+ * ERR_BUSY while the server is stopping. */
 bool request_park(struct request *request, request_handler *continuation, struct error *err);
 void request_resume(struct request *request);
 

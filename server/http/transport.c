@@ -7,42 +7,54 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/clock.h"
 #include "common/device.h"
 #include "common/protocol.h"
 #include "server/http/listener.h"
+#include "server/http/loop.h"
+#include "server/http/rates.h"
 #include "server/http/workers.h"
+#include "server/metrics.h"
 
-#define MOST_CONNECTION_THREADS 8
-#define IDLE_SECONDS 30U
-#define CONNECTION_BYTES ((size_t)(32 * KIB))
+#define MOST_LOOPS 8
+/* A refused body up to this size is read, which costs less than the client's next handshake. */
+#define SMALL_BODY_BYTES (64 * KIB)
+/* For all the larger bodies that are in memory, waiting for their ends. */
+#define MOST_BOOKED_BYTES (128 * MIB)
 /* A body that has been refused on the way is read this much further, so that the reply can go. */
 #define MOST_DISCARDED_BYTES (128 * MIB)
-/* X25519 first: a handshake costs a third of what it does with P-384. */
-#define TLS_PRIORITIES                                                                             \
-    "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-GROUP-ALL:+GROUP-X25519:+GROUP-SECP256R1:%"       \
-    "SERVER_PRECEDENCE"
 
 struct transport {
     const struct transport_options *options;
-    struct MHD_Daemon *daemon;
+    struct doorway *doorway;
+    struct loop *loops[MOST_LOOPS];
+    int loop_count, next_loop;
     struct workers *workers, *file_workers;
+    struct rates *host_rates, *address_rates;
+    _Atomic int64_t booked_bytes;
 
     pthread_mutex_t lock;
     pthread_cond_t is_quiet;
     int64_t parked;
-    bool is_stopping;
+    atomic_bool is_stopping;
 };
+
+static bool check_running(const struct transport *transport, struct error *err)
+{
+    return !transport->is_stopping || error_set(err, ERR_BUSY, "the server is stopping");
+}
 
 bool request_park(struct request *request, request_handler *continuation, struct error *err)
 {
     struct transport *transport = request->transport;
 
     pthread_mutex_lock(&transport->lock);
-    request->is_parked = !transport->is_stopping;
+    request->is_parked = check_running(transport, err);
     transport->parked += request->is_parked;
     pthread_mutex_unlock(&transport->lock);
     if (!request->is_parked)
-        return error_set(err, ERR_BUSY, "the server is stopping");
+        return false;
+    metrics_add(METRIC_REQUESTS_PARKED, 1);
     request->continuation = continuation;
     MHD_suspend_connection(request->connection);
     return true;
@@ -52,19 +64,41 @@ void request_resume(struct request *request)
 {
     struct transport *transport = request->transport;
 
-    MHD_resume_connection(request->connection);
+    metrics_add(METRIC_REQUESTS_PARKED, -1);
+    peer_resume(request->peer);
     pthread_mutex_lock(&transport->lock);
     if (--transport->parked == 0 && transport->is_stopping)
         pthread_cond_broadcast(&transport->is_quiet);
     pthread_mutex_unlock(&transport->lock);
 }
 
+static void drop_body(struct request *request)
+{
+    text_free(&request->body);
+    if (request->booked_bytes)
+        request->transport->booked_bytes -= request->booked_bytes;
+    request->booked_bytes = 0;
+}
+
+static bool keep_body(struct request *request, const char *bytes, size_t size, struct error *err)
+{
+    if (request->received_bytes > SMALL_BODY_BYTES) {
+        request->booked_bytes += (int64_t)size;
+        if ((request->transport->booked_bytes += (int64_t)size) > MOST_BOOKED_BYTES)
+            return error_set(err, ERR_BUSY, "the server is taking in too many large requests");
+    }
+    text_add(&request->body, bytes, size);
+    return true;
+}
+
 static bool parse_and_handle(struct request *request, struct error *err)
 {
+    if (!check_running(request->transport, err))
+        return false;
     if (text_equal(request->route->method, "POST") &&
         !json_parse(request->body.bytes, request->body.size, &request->json, err))
         return error_prefix(err, "the request's body");
-    text_free(&request->body);
+    drop_body(request);
     return request->route->handle(request, err);
 }
 
@@ -110,12 +144,14 @@ static bool path_matches(const char *pattern, const char *path, struct request *
 /* Makes the reply itself if there is none. */
 static bool find_route(struct request *request, const char *method, const char *url)
 {
-    const char *path = text_starts_with(url, API_PREFIX) ? url + strlen(API_PREFIX) : "";
+    const struct transport_options *options = request->transport->options;
+    const char *path = text_starts_with(url, API_PREFIX)           ? url + strlen(API_PREFIX)
+                       : names_find(options->root_paths, url) >= 0 ? url
+                                                                   : "";
     struct text allowed = {0};
     struct error err;
 
-    for (const struct route *route = request->transport->options->routes;
-         route->method && !request->route; route++) {
+    for (const struct route *route = options->routes; route->method && !request->route; route++) {
         if (!path_matches(route->pattern, path, request))
             continue;
         text_add_item(&allowed, route->method);
@@ -142,11 +178,47 @@ static bool check_size(const struct request *request, int64_t size_bytes, struct
                      word_bytes(request->route->most_body_bytes).text);
 }
 
+/* A host answers for itself, and an address for whoever is neither a host nor the admin. */
+static bool check_rate(const struct request *request, struct error *err)
+{
+    const struct transport *transport = request->transport;
+    const bool is_host = request->has_caller && request->caller.role == TOKEN_HOST;
+
+    if (request->has_caller && request->caller.role == TOKEN_ADMIN)
+        return true;
+    return rates_allow(is_host ? transport->host_rates : transport->address_rates,
+                       is_host ? (uint64_t)request->caller.host_id
+                               : address_holder_key(&request->address),
+                       clock_monotonic_ns()) ||
+           error_set(err, ERR_BUSY, "this %s is past the server's limit of %s a second",
+                     is_host ? "host" : "address",
+                     word_count(transport->options->requests_per_second, "request").text);
+}
+
 static bool accept_request(struct request *request, struct error *err)
 {
-    return check_size(request, request->declared_bytes, err) &&
-           request->transport->options->admit(request, err) &&
-           (!request->route->prepare || request->route->prepare(request, err));
+    if (!check_running(request->transport, err) ||
+        !check_size(request, request->declared_bytes, err))
+        return false;
+    const bool is_admitted = request->transport->options->admit(request, err);
+    if (!check_rate(request, err)) {
+        reply_problem(request, MHD_HTTP_TOO_MANY_REQUESTS, err);
+        return true;
+    }
+    return is_admitted && (!request->route->prepare || request->route->prepare(request, err));
+}
+
+static enum MHD_Result send_reply(struct request *request)
+{
+    const unsigned status = request->status;
+
+    metrics_add(status < 400    ? METRIC_REPLIES_2XX
+                : status == 429 ? METRIC_REPLIES_429
+                : status < 500  ? METRIC_REPLIES_4XX
+                : status == 503 ? METRIC_REPLIES_503
+                                : METRIC_REPLIES_5XX,
+                1);
+    return MHD_queue_response(request->connection, status, request->response);
 }
 
 static enum MHD_Result gather_hops(void *hops, enum MHD_ValueKind kind, const char *name,
@@ -163,10 +235,8 @@ static void find_caller(struct request *request)
     const struct proxies *proxies = &request->transport->options->proxies;
     struct text hops = {0};
 
-    request->address = address_of_socket(
-        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
-            ->client_addr);
-    request->is_proxied = proxies_include(proxies, &request->address);
+    request->address = peer_arrival(request->peer)->address;
+    request->is_proxied = peer_arrival(request->peer)->is_proxy;
     if (!request->is_proxied)
         return;
     MHD_get_connection_values(request->connection, MHD_HEADER_KIND, gather_hops, &hops);
@@ -184,39 +254,38 @@ static enum MHD_Result begin(struct request *request, const char *method, const 
     if (find_route(request, method, url))
         run_handler(request, accept_request);
     /* A refusal now ends the connection, which is worth it only to be spared a body. */
-    request->is_unread = request->response && request->declared_bytes != 0;
-    return request->is_unread
-               ? MHD_queue_response(request->connection, request->status, request->response)
-               : MHD_YES;
+    request->is_unread =
+        request->response && (is_chunked || request->declared_bytes > SMALL_BODY_BYTES);
+    return request->is_unread ? send_reply(request) : MHD_YES;
 }
 
 static enum MHD_Result take_body(struct request *request, const char *bytes, size_t size)
 {
     struct error err;
 
+    peer_note_body(request->peer, size);
     request->received_bytes += (int64_t)size;
     if (request->response)
         return (request->discarded_bytes += (int64_t)size) <= MOST_DISCARDED_BYTES ? MHD_YES
                                                                                    : MHD_NO;
     if (!check_size(request, request->received_bytes, &err) ||
-        (request->sink && !request->sink(request, bytes, size, &err)))
+        !(request->sink ? request->sink : keep_body)(request, bytes, size, &err)) {
+        drop_body(request);
         reply_problem(request, 0, &err);
-    else if (!request->sink)
-        text_add(&request->body, bytes, size);
+    }
     return MHD_YES;
 }
 
 static enum MHD_Result finish(struct request *request)
 {
+    peer_end_body(request->peer);
     request->is_parked = false;
     if (request->continuation)
         run_handler(request, request->continuation);
     else if (!request->response)
         run_handler(request,
                     request->route->thread == ON_CONNECTION ? parse_and_handle : hand_to_worker);
-    return request->is_parked
-               ? MHD_YES
-               : MHD_queue_response(request->connection, request->status, request->response);
+    return request->is_parked ? MHD_YES : send_reply(request);
 }
 
 /* libmicrohttpd calls this with the headers, with each part of the body, once more at the body's
@@ -237,6 +306,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     request->server = transport->options->server;
     request->transport = transport;
     request->connection = connection;
+    request->peer = peer_begin_request(connection);
     return begin(request, method, url);
 }
 
@@ -245,65 +315,83 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 {
     struct request *request = *place;
 
-    (void)context;
+    (void)context, (void)connection;
     if (!request)
         return;
     if (request->is_unread && how == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-        listener_linger(fcntl(
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-            F_DUPFD_CLOEXEC, 0));
+        listener_linger(fcntl(peer_arrival(request->peer)->socket, F_DUPFD_CLOEXEC, 0));
+    peer_end_request(request->peer);
     if (request->state)
         request->free_state(request->state);
     if (request->response)
         MHD_destroy_response(request->response);
     json_decref(request->json);
-    text_free(&request->body);
+    drop_body(request);
     free(request);
     *place = NULL;
 }
 
-static void free_transport(struct transport *transport)
+static void welcome(void *context, const struct arrival *arrival)
 {
-    workers_stop(transport->workers);
-    workers_stop(transport->file_workers);
-    free(transport);
+    struct transport *transport = context;
+
+    loop_add(transport->loops[transport->next_loop], arrival);
+    transport->next_loop = (transport->next_loop + 1) % transport->loop_count;
 }
 
 bool transport_start(const struct transport_options *options, struct transport **started,
                      struct error *err)
 {
     struct transport *transport = memory_new(1, sizeof *transport);
-    const unsigned threads =
-        (unsigned)LESSER(GREATER(device_cpu_threads(), 2), MOST_CONNECTION_THREADS);
+    const int loop_count = LESSER(GREATER(device_cpu_threads(), 2), MOST_LOOPS);
 
-    *transport = (struct transport){
-        options, .workers = workers_start(work), .file_workers = workers_start(work),
-        .lock = PTHREAD_MUTEX_INITIALIZER, .is_quiet = PTHREAD_COND_INITIALIZER};
-    /* Poll, not epoll: in epoll mode, 0.9.75 spins a core while any TLS handshake is pending. */
-    transport->daemon = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_TLS | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-        on_request, transport, MHD_OPTION_LISTEN_SOCKET, options->socket,
-        MHD_OPTION_THREAD_POOL_SIZE, threads, MHD_OPTION_CONNECTION_LIMIT,
-        (unsigned)options->most_connections, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, MHD_OPTION_NOTIFY_COMPLETED,
-        on_completed, NULL, MHD_OPTION_HTTPS_MEM_CERT, options->certificate.chain.bytes,
-        MHD_OPTION_HTTPS_MEM_KEY, options->certificate.key.bytes, MHD_OPTION_HTTPS_PRIORITIES,
-        TLS_PRIORITIES, MHD_OPTION_END);
-    if (!transport->daemon) {
-        free_transport(transport);
-        return error_set(err, ERR_SYSTEM, "libmicrohttpd did not start; was it built with TLS?");
+    *transport =
+        (struct transport){options,
+                           doorway_new(&(struct doorway_options){
+                               options->socket, &options->proxies, options->most_connections,
+                               options->address_connections, welcome, transport}),
+                           .workers = workers_start(work),
+                           .file_workers = workers_start(work),
+                           .host_rates = rates_new(options->requests_per_second),
+                           .address_rates = rates_new(options->requests_per_second),
+                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .is_quiet = PTHREAD_COND_INITIALIZER};
+    const struct loop_options shared = {options->tls, transport->doorway, on_request, on_completed,
+                                        transport};
+    for (; transport->loop_count < loop_count; transport->loop_count++) {
+        if (!loop_start(&shared, &transport->loops[transport->loop_count], err)) {
+            transport_refuse(transport);
+            transport_stop(transport);
+            return false;
+        }
     }
+    doorway_open(transport->doorway);
     *started = transport;
     return true;
+}
+
+void transport_refuse(struct transport *transport)
+{
+    pthread_mutex_lock(&transport->lock);
+    transport->is_stopping = true;
+    pthread_mutex_unlock(&transport->lock);
+    doorway_close(transport->doorway);
 }
 
 void transport_stop(struct transport *transport)
 {
     pthread_mutex_lock(&transport->lock);
-    transport->is_stopping = true;
     while (transport->parked > 0)
         pthread_cond_wait(&transport->is_quiet, &transport->lock);
     pthread_mutex_unlock(&transport->lock);
-    MHD_stop_daemon(transport->daemon);
-    free_transport(transport);
+    for (int i = 0; i < transport->loop_count; i++)
+        loop_ask_to_stop(transport->loops[i]);
+    for (int i = 0; i < transport->loop_count; i++)
+        loop_join(transport->loops[i]);
+    workers_stop(transport->workers);
+    workers_stop(transport->file_workers);
+    doorway_free(transport->doorway);
+    free(transport->host_rates);
+    free(transport->address_rates);
+    free(transport);
 }
