@@ -260,6 +260,10 @@ static void set_route(CURL *easy, const struct exchange *exchange)
      */
     curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, 20L);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
+    /* Routers forget a connection that is silent for minutes, as a parked one is. */
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, 55L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, 10L);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)call->limit_ms);
     /* Even when empty, these two keep libcurl from reading the environment itself. */
     curl_easy_setopt(easy, CURLOPT_PROXY, exchange->proxy.url);
