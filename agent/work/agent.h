@@ -155,6 +155,7 @@ struct project {
     bool must_sync;
     int64_t sync_number, generation, synced_ms, reported_ms, renew_ms;
     struct backoff backoff;
+    int64_t transfers_at_ms;        /* the server has asked that none begin before this */
     bool is_dry[HOST_MAX_DEVICES];  /* the server had nothing for that station, and will say when */
     double turns[HOST_MAX_DEVICES]; /* the time that it has had there, over its share */
     int64_t delivered_count;        /* since the agent started */
@@ -210,6 +211,8 @@ void agent_tell_servers(struct agent *agent);
 bool project_may_use(const struct project *project, const struct station *station);
 /* Keeps a problem for `status`, and logs it if it is new. NULL clears it. */
 void project_note_problem(struct project *project, const struct error *problem);
+/* When the latest reply's Retry-After ends, within a limit; now, if it had none. Needs no lock. */
+int64_t project_retry_at_ms(const struct http *http);
 
 int station_place(const struct station *station);
 /* Its model, with its number in `status` where there are several GPUs. */

@@ -97,6 +97,7 @@ static void handle_failure(struct task *task, const struct error *failure)
     struct project *project = task->project;
 
     project_note_problem(project, failure);
+    task_heed_overload(task, failure);
     task_back_off(task);
     /* Our copy is damaged. Once the server sees that we no longer hold the task, it is run again.
      */

@@ -146,6 +146,7 @@ static bool get_files(struct courier *courier, struct task *task, struct error *
 static void handle_failure(struct task *task, const struct error *failure)
 {
     struct project *project = task->project;
+    const bool is_overload = task_heed_overload(task, failure);
     const bool is_passing =
         failure->code == ERR_BUSY || failure->code == ERR_SYSTEM || failure->code == ERR_FORBIDDEN;
 
@@ -157,7 +158,7 @@ static void handle_failure(struct task *task, const struct error *failure)
             station_note_problem(task->station, failure->message);
         task->backoff.until_ms = clock_monotonic_ms() + ROOM_CHECK_MS;
         task_pass_on(task, STAGE_UNFETCHED);
-    } else if (failure->code == ERR_NETWORK ||
+    } else if (failure->code == ERR_NETWORK || is_overload ||
                (is_passing &&
                 (task->progress.saved_ms || task->fetch_failures++ < MOST_FAILURES))) {
         /* The lease may have lapsed, and a sync would renew or cancel it. */

@@ -4,17 +4,22 @@
 #include "agent/work/threads.h"
 #include "common/clock.h"
 
-#define WAIT_PATIENCE_MS 60000
+/* A server may answer sooner, and does behind a reverse proxy. */
+#define LONG_WAIT_SECONDS 240
+/* For a network that cuts silent connections, as proxies commonly do after a minute. */
+#define SHORT_WAIT_SECONDS 50
+#define SHORT_WAITS_MS 3600000
 /* However the server answers, this thread does not spin. */
 #define LEAST_SPACING_MS 20
 
-static bool hear(struct http *http, int64_t generation, bool *has_news)
+static bool hear(struct http *http, int64_t generation, int seconds, bool *has_news)
 {
-    const struct word path = word_printf("/agent/wait?generation=%" PRId64, generation);
+    const struct word path =
+        word_printf("/agent/wait?generation=%" PRId64 "&seconds=%d", generation, seconds);
     struct error unused; /* the next sync will meet the same trouble, and report it */
     json_t *reply;
     const bool ok = http_fetch_json(
-        http, (struct http_call){.path = path.text, .patience_ms = WAIT_PATIENCE_MS}, &reply,
+        http, (struct http_call){.path = path.text, .patience_ms = seconds * INT64_C(1000)}, &reply,
         &unused);
 
     *has_news = json_is_true(json_object_get(reply, "sync"));
@@ -34,6 +39,7 @@ void *listen_for_news(void *context)
     struct project *project = courier->project;
     struct agent *agent = project->agent;
     struct backoff backoff = {0};
+    int64_t short_until_ms = 0;
     bool has_news;
 
     agent_lock(agent);
@@ -45,13 +51,15 @@ void *listen_for_news(void *context)
             continue;
         }
         agent_unlock(agent);
-        const bool ok = hear(courier->http, generation, &has_news);
+        const int seconds = began_ms < short_until_ms ? SHORT_WAIT_SECONDS : LONG_WAIT_SECONDS;
+        const bool ok = hear(courier->http, generation, seconds, &has_news);
+        if (!ok && clock_monotonic_ms() - began_ms > SHORT_WAIT_SECONDS * INT64_C(1000))
+            short_until_ms = clock_monotonic_ms() + SHORT_WAITS_MS;
         agent_lock(agent);
         backoff = ok ? (struct backoff){0} : agent_back_off(backoff, BACKOFF_LONGEST_MS);
         /* Where the server will not park us, this becomes polling. */
         if (!ok)
-            rest_until(project, GREATER(backoff.until_ms,
-                                        clock_monotonic_ms() + http_retry_after_ms(courier->http)));
+            rest_until(project, GREATER(backoff.until_ms, project_retry_at_ms(courier->http)));
         /* If a sync has come between, it may have seen this news: the next wait will tell. */
         if (!ok || (has_news && project->generation == generation)) {
             project->generation = 0;

@@ -9,6 +9,8 @@
 #include "common/thread.h"
 
 #define COURIERS (2 + FETCHERS + UPLOADERS)
+/* Well within a lease of the usual length, whatever a server or a proxy asks for. */
+#define RETRY_AFTER_LONGEST_MS 300000
 
 static void list_couriers(struct project *project, struct courier *couriers[COURIERS])
 {
@@ -169,4 +171,9 @@ void project_retire(struct project *project)
     agent->project_count = kept;
     log_line("Left %s.", project->membership.name);
     project_free(project);
+}
+
+int64_t project_retry_at_ms(const struct http *http)
+{
+    return clock_monotonic_ms() + LESSER(http_retry_after_ms(http), RETRY_AFTER_LONGEST_MS);
 }

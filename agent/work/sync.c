@@ -281,12 +281,11 @@ static void take_reply(struct project *project, const struct sync_request *reque
         take_leases(project, request, reply);
 }
 
-static void rest_after_failure(struct project *project, int64_t retry_after_ms)
+static void rest_after_failure(struct project *project, int64_t retry_at_ms)
 {
     project->must_sync = true;
     project->backoff = agent_back_off(project->backoff, BACKOFF_LONGEST_MS);
-    project->backoff.until_ms =
-        GREATER(project->backoff.until_ms, clock_monotonic_ms() + retry_after_ms);
+    project->backoff.until_ms = GREATER(project->backoff.until_ms, retry_at_ms);
 }
 
 /* Called with the lock, which it lets go of while it waits. A sync that fails keeps its number, so
@@ -315,7 +314,7 @@ static void sync_once(struct project *project, struct http *http, int64_t limit_
     agent_lock(project->agent);
     if (!ok) {
         project_note_problem(project, &err);
-        rest_after_failure(project, http_retry_after_ms(http));
+        rest_after_failure(project, project_retry_at_ms(http));
     } else if (reply.last_number > request.number) {
         /* Numbers are not kept across a restart: the server has just said where to go on from. */
         project->must_sync = true;

@@ -77,14 +77,15 @@ struct task *task_await(struct courier *courier, enum task_stage stage,
             if (task->project != project || task->stage != stage || task->is_taken ||
                 (suits && !suits(task)))
                 continue;
-            if (task->backoff.until_ms <= now_ms) {
+            const int64_t due_ms = GREATER(task->backoff.until_ms, project->transfers_at_ms);
+            if (due_ms <= now_ms) {
                 task->is_taken = true;
                 task->courier = courier;
                 courier->moved_bytes = http_moved_bytes(courier->http);
                 http_resume(courier->http);
                 return task;
             }
-            until_ms = LESSER(until_ms, task->backoff.until_ms);
+            until_ms = LESSER(until_ms, due_ms);
         }
         clock_wait_until(stage == STAGE_UNFETCHED ? &project->to_fetch : &project->to_upload,
                          &agent->lock, until_ms);
@@ -113,6 +114,21 @@ void task_pass_on(struct task *task, enum task_stage stage)
                                : stage == STAGE_NEEDS_UPLOAD ? &project->to_upload
                                : stage == STAGE_UNSAVED      ? &project->agent->to_save
                                                              : &project->agent->changed);
+}
+
+bool task_heed_overload(struct task *task, const struct error *failure)
+{
+    const struct http *http = task->courier->http;
+    /* Any other failure may have come before a call, and then the status is an older one's. */
+    const bool is_overload = (failure->code == ERR_BUSY || failure->code == ERR_NETWORK) &&
+                             (http_status(http) == 429 || http_status(http) == 503);
+
+    if (is_overload) {
+        const int64_t retry_at_ms = project_retry_at_ms(http);
+
+        task->project->transfers_at_ms = GREATER(task->project->transfers_at_ms, retry_at_ms);
+    }
+    return is_overload;
 }
 
 void task_back_off(struct task *task)

@@ -12,6 +12,8 @@ struct task *task_await(struct courier *courier, enum task_stage stage,
                         bool (*suits)(const struct task *task));
 /* Gives up a task that was taken, or frees it if it has been cancelled meanwhile. */
 void task_pass_on(struct task *task, enum task_stage stage);
+/* Whether a courier's try failed with 429 or 503. If so, its project's transfers all wait. */
+bool task_heed_overload(struct task *task, const struct error *failure);
 /* After a courier's failed try. One that moved much of a file counts as a first failure. */
 void task_back_off(struct task *task);
 /* Passes it on with a report of the failure: errored for ERR_UNIT, and otherwise returned. Then
