@@ -19,6 +19,9 @@ int main(int argc, char **argv)
         {"tls-cert", "FILE", "your own certificate and its chain, in place of a self-signed one",
          false},
         {"tls-key", "FILE", "that certificate's key", false},
+        {"behind-proxy", "ADDRESSES", "speak plain HTTP to these reverse proxies, which do the TLS",
+         false},
+        {"listen", "ADDRESS:PORT", "where to accept connections, if not on the URL's port", false},
         {0},
     };
     const struct command commands[] = {
