@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "server/config.h"
+#include "server/http/address.h"
 #include "server/http/certificate.h"
 #include "server/http/listener.h"
 #include "server/tokens.h"
@@ -16,6 +17,7 @@
 
 #define JOIN_LINK_FILE "join.link"
 #define ADMIN_LINK_FILE "admin.link"
+#define PROXIED_LISTEN "127.0.0.1:8080"
 /* inih reads lines of 200 characters. */
 #define SETTING_MAX_CHARACTERS 170
 
@@ -24,7 +26,7 @@ struct project {
     struct config config;
     struct link link;
     struct certificate certificate;
-    bool has_own_certificate;
+    bool is_certificate_ours; /* made here, and kept in the folder */
 };
 
 static bool set_text(char *setting, const char *flag, const char *value, size_t most,
@@ -85,6 +87,27 @@ static bool choose_settings(const struct arguments *arguments, struct project *p
                     NAME_BYTES - 1, err);
 }
 
+static bool choose_listening(const struct arguments *arguments, struct config *config,
+                             struct error *err)
+{
+    const char *proxies = flag_value(arguments, "behind-proxy");
+    const char *address = flag_value(arguments, "listen");
+    struct proxies parsed;
+    struct word host;
+    int64_t port;
+
+    config->tls = !proxies;
+    address = proxies && !address ? PROXIED_LISTEN : address;
+    if ((address && !listener_parse(address, &host, &port, err)) ||
+        (proxies && !proxies_parse(proxies, &parsed, err)))
+        return error_recode(err, ERR_USAGE);
+    if (proxies && parsed.count == 0)
+        return error_set(err, ERR_USAGE, "--behind-proxy takes an address, such as 127.0.0.1");
+    return (!address || set_text(config->listen, "listen", address, SETTING_MAX_CHARACTERS, err)) &&
+           (!proxies ||
+            set_text(config->proxies, "behind-proxy", proxies, SETTING_MAX_CHARACTERS, err));
+}
+
 static bool set_path(char *setting, const char *flag, const char *path, struct error *err)
 {
     struct path here;
@@ -102,7 +125,10 @@ static bool choose_certificate(const struct arguments *arguments, struct project
     const char *chain = flag_value(arguments, "tls-cert"), *key = flag_value(arguments, "tls-key");
     struct link *link = &project->link;
 
-    project->has_own_certificate = chain;
+    if (!project->config.tls)
+        return !(chain || key) ||
+               error_set(err, ERR_USAGE, "with --behind-proxy, the proxy has the certificate");
+    project->is_certificate_ours = !chain;
     if (!chain != !key)
         return error_set(err, ERR_USAGE, "--tls-cert and --tls-key go together");
     if (chain ? !certificate_read(chain, key, &project->certificate, err) ||
@@ -154,7 +180,7 @@ static bool write_project(struct project *project, struct error *err)
 {
     const char *const ours[] = {CONFIG_FILE,     DATABASE_FILE, JOIN_LINK_FILE,
                                 ADMIN_LINK_FILE, "tls.crt",     "tls.key"};
-    const size_t count = COUNT_OF(ours) - (project->has_own_certificate ? 2 : 0);
+    const size_t count = COUNT_OF(ours) - (project->is_certificate_ours ? 0 : 2);
 
     for (size_t i = 0; i < count; i++)
         if (file_exists(path_join(project->folder, ours[i]).text))
@@ -163,7 +189,7 @@ static bool write_project(struct project *project, struct error *err)
                              project->folder, ours[i]);
     umask(0077);
     if (folder_make(project->folder, 0700, err) &&
-        (project->has_own_certificate ||
+        (!project->is_certificate_ours ||
          (write_text(project, "tls.key", &project->certificate.key, 0600, err) &&
           write_text(project, "tls.crt", &project->certificate.chain, 0644, err))) &&
         create_database(project, err) && write_link(project, JOIN_LINK_FILE, false, err) &&
@@ -181,6 +207,7 @@ bool init_project(const struct arguments *arguments, struct error *err)
     const char *root_key;
     const bool ok = flag_required(arguments, "root-key", &root_key, err) &&
                     choose_settings(arguments, &project, err) &&
+                    choose_listening(arguments, &project.config, err) &&
                     minisign_read_public(root_key, &project.link.root, err) &&
                     choose_certificate(arguments, &project, err) && write_project(&project, err);
 
@@ -191,6 +218,9 @@ bool init_project(const struct arguments *arguments, struct error *err)
              project.link.url.text);
     log_line("Give volunteers the link in %s. Keep %s to yourself.",
              path_join(project.folder, JOIN_LINK_FILE).text, ADMIN_LINK_FILE);
+    if (!project.config.tls)
+        log_line("Have the proxy pass that URL on to http://%s, and set X-Forwarded-For.",
+                 project.config.listen);
     log_line("Next: lull-server run %s", project.folder);
     log_line("Then: lull login %s", path_join(project.folder, ADMIN_LINK_FILE).text);
     return true;

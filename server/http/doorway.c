@@ -13,6 +13,7 @@
 
 /* Addresses that share a slot share a limit, but nobody can tell which those are. */
 #define ADDRESS_SLOTS (1 << 20)
+#define MOST_UNSENT_BYTES (128 * 1024)
 #define FULL_REST_MS 20
 
 struct doorway {
@@ -46,6 +47,9 @@ static void let_in(struct doorway *doorway, struct arrival *arrival)
     metrics_add(METRIC_CONNECTIONS_ACCEPTED, 1);
     /* Or a reply could wait behind the handshake's last packet, for an ACK that is delayed. */
     setsockopt(arrival->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    /* Or each client that stops reading would hold megabytes of the kernel's memory. */
+    setsockopt(arrival->socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MOST_UNSENT_BYTES},
+               sizeof(int));
     options->welcome(options->context, arrival);
 }
 

@@ -44,20 +44,26 @@ static bool bind_to(const char *host, const char *port, int *fd)
     return ok;
 }
 
-bool listener_open(const char *address, int *fd, struct error *err)
+bool listener_parse(const char *address, struct word *host, int64_t *port, struct error *err)
 {
     const char *colon = strrchr(address, ':');
     const int brackets = address[0] == '[';
-    int64_t port;
 
-    *fd = -1;
     if (!colon || colon - address <= 2L * brackets)
         return error_set(err, ERR_INVALID,
                          "listen is \"%.60s\", but must be ADDRESS:PORT, such as *:8443", address);
-    if (!value_parse_between("the port to listen on", colon + 1, 0, 65535, &port, err))
+    *host = word_printf("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
+    return value_parse_between("the port to listen on", colon + 1, 0, 65535, port, err);
+}
+
+bool listener_open(const char *address, int *fd, struct error *err)
+{
+    struct word host;
+    int64_t port;
+
+    *fd = -1;
+    if (!listener_parse(address, &host, &port, err))
         return false;
-    const struct word host =
-        word_printf("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
     const struct word service = word_printf("%d", (int)port);
     if (text_equal(host.text, "*")
             ? bind_to("::", service.text, fd) || bind_to("0.0.0.0", service.text, fd)

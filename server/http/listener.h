@@ -6,6 +6,7 @@
 #include "common/text.h"
 
 /* `address` is HOST:PORT, where HOST may be * or an IPv6 address in brackets. */
+bool listener_parse(const char *address, struct word *host, int64_t *port, struct error *err);
 bool listener_open(const char *address, int *fd, struct error *err);
 int listener_port(int fd);
 /* Raises the limit on open files, and returns how many connections that leaves room for. */
