@@ -6,10 +6,11 @@
 
 #include "common/file.h"
 
-/* X25519 first: a handshake costs a third of what it does with P-384. */
+/* The cheapest first. With P-384 a handshake costs three times as much, and AES-256 brings SHA-384,
+ * for which processors have no instructions. */
 #define TLS_PRIORITIES                                                                             \
-    "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-GROUP-ALL:+GROUP-X25519:+GROUP-SECP256R1:%"       \
-    "SERVER_PRECEDENCE"
+    "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-GROUP-ALL:+GROUP-X25519:+GROUP-SECP256R1:"        \
+    "-CIPHER-ALL:+AES-128-GCM:+CHACHA20-POLY1305:+AES-256-GCM:%SERVER_PRECEDENCE"
 
 struct tls;
 struct credentials;
