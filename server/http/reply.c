@@ -105,6 +105,26 @@ static bool parse_range(const char *header, int64_t *first, int64_t *last)
     return true;
 }
 
+struct extent {
+    int fd;
+    int64_t offset;
+};
+
+static ssize_t read_extent(void *context, uint64_t position, char *bytes, size_t room)
+{
+    const struct extent *extent = context;
+    const ssize_t size = pread(extent->fd, bytes, room, extent->offset + (int64_t)position);
+
+    return size > 0 ? size : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void free_extent(void *context)
+{
+    close(((struct extent *)context)->fd);
+    free(context);
+}
+
+/* Given the descriptor, libmicrohttpd would send TLS records of 4 KiB, at twice the cost. */
 bool reply_file(struct request *request, const char *path, struct error *err)
 {
     int64_t size_bytes;
@@ -124,9 +144,10 @@ bool reply_file(struct request *request, const char *path, struct error *err)
         return true;
     }
     fcntl(fd, F_SETFL, 0);
-    set_response(
-        request, is_part ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, BINARY,
-        MHD_create_response_from_fd_at_offset64((uint64_t)(last + 1 - first), fd, (uint64_t)first));
+    set_response(request, is_part ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, BINARY,
+                 MHD_create_response_from_callback(
+                     (uint64_t)(last + 1 - first), STREAM_BLOCK_BYTES, read_extent,
+                     memory_copy(&(struct extent){fd, first}, sizeof(struct extent)), free_extent));
     MHD_add_response_header(request->response, "Accept-Ranges", "bytes");
     if (is_part)
         MHD_add_response_header(

@@ -12,7 +12,7 @@ from pathlib import Path
 from harness.crowd import STALLS, Crowd, metrics, read_reply, request_bytes
 from harness.programs import wait_for
 from harness.project import Project
-from rig import cpu_seconds, show, show_count
+from rig import cpu_seconds, show
 
 WAVE = 50
 REST_SECONDS = 3
@@ -118,7 +118,7 @@ class Bench:
             began = time.monotonic()
             assert not self.project.server.stop()
             show("shutdown_parked", time.monotonic() - began, "s")
-            show_count("parked_answered", [read_reply(one)[0] == 200 for one in crowd.connections])
+            assert all(read_reply(connection)[0] == 200 for connection in crowd.connections)
 
 
 def main():
