@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,7 +11,9 @@
 
 #define BINARY "application/octet-stream"
 #define STREAM_BLOCK_BYTES 32768
-#define RETRY_AFTER_SECONDS "5"
+/* Retry-After is drawn from here to three times this, so that callers do not return together. */
+#define TOO_FAST_REST_SECONDS 1
+#define BUSY_REST_SECONDS 2
 
 static bool set_response(struct request *request, unsigned status, const char *type,
                          struct MHD_Response *response)
@@ -76,8 +79,12 @@ void reply_problem(struct request *request, unsigned status, const struct error 
                        json_printable(detail)));
     if (status == 401)
         MHD_add_response_header(request->response, "WWW-Authenticate", "Bearer");
-    if (status == 503)
-        MHD_add_response_header(request->response, "Retry-After", RETRY_AFTER_SECONDS);
+    if (status == 429 || status == 503) {
+        const unsigned least = status == 429 ? TOO_FAST_REST_SECONDS : BUSY_REST_SECONDS;
+
+        MHD_add_response_header(request->response, "Retry-After",
+                                word_printf("%u", least + randombytes_uniform(2 * least + 1)).text);
+    }
 }
 
 /* Takes "bytes=FIRST-" and "bytes=FIRST-LAST". Any other form gets the whole file, as HTTP allows.
@@ -98,6 +105,26 @@ static bool parse_range(const char *header, int64_t *first, int64_t *last)
     return true;
 }
 
+struct extent {
+    int fd;
+    int64_t offset;
+};
+
+static ssize_t read_extent(void *context, uint64_t position, char *bytes, size_t room)
+{
+    const struct extent *extent = context;
+    const ssize_t size = pread(extent->fd, bytes, room, extent->offset + (int64_t)position);
+
+    return size > 0 ? size : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void free_extent(void *context)
+{
+    close(((struct extent *)context)->fd);
+    free(context);
+}
+
+/* Given the descriptor, libmicrohttpd would send TLS records of 4 KiB, at twice the cost. */
 bool reply_file(struct request *request, const char *path, struct error *err)
 {
     int64_t size_bytes;
@@ -117,9 +144,10 @@ bool reply_file(struct request *request, const char *path, struct error *err)
         return true;
     }
     fcntl(fd, F_SETFL, 0);
-    set_response(
-        request, is_part ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, BINARY,
-        MHD_create_response_from_fd_at_offset64((uint64_t)(last + 1 - first), fd, (uint64_t)first));
+    set_response(request, is_part ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, BINARY,
+                 MHD_create_response_from_callback(
+                     (uint64_t)(last + 1 - first), STREAM_BLOCK_BYTES, read_extent,
+                     memory_copy(&(struct extent){fd, first}, sizeof(struct extent)), free_extent));
     MHD_add_response_header(request->response, "Accept-Ranges", "bytes");
     if (is_part)
         MHD_add_response_header(

@@ -6,10 +6,12 @@
 
 #include "common/json.h"
 #include "db/fleet.h"
+#include "server/http/address.h"
 
 #define ROUTE_MAX_PARTS 4
 #define ROUTE_PART_BYTES 80
 
+struct peer;
 struct request;
 struct server;
 struct transport;
@@ -49,8 +51,11 @@ struct request {
     /* The rest is the transport's. */
     struct transport *transport;
     struct MHD_Connection *connection;
+    struct peer *peer;
+    struct address address; /* the caller's, which a proxy may have passed on */
+    bool is_proxied;
     struct text body;
-    int64_t received_bytes, discarded_bytes;
+    int64_t received_bytes, discarded_bytes, booked_bytes;
     request_handler *continuation;
     bool is_parked, is_unread;
     struct MHD_Response *response;
@@ -69,11 +74,14 @@ bool request_part_hash(const struct request *request, int part, struct hash *has
 bool request_part_id(const struct request *request, int part, int64_t *id, struct error *err);
 /* The caller's /24 or /48. */
 struct word request_network(const struct request *request);
+/* Whether it came through a reverse proxy, which may not wait long for a reply. */
+bool request_is_proxied(const struct request *request);
 /* New zeroed state. `clear` frees what it holds, and it. */
 void *request_new_state(struct request *request, size_t size, void (*clear)(void *state));
 
 /* Only ON_CONNECTION. After this, exactly one request_resume must follow, from any thread; then
- * `continuation` runs as the handler. ERR_BUSY while the server is stopping. */
+ * `continuation` runs as the handler. It may stay parked for any time.
+ * ERR_BUSY while the server is stopping. */
 bool request_park(struct request *request, request_handler *continuation, struct error *err);
 void request_resume(struct request *request);
 
