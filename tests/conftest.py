@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from harness.object_store import MISSING, ObjectStore, find_minio
 from harness.programs import ROOT, is_shipped, lull
 from harness.project import Project
 from harness.standin import CUDA, LIBRARIES, Standin
@@ -48,6 +49,21 @@ def make_project(tmp_path):
 @pytest.fixture
 def project(make_project):
     return make_project()
+
+
+@pytest.fixture(scope="session")
+def shared_store(tmp_path_factory):
+    if not find_minio():
+        (pytest.fail if os.environ.get("LULL_REQUIRE_STORE") else pytest.skip)(MISSING)
+    store = ObjectStore(tmp_path_factory.mktemp("store"))
+    yield store
+    store.stop()
+
+
+@pytest.fixture
+def object_store(shared_store):
+    """A running S3 store. A test may stop it, and keeps to buckets that it makes."""
+    return shared_store if shared_store.process else shared_store.start()
 
 
 @pytest.fixture
