@@ -25,6 +25,7 @@ CUDA_SOURCES := agent/runner/cuda.c agent/runner/cuda_driver.c agent/runner/cuda
 LEFT_OUT := $(if $(CUDA_HEADER),agent/runner/cuda_absent.c,$(CUDA_SOURCES))
 
 PACKAGES := jansson libsodium gnutls libcurl inih sqlite3 libmicrohttpd libseccomp libsystemd
+PACKAGES += expat
 # Only lull-idle calls these, so --as-needed keeps them out of the other programs.
 PACKAGES += xcb xcb-randr xcb-sync wayland-client
 # Evaluated on first use, which is after any missing packages have been installed.
