@@ -98,6 +98,35 @@ static bool parse_range(const char *header, int64_t *first, int64_t *last)
     return true;
 }
 
+bool reply_range(struct request *request, int64_t size_bytes, reply_part_maker *make, void *context)
+{
+    int64_t first = 0, last = size_bytes - 1;
+    struct error err;
+    const bool is_part = parse_range(request_header(request, "Range"), &first, &last);
+    if (is_part && first >= size_bytes) {
+        error_record(&err, ERR_INVALID, "the range begins past the file's %" PRId64 " bytes",
+                     size_bytes);
+        reply_problem(request, MHD_HTTP_RANGE_NOT_SATISFIABLE, &err);
+        MHD_add_response_header(request->response, "Content-Range",
+                                word_printf("bytes */%" PRId64, size_bytes).text);
+        return false;
+    }
+    set_response(request, is_part ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, BINARY,
+                 make(context, first, last + 1 - first));
+    MHD_add_response_header(request->response, "Accept-Ranges", "bytes");
+    if (is_part)
+        MHD_add_response_header(
+            request->response, "Content-Range",
+            word_printf("bytes %" PRId64 "-%" PRId64 "/%" PRId64, first, last, size_bytes).text);
+    return true;
+}
+
+static struct MHD_Response *make_file_part(void *fd, int64_t first, int64_t size_bytes)
+{
+    return MHD_create_response_from_fd_at_offset64((uint64_t)size_bytes, *(int *)fd,
+                                                   (uint64_t)first);
+}
+
 bool reply_file(struct request *request, const char *path, struct error *err)
 {
     int64_t size_bytes;
@@ -105,26 +134,9 @@ bool reply_file(struct request *request, const char *path, struct error *err)
 
     if (!file_open(path, &fd, &size_bytes, err))
         return error_recode(err, ERR_SYSTEM);
-    int64_t first = 0, last = size_bytes - 1;
-    const bool is_part = parse_range(request_header(request, "Range"), &first, &last);
-    if (is_part && first >= size_bytes) {
-        close(fd);
-        error_record(err, ERR_INVALID, "the range begins past the file's %" PRId64 " bytes",
-                     size_bytes);
-        reply_problem(request, MHD_HTTP_RANGE_NOT_SATISFIABLE, err);
-        MHD_add_response_header(request->response, "Content-Range",
-                                word_printf("bytes */%" PRId64, size_bytes).text);
-        return true;
-    }
     fcntl(fd, F_SETFL, 0);
-    set_response(
-        request, is_part ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, BINARY,
-        MHD_create_response_from_fd_at_offset64((uint64_t)(last + 1 - first), fd, (uint64_t)first));
-    MHD_add_response_header(request->response, "Accept-Ranges", "bytes");
-    if (is_part)
-        MHD_add_response_header(
-            request->response, "Content-Range",
-            word_printf("bytes %" PRId64 "-%" PRId64 "/%" PRId64, first, last, size_bytes).text);
+    if (!reply_range(request, size_bytes, make_file_part, &fd))
+        close(fd);
     return true;
 }
 
