@@ -7,11 +7,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+#include <sys/mman.h>
 
 #include "common/authorities.h"
+#include "common/backoff.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/http_failure.h"
+#include "common/log.h"
 #include "common/protocol.h"
 
 #define CONNECT_TIMEOUT_MS 20000L
@@ -19,6 +23,7 @@
 #define REPLY_MAX_BYTES (16 * MIB)
 #define PROBLEM_MAX_BYTES (16 * KIB)
 #define RETRY_AFTER_MAX_SECONDS 3600
+#define BUSY_LONGEST_MS 5000
 /* How soon a call that waits for its turn notices a new limit. */
 #define LIMIT_CHECK_MS 100
 #define MILLISECOND_NS 1000000
@@ -30,8 +35,10 @@ struct http {
     struct throttle *download, *upload;
     atomic_bool interrupted;
     _Atomic int64_t heard_ms; /* 0 between calls */
-    int64_t moved_bytes;
-    pthread_mutex_t lock; /* only for `woken` */
+    int64_t moved_bytes, busy_patience_ms, shunned_until_ms, clock_lead_ms;
+    struct text authority; /* the latest store's, */
+    int authority_fd;      /* and a file in memory that holds it, or -1 */
+    pthread_mutex_t lock;  /* only for `woken` */
     pthread_cond_t woken;
     char detail[CURL_ERROR_SIZE];
 };
@@ -39,16 +46,40 @@ struct http {
 struct exchange {
     struct http *http;
     const struct http_call *call;
+    struct url origin;
     struct proxy proxy;
-    struct text json, problem;
+    struct text body, problem;
     int64_t sent_bytes, deadline_ms;
     bool failed_here; /* and `err` says why */
     struct error *err;
 };
 
+/* All of a program's connections share their TLS sessions, so only the first pays for a whole
+ * handshake. libcurl keeps sessions apart by host and by what they were checked against. */
+static CURLSH *sessions;
+static pthread_mutex_t session_locks[CURL_LOCK_DATA_LAST];
+
+static void lock_sessions(CURL *easy, curl_lock_data data, curl_lock_access access, void *unused)
+{
+    (void)easy, (void)access, (void)unused;
+    pthread_mutex_lock(&session_locks[data]);
+}
+
+static void unlock_sessions(CURL *easy, curl_lock_data data, void *unused)
+{
+    (void)easy, (void)unused;
+    pthread_mutex_unlock(&session_locks[data]);
+}
+
 static void start_curl(void)
 {
     curl_global_init(CURL_GLOBAL_DEFAULT);
+    for (size_t i = 0; i < COUNT_OF(session_locks); i++)
+        pthread_mutex_init(&session_locks[i], NULL);
+    sessions = curl_share_init();
+    curl_share_setopt(sessions, CURLSHOPT_LOCKFUNC, lock_sessions);
+    curl_share_setopt(sessions, CURLSHOPT_UNLOCKFUNC, unlock_sessions);
+    curl_share_setopt(sessions, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
 }
 
 static void set_trust(CURL *easy, const struct link *link)
@@ -72,6 +103,44 @@ static void set_trust(CURL *easy, const struct link *link)
     text_free(&pin);
 }
 
+/* With GnuTLS, libcurl takes authorities only from a file. */
+static bool trust_store(struct http *http, const char *authority, struct error *err)
+{
+    if (!authority || !authority[0]) {
+        set_trust(http->easy, &(struct link){0});
+        return true;
+    }
+    if (!text_equal(text_string(&http->authority), authority)) {
+        text_clear(&http->authority);
+        file_close(&http->authority_fd);
+        http->authority_fd = memfd_create("lull-authority", MFD_CLOEXEC);
+        if (http->authority_fd < 0 ||
+            !file_write_all(http->authority_fd, authority, strlen(authority)))
+            return error_errno(err, "cannot keep the store's certificate authority");
+        text_add_string(&http->authority, authority);
+    }
+    curl_easy_setopt(http->easy, CURLOPT_CAINFO,
+                     word_printf("/proc/self/fd/%d", http->authority_fd).text);
+    curl_easy_setopt(http->easy, CURLOPT_CAPATH, NULL);
+    return true;
+}
+
+bool http_origin(const char *url, struct url *origin, struct error *err)
+{
+    const bool is_plain = text_starts_with(url, "http://");
+
+    if (!is_plain && !text_starts_with(url, "https://"))
+        return error_set(err, ERR_INVALID, "\"%.60s\" does not begin with https:// or http://",
+                         url);
+    const char *host = strstr(url, "//") + 2;
+    const int size = (int)strcspn(host, "/");
+    if (!url_parse(path_printf("https://%.*s", size, host).text, origin, err))
+        return false;
+    if (is_plain)
+        snprintf(origin->text, sizeof origin->text, "http://%.*s", size, host);
+    return true;
+}
+
 struct http *http_open(const struct link *link)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -79,6 +148,7 @@ struct http *http_open(const struct link *link)
 
     pthread_once(&once, start_curl);
     http->link = *link;
+    http->authority_fd = -1;
     pthread_mutex_init(&http->lock, NULL);
     clock_init_condition(&http->woken);
     http->multi = curl_multi_init();
@@ -94,6 +164,8 @@ void http_close(struct http *http)
         return;
     curl_easy_cleanup(http->easy);
     curl_multi_cleanup(http->multi);
+    text_free(&http->authority);
+    file_close(&http->authority_fd);
     pthread_cond_destroy(&http->woken);
     pthread_mutex_destroy(&http->lock);
     free(http);
@@ -124,6 +196,21 @@ int64_t http_download_bytes_per_second(const struct http *http)
     return throttle_get(http->download);
 }
 
+void http_wait_while_busy(struct http *http, int64_t most_ms)
+{
+    http->busy_patience_ms = most_ms;
+}
+
+void http_shun_store(struct http *http, int64_t duration_ms)
+{
+    http->shunned_until_ms = clock_monotonic_ms() + duration_ms;
+}
+
+bool http_shuns_store(const struct http *http)
+{
+    return clock_monotonic_ms() < http->shunned_until_ms;
+}
+
 int64_t http_quiet_ms(const struct http *http)
 {
     const int64_t heard_ms = http->heard_ms;
@@ -142,6 +229,16 @@ long http_status(const struct http *http)
 
     curl_easy_getinfo(http->easy, CURLINFO_RESPONSE_CODE, &status);
     return status;
+}
+
+bool http_is_busy(const struct http *http)
+{
+    return http_status(http) == 429 || http_status(http) == 503;
+}
+
+int64_t http_clock_lead_ms(const struct http *http)
+{
+    return http->clock_lead_ms;
 }
 
 int64_t http_retry_after_ms(const struct http *http)
@@ -205,11 +302,26 @@ static size_t on_received(char *bytes, size_t one, size_t size, void *context)
     return size;
 }
 
+static size_t on_header(char *line, size_t one, size_t size, void *context)
+{
+    const size_t name_size = strlen("date:");
+    struct http *http = context;
+
+    (void)one;
+    if (size > name_size && strncasecmp(line, "date:", name_size) == 0) {
+        const time_t date =
+            curl_getdate(word_printf("%.*s", (int)(size - name_size), line + name_size).text, NULL);
+
+        http->clock_lead_ms = date < 0 ? 0 : 1000 * (date - clock_wall_ms() / 1000);
+    }
+    return size;
+}
+
 static int64_t body_bytes(const struct exchange *exchange)
 {
     const struct http_upload *upload = exchange->call->upload;
 
-    return upload ? upload->size_bytes : (int64_t)exchange->json.size;
+    return upload ? upload->size_bytes : (int64_t)exchange->body.size;
 }
 
 static size_t on_sending(char *bytes, size_t one, size_t room, void *context)
@@ -225,7 +337,7 @@ static size_t on_sending(char *bytes, size_t one, size_t room, void *context)
     if (size == 0)
         return CURL_READFUNC_ABORT;
     if (!upload) {
-        memcpy(bytes, exchange->json.bytes + exchange->sent_bytes, (size_t)size);
+        memcpy(bytes, exchange->body.bytes + exchange->sent_bytes, (size_t)size);
     } else if (!file_read_at(upload->fd, bytes, (size_t)size,
                              upload->offset + exchange->sent_bytes)) {
         exchange->failed_here = !error_errno(exchange->err, "cannot read the file to send");
@@ -253,7 +365,8 @@ static void set_route(CURL *easy, const struct exchange *exchange)
 
     curl_easy_setopt(
         easy, CURLOPT_URL,
-        path_printf("%s" API_PREFIX "%s", exchange->http->link.url.text, call->path).text);
+        call->store ? call->store->url
+                    : path_printf("%s" API_PREFIX "%s", exchange->origin.text, call->path).text);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "lull/" LULL_VERSION);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     /* The server closes idle connections after 30 s, and writing to one would look like an outage.
@@ -270,7 +383,7 @@ static void set_route(CURL *easy, const struct exchange *exchange)
 
 static void set_body(CURL *easy, struct exchange *exchange)
 {
-    const bool is_file = exchange->call->upload != NULL;
+    const bool is_file = !exchange->call->json;
 
     curl_easy_setopt(easy, is_file ? CURLOPT_UPLOAD : CURLOPT_POST, 1L);
     curl_easy_setopt(easy, is_file ? CURLOPT_INFILESIZE_LARGE : CURLOPT_POSTFIELDSIZE_LARGE,
@@ -289,6 +402,41 @@ static struct word range_of(const struct http_call *call)
                        call->from_byte + call->part_bytes - 1);
 }
 
+static bool choose_peer(struct exchange *exchange, struct error *err)
+{
+    const struct http_store *store = exchange->call->store;
+    struct http *http = exchange->http;
+
+    if (!store) {
+        exchange->origin = http->link.url;
+        set_trust(http->easy, &http->link);
+        return true;
+    }
+    if (!store->may_be_plain && !text_starts_with(store->url, "https://"))
+        return error_set(err, ERR_INVALID, "the store's URL does not begin with https://");
+    /* One large body gains nothing from HTTP/2, whose windows slow it. */
+    curl_easy_setopt(http->easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    return http_origin(store->url, &exchange->origin, err) &&
+           trust_store(http, store->authority, err);
+}
+
+static struct curl_slist *make_headers(const struct exchange *exchange)
+{
+    const struct http_call *call = exchange->call;
+    const char *token = exchange->http->link.token;
+    struct curl_slist *headers = NULL;
+
+    if (call->store) {
+        for (const char *const *header = call->store->headers; header && *header; header++)
+            headers = curl_slist_append(headers, *header);
+    } else if (token[0]) {
+        headers = curl_slist_append(headers, word_printf("Authorization: Bearer %s", token).text);
+    }
+    if (call->json)
+        headers = curl_slist_append(headers, "Content-Type: application/json");
+    return headers;
+}
+
 static void prepare(struct exchange *exchange)
 {
     const struct http_call *call = exchange->call;
@@ -297,8 +445,11 @@ static void prepare(struct exchange *exchange)
 
     exchange->deadline_ms = call->limit_ms ? clock_monotonic_ms() + call->limit_ms : INT64_MAX;
     http->detail[0] = '\0';
-    set_trust(easy, &http->link);
+    http->clock_lead_ms = 0;
     set_route(easy, exchange);
+    curl_easy_setopt(easy, CURLOPT_SHARE, sessions);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, http);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, http->detail);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_received);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
@@ -306,8 +457,10 @@ static void prepare(struct exchange *exchange)
     if (call->from_byte || call->part_bytes)
         curl_easy_setopt(easy, CURLOPT_RANGE, range_of(call).text);
     if (call->json)
-        json_add_text(&exchange->json, call->json);
-    if (call->json || call->upload)
+        json_add_text(&exchange->body, call->json);
+    if (call->text)
+        text_add_string(&exchange->body, call->text);
+    if (call->json || call->text || call->upload)
         set_body(easy, exchange);
 }
 
@@ -375,6 +528,9 @@ static bool explain_failure(struct exchange *exchange, CURLcode code, struct err
                                    .detail =
                                        http->detail[0] ? http->detail : curl_easy_strerror(code)};
 
+    if (exchange->call->store)
+        return error_set(err, ERR_NETWORK, "cannot reach %s: %s", exchange->origin.text,
+                         failure.detail);
     if (http_failure_wants_chain(&failure))
         fetch_chain(exchange, &failure.chain);
     http_failure_explain(&failure, err);
@@ -404,42 +560,67 @@ static enum error_code code_of_status(long status)
 
 static bool explain_problem(const struct exchange *exchange, long status, struct error *err)
 {
-    json_t *problem;
+    json_t *problem = NULL;
 
-    if (json_parse(exchange->problem.bytes, exchange->problem.size, &problem, err) &&
+    if (!exchange->call->store &&
+        json_parse(exchange->problem.bytes, exchange->problem.size, &problem, err) &&
         json_string_at(problem, "detail")[0])
         error_record(err, code_of_status(status), "%s", json_string_at(problem, "detail"));
     else /* Something in between answered, so its status says nothing about our request. */
-        error_record(err, ERR_NETWORK, "%s answered with HTTP status %ld, and not as lull does",
-                     exchange->http->link.url.text, status);
+        error_record(err, http_is_busy(exchange->http) ? ERR_BUSY : ERR_NETWORK,
+                     "%s answered with HTTP status %ld%s", exchange->origin.text, status,
+                     exchange->call->store ? "" : ", and not as lull does");
     json_decref(problem);
     return false;
 }
 
-bool http_stream(struct http *http, const struct http_call *call, struct error *err)
+static bool call_once(struct http *http, const struct http_call *call, struct error *err)
 {
     struct exchange exchange = {http, call, .err = err};
-    struct curl_slist *headers = NULL;
 
     curl_easy_reset(http->easy);
-    if (!proxy_choose(http->link.url.host, &exchange.proxy, err))
+    if (!choose_peer(&exchange, err) || !proxy_choose(exchange.origin.host, &exchange.proxy, err))
         return false;
     prepare(&exchange);
-    if (http->link.token[0])
-        headers = curl_slist_append(headers,
-                                    word_printf("Authorization: Bearer %s", http->link.token).text);
-    if (call->json)
-        headers = curl_slist_append(headers, "Content-Type: application/json");
+    struct curl_slist *headers = make_headers(&exchange);
     curl_easy_setopt(http->easy, CURLOPT_HTTPHEADER, headers);
     const CURLcode code = perform(&exchange, http->easy);
     const long status = http_status(http);
     const bool ok = exchange.failed_here ? false
                     : status >= 300      ? explain_problem(&exchange, status, err)
                                     : code == CURLE_OK || explain_failure(&exchange, code, err);
+    if (call->refusal) {
+        text_clear(call->refusal);
+        text_add(call->refusal, text_string(&exchange.problem), exchange.problem.size);
+    }
     curl_slist_free_all(headers);
-    text_free(&exchange.json);
+    text_free(&exchange.body);
     text_free(&exchange.problem);
     return ok;
+}
+
+bool http_stream(struct http *http, const struct http_call *call, struct error *err)
+{
+    struct backoff backoff = {0};
+    int64_t waited_ms = 0;
+
+    while (!call_once(http, call, err)) {
+        if (call->store || !http->busy_patience_ms || !http_is_busy(http))
+            return false;
+        backoff = backoff_after_failure(backoff, 0, BUSY_LONGEST_MS, 0);
+        const int64_t wait_ms = GREATER(backoff.until_ms, http_retry_after_ms(http));
+        if (waited_ms + wait_ms > http->busy_patience_ms) {
+            error_append(err, "; try again in %s", word_duration(wait_ms).text);
+            return false;
+        }
+        if (waited_ms == 0)
+            log_line("%s. Trying again in %s.", err->message, word_duration(wait_ms).text);
+        waited_ms += wait_ms;
+        for (const int64_t until_ms = clock_monotonic_ms() + wait_ms;
+             !http->interrupted && clock_monotonic_ms() < until_ms;)
+            rest_until(http, until_ms);
+    }
+    return true;
 }
 
 struct bounded_body {

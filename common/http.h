@@ -1,7 +1,7 @@
 /* A connection to one project's API, over libcurl. It checks the link's pin, or else the system's
  * certificates, goes through the environment's proxy, and follows no redirect. One thread uses it;
  * any thread may interrupt it. Paths are relative to /api/v1. A problem document becomes an error
- * with its detail. */
+ * with its detail. A call may also go to a file store, which never gets the link's token. */
 #pragma once
 
 #include "common/json.h"
@@ -12,6 +12,14 @@ struct http;
 
 /* Takes part of a successful reply's body. */
 typedef bool http_sink(void *context, const char *bytes, size_t size, struct error *err);
+
+/* A place outside the project's API. */
+struct http_store {
+    const char *url;
+    const char *authority; /* PEM, trusted in place of the system's certificates; or NULL or "" */
+    const char *const *headers; /* each "NAME: VALUE", and then NULL; may be NULL */
+    bool may_be_plain;          /* otherwise a URL that is not https is refused */
+};
 
 struct http_call {
     const char *method; /* NULL for GET */
@@ -27,7 +35,13 @@ struct http_call {
     int64_t limit_ms;    /* on the whole call, or 0 */
     http_sink *sink;
     void *context;
+    const struct http_store *store; /* in place of `path` */
+    const char *text;               /* a body that is not JSON */
+    struct text *refusal; /* takes the start of an unsuccessful reply's body; may be NULL */
 };
+
+/* Gives the start of an http or https URL, up to its path. */
+bool http_origin(const char *url, struct url *origin, struct error *err);
 
 struct http *http_open(const struct link *link);
 void http_close(struct http *http);
@@ -39,6 +53,12 @@ void http_resume(struct http *http);
 void http_throttle(struct http *http, struct throttle *download, struct throttle *upload);
 /* 0 if there is no limit. */
 int64_t http_download_bytes_per_second(const struct http *http);
+/* From now on, a call that the server answers with 429 or 503 waits as long as it is told to and
+ * is sent again, unless its waits would add up to more than this. */
+void http_wait_while_busy(struct http *http, int64_t most_ms);
+/* Keeps a note, for transfers, that the project's store is out of this machine's reach. */
+void http_shun_store(struct http *http, int64_t duration_ms);
+bool http_shuns_store(const struct http *http);
 
 bool http_stream(struct http *http, const struct http_call *call, struct error *err);
 /* Adds the body to `body`; past the limit it fails with ERR_TOO_LARGE. */
@@ -57,4 +77,9 @@ int64_t http_moved_bytes(const struct http *http);
 
 /* About the latest reply. */
 long http_status(const struct http *http);
+/* Whether it was 429 or 503, which give ERR_BUSY whoever sent them. */
+bool http_is_busy(const struct http *http);
+/* At most an hour, and 0 if it did not say. */
 int64_t http_retry_after_ms(const struct http *http);
+/* How far its sender's clock was ahead of ours, to the second; 0 if it did not say. */
+int64_t http_clock_lead_ms(const struct http *http);

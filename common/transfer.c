@@ -5,20 +5,24 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "common/direct.h"
 #include "common/file.h"
 
 /* Small enough for the limits that proxies put on a body. */
 #define UPLOAD_PIECE_BYTES (64 * MIB)
-/* The server hashes the whole file before it says that it has it. */
-#define SLOWEST_HASHING_BYTES_PER_MS (20 * KIB)
+/* The server hashes the whole file, and may send it to its store, before it says that it has it. */
+#define SLOWEST_HASHING_BYTES_PER_MS (10 * KIB)
 /* Small enough to wait in a socket's buffer, and large beside a request's headers. */
 #define LEAST_PART_BYTES (16 * KIB)
 
 struct download {
     struct http *http;
     const char *name;
+    const char *api_path;
     int fd;
     int64_t size_bytes, expected_bytes;
+    bool may_go_direct, has_gone_direct;
+    struct error store_failure; /* why it no longer may */
     struct request {
         int64_t end_bytes;
         bool has_range, has_begun, is_too_long;
@@ -67,11 +71,13 @@ static bool take_bytes(void *context, const char *bytes, size_t size, struct err
     return !request->is_too_long || error_set(err, ERR_BUSY, "the limit on downloads was lowered");
 }
 
-static bool fill_partial(struct download *download, const char *api_path, struct error *err)
+/* Asks for the rest, at the place that `call` names. */
+static bool fill_from(struct download *download, struct http_call call, struct error *err)
 {
-    struct http_call call = {.path = api_path, .sink = take_bytes, .context = download};
     struct request *request = &download->request;
 
+    call.sink = take_bytes;
+    call.context = download;
     download->size_bytes = lseek(download->fd, 0, SEEK_END);
     while (download->size_bytes < download->expected_bytes) {
         const int64_t left_bytes = download->expected_bytes - download->size_bytes;
@@ -91,55 +97,140 @@ static bool fill_partial(struct download *download, const char *api_path, struct
     return true;
 }
 
+/* A store that has moved us on is worth a fresh URL: the line was cut, or that one expired. */
+static bool fill_from_store(struct download *download, const json_t *referral, struct error *err)
+{
+    const struct http_store store = {json_string_at(referral, "url"),
+                                     .authority = json_string_at(referral, "authority")};
+    const int64_t before_bytes = download->size_bytes;
+
+    download->has_gone_direct = true;
+    if (fill_from(download, (struct http_call){.store = &store}, err))
+        return true;
+    download->may_go_direct = download->size_bytes > before_bytes && err->code == ERR_NETWORK;
+    if (!download->may_go_direct)
+        download->store_failure = *err;
+    return false;
+}
+
+static bool fill_partial(struct download *download, struct error *err)
+{
+    const struct path direct_path = path_printf("%s?direct=1", download->api_path);
+    struct text refusal = {0};
+    bool ok = false, is_referred = true;
+
+    while (!ok && is_referred) {
+        const struct http_call call = {.path = download->may_go_direct ? direct_path.text
+                                                                       : download->api_path,
+                                       .refusal = &refusal};
+        json_t *referral = NULL;
+        struct error unused;
+
+        ok = fill_from(download, call, err);
+        is_referred = !ok && download->may_go_direct && http_status(download->http) == 307 &&
+                      json_parse(refusal.bytes, refusal.size, &referral, &unused);
+        if (is_referred)
+            ok = fill_from_store(download, referral, err);
+        json_decref(referral);
+    }
+    text_free(&refusal);
+    return ok || (http_is_busy(download->http) && error_recode(err, ERR_NETWORK));
+}
+
+static bool download_to(struct download *download, const struct file_ref *expected,
+                        const char *target, struct error *err)
+{
+    const struct path partial = path_printf("%s" PARTIAL_SUFFIX, target);
+    int checked = -1;
+
+    download->fd = open(partial.text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (download->fd < 0)
+        return error_errno(err, "cannot write %s", partial.text);
+    const bool resumed = lseek(download->fd, 0, SEEK_END) > 0;
+    const bool ok = fill_partial(download, err) &&
+                    hash_open_checked(partial.text, download->name, expected, &checked, err) &&
+                    file_commit(download->fd, partial.text, target, err);
+    file_close(&checked);
+    close(download->fd);
+    if (ok || (err->code != ERR_UNTRUSTED && err->code != ERR_INVALID))
+        return ok;
+    /* The part that we kept may be what is wrong, or what stands in for the store on this network.
+     * So only a whole download from the server convicts it. */
+    const bool has_excuse = resumed || download->has_gone_direct;
+    download->may_go_direct = download->has_gone_direct = false;
+    return unlink(partial.text) == 0 && has_excuse && download_to(download, expected, target, err);
+}
+
 bool transfer_download(struct http *http, const char *api_path, const char *name,
                        const struct file_ref *expected, const char *target, struct error *err)
 {
-    const struct path partial = path_printf("%s" PARTIAL_SUFFIX, target);
-    struct download download = {http, name, .expected_bytes = expected->size_bytes};
-    int checked = -1;
+    struct download download = {http, name, api_path, .expected_bytes = expected->size_bytes,
+                                .may_go_direct = !http_shuns_store(http)};
+    const bool ok = download_to(&download, expected, target, err);
 
-    download.fd = open(partial.text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (download.fd < 0)
-        return error_errno(err, "cannot write %s", partial.text);
-    const bool resumed = lseek(download.fd, 0, SEEK_END) > 0;
-    const bool ok = fill_partial(&download, api_path, err) &&
-                    hash_open_checked(partial.text, name, expected, &checked, err) &&
-                    file_commit(download.fd, partial.text, target, err);
-    file_close(&checked);
-    close(download.fd);
-    if (ok || (err->code != ERR_UNTRUSTED && err->code != ERR_INVALID))
-        return ok;
-    /* The part that we kept may be what is wrong, so only a whole download convicts the server. */
-    return unlink(partial.text) == 0 && resumed &&
-           transfer_download(http, api_path, name, expected, target, err);
+    if (ok && download.store_failure.code)
+        direct_give_up(http, &download.store_failure);
+    return ok;
+}
+
+/* Takes over `state`, which is what the server has so far. */
+static bool upload_through_server(const struct sending *sending, json_t *state, struct error *err)
+{
+    const int64_t size_bytes = sending->size_bytes;
+    int64_t sent_to = -1;
+    bool ok = true;
+
+    while (ok && !json_is_true(json_object_get(state, "complete"))) {
+        struct http_upload piece = {.fd = sending->fd};
+
+        ok = json_get_integer(state, "received", GREATER(sent_to, 0),
+                              sent_to == size_bytes ? -1 : size_bytes, &piece.offset, err);
+        if (!ok)
+            break;
+        *sending->received_bytes = GREATER(*sending->received_bytes, piece.offset);
+        piece.size_bytes = LESSER(size_bytes - piece.offset, UPLOAD_PIECE_BYTES);
+        sent_to = piece.offset + piece.size_bytes;
+        const struct path path = path_printf("%s?offset=%" PRId64 "&size=%" PRId64,
+                                             sending->api_path, piece.offset, size_bytes);
+        const struct http_call call = {"PUT", path.text, .upload = &piece,
+                                       .patience_ms = sending->patience_ms};
+        json_decref(state);
+        ok = http_fetch_json(sending->http, call, &state, err);
+    }
+    json_decref(state);
+    return ok;
 }
 
 bool transfer_upload(struct http *http, const char *api_path, int fd, const struct file_ref *ref,
                      struct error *err)
 {
-    int64_t sent_to = -1;
+    return transfer_upload_noting(http, api_path, fd, ref, &(int64_t){0}, err);
+}
+
+bool transfer_upload_noting(struct http *http, const char *api_path, int fd,
+                            const struct file_ref *ref, int64_t *received_bytes, struct error *err)
+{
+    const struct sending sending = {http,
+                                    api_path,
+                                    fd,
+                                    ref->size_bytes,
+                                    ref->size_bytes / SLOWEST_HASHING_BYTES_PER_MS,
+                                    received_bytes};
+    struct error store_failure = {0};
+    bool is_complete = false;
     json_t *state;
-    const int64_t patience_ms = ref->size_bytes / SLOWEST_HASHING_BYTES_PER_MS;
-    bool ok = http_fetch_json(
-        http, (struct http_call){.path = api_path, .patience_ms = patience_ms}, &state, err);
 
-    while (ok && !json_is_true(json_object_get(state, "complete"))) {
-        struct http_upload piece = {.fd = fd};
-
-        ok =
-            json_get_integer(state, "received", GREATER(sent_to, 0),
-                             sent_to == ref->size_bytes ? -1 : ref->size_bytes, &piece.offset, err);
-        if (!ok)
-            break;
-        piece.size_bytes = LESSER(ref->size_bytes - piece.offset, UPLOAD_PIECE_BYTES);
-        sent_to = piece.offset + piece.size_bytes;
-        const struct path path = path_printf("%s?offset=%" PRId64 "&size=%" PRId64, api_path,
-                                             piece.offset, ref->size_bytes);
-        const struct http_call call = {"PUT", path.text, .upload = &piece,
-                                       .patience_ms = patience_ms};
+    if (!http_fetch_json(http,
+                         (struct http_call){.path = api_path, .patience_ms = sending.patience_ms},
+                         &state, err))
+        return excuse_file(http, err);
+    if (!direct_upload(&sending, state, &is_complete, &store_failure, err) || is_complete) {
         json_decref(state);
-        ok = http_fetch_json(http, call, &state, err);
+        return is_complete || excuse_file(http, err);
     }
-    json_decref(state);
-    return ok || excuse_file(http, err);
+    if (!upload_through_server(&sending, state, err))
+        return excuse_file(http, err);
+    if (store_failure.code)
+        direct_give_up(http, &store_failure);
+    return true;
 }

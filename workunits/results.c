@@ -6,7 +6,6 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/transfer.h"
 #include "workunits/commands.h"
 #include "workunits/progress.h"
 #include "workunits/session.h"
@@ -132,10 +131,10 @@ static bool save_file(struct fetch *fetch, int64_t unit, const char *name, const
     if (hash_open_checked(target.text, name, &ref, &fd, err))
         return close(fd) == 0;
     return folder_make(folder.text, 0777, err) &&
-           transfer_download(
+           session_download(
                fetch->file_http,
                path_printf("/batches/%s/units/%" PRId64 "/files/%s", fetch->batch, unit, name).text,
-               target.text, &ref, target.text, err);
+               &ref, target.text, err);
 }
 
 static bool save_files(struct fetch *fetch, const json_t *row, struct error *err)
@@ -204,7 +203,7 @@ static bool run(const struct arguments *arguments, struct error *err)
                      &(bool){isatty(STDOUT_FILENO)}, err);
 
     if (ok && fetch.out) {
-        fetch.file_http = http_open(&fetch.session.link);
+        fetch.file_http = session_connect(&fetch.session);
         ok = folder_make(fetch.out, 0777, err) &&
              stream(&fetch, "results?format=ndjson", split_rows, &fetch, err);
         http_close(fetch.file_http);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/backoff.h"
@@ -13,6 +14,7 @@
 /* With the back-off, about half a minute: long enough for a server to restart. */
 #define MOST_RETRIES 10
 #define RETRY_LONGEST_MS 5000
+#define BUSY_PATIENCE_MS 120000
 
 static bool read_logins(struct path *path, json_t **logins, struct error *err)
 {
@@ -66,8 +68,16 @@ bool session_open(const struct arguments *arguments, struct session *session, st
                   choose_login(json_object_get(logins, "logins"), wanted, &session->link, err);
 
     json_decref(logins);
-    session->http = ok ? http_open(&session->link) : NULL;
+    session->http = ok ? session_connect(session) : NULL;
     return ok;
+}
+
+struct http *session_connect(const struct session *session)
+{
+    struct http *http = http_open(&session->link);
+
+    http_wait_while_busy(http, BUSY_PATIENCE_MS);
+    return http;
 }
 
 void session_close(struct session *session)
@@ -100,32 +110,65 @@ bool session_remember(const char *name, const struct link *link, struct error *e
     return ok;
 }
 
-bool session_retries(struct session *session, int *failures, const struct error *err)
+static bool retries(struct http *http, int *failures, const struct error *err)
 {
-    if ((err->code != ERR_NETWORK && err->code != ERR_BUSY) || *failures == MOST_RETRIES)
+    /* A call that ends as busy has already waited as long as it should. */
+    if ((err->code != ERR_NETWORK && err->code != ERR_BUSY) || http_is_busy(http) ||
+        *failures == MOST_RETRIES)
         return false;
     if (*failures == 0)
         log_line("%s. Trying again.", err->message);
     const struct backoff wait =
         backoff_after_failure((struct backoff){(*failures)++, 0}, 0, RETRY_LONGEST_MS, 0);
-    clock_sleep_ms(GREATER(wait.until_ms, http_retry_after_ms(session->http)));
+    clock_sleep_ms(wait.until_ms);
     return true;
+}
+
+bool session_retries(struct session *session, int *failures, const struct error *err)
+{
+    return retries(session->http, failures, err);
+}
+
+/* A long transfer may be cut any number of times, as long as it gets further. */
+static bool goes_on(struct http *http, int64_t reached_bytes, int64_t *furthest_bytes,
+                    int *failures, const struct error *err)
+{
+    if (reached_bytes > *furthest_bytes)
+        *failures = LESSER(*failures, 1);
+    *furthest_bytes = GREATER(*furthest_bytes, reached_bytes);
+    return retries(http, failures, err);
 }
 
 bool session_upload(struct session *session, const char *path, const struct file_ref *ref,
                     struct error *err)
 {
     const struct word api_path = word_printf("/uploads/%s", hash_format(&ref->sha256).text);
+    int64_t reached_bytes = 0, furthest_bytes = 0;
     int fd, failures = 0;
     bool ok;
 
     if (!file_open(path, &fd, NULL, err))
         return false;
     do
-        ok = transfer_upload(session->http, api_path.text, fd, ref, err);
-    while (!ok && session_retries(session, &failures, err));
+        ok = transfer_upload_noting(session->http, api_path.text, fd, ref, &reached_bytes, err);
+    while (!ok && goes_on(session->http, reached_bytes, &furthest_bytes, &failures, err));
     close(fd);
     return ok || error_prefix(err, "cannot upload %s", path);
+}
+
+bool session_download(struct http *http, const char *api_path, const struct file_ref *ref,
+                      const char *target, struct error *err)
+{
+    const struct path partial = path_printf("%s" PARTIAL_SUFFIX, target);
+    int64_t furthest_bytes = 0;
+    struct stat status;
+    int failures = 0;
+
+    while (!transfer_download(http, api_path, target, ref, target, err))
+        if (!goes_on(http, stat(partial.text, &status) == 0 ? status.st_size : 0, &furthest_bytes,
+                     &failures, err))
+            return false;
+    return true;
 }
 
 bool session_check_name(const char *what, const char *name, struct error *err)
