@@ -7,6 +7,21 @@
 #define CONFIG_FILE "server.conf"
 #define DATABASE_FILE "lull.db"
 
+enum store_kind {
+    STORE_FOLDER,
+    STORE_S3,
+};
+
+extern const char *const store_kind_names[];
+
+struct s3_config {
+    char endpoint[SETTING_TEXT_BYTES], public_endpoint[SETTING_TEXT_BYTES];
+    char bucket[SETTING_TEXT_BYTES], region[SETTING_TEXT_BYTES], prefix[SETTING_TEXT_BYTES];
+    char access_key[SETTING_TEXT_BYTES], secret_key[SETTING_TEXT_BYTES];
+    char authority[SETTING_TEXT_BYTES];
+    bool bucket_in_host, direct;
+};
+
 struct config {
     char name[SETTING_TEXT_BYTES], url[SETTING_TEXT_BYTES], listen[SETTING_TEXT_BYTES];
     char tls_certificate[SETTING_TEXT_BYTES], tls_key[SETTING_TEXT_BYTES];
@@ -15,10 +30,15 @@ struct config {
     int64_t host_requests_per_second, address_connections;
     int independence;
     int64_t lease_seconds, deadline_seconds, straggler_seconds, max_waiting_agents;
+    int64_t file_grace_seconds;
+    int store;
+    struct s3_config s3;
 };
 
 void config_preset(struct config *config);
 bool config_read(const char *folder, struct config *config, struct error *err);
 bool config_write(const char *folder, const struct config *config, struct error *err);
+/* Changes that one line of the file. */
+bool config_set_store(const char *folder, enum store_kind kind, struct error *err);
 /* A path in the settings is relative to the project's folder. */
 struct path config_path(const char *folder, const char *setting);

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "db/bundles.h"
+#include "db/files.h"
 #include "server/api/api.h"
-#include "server/files/store.h"
+#include "server/files/landing.h"
+#include "server/files/relay.h"
 
 struct upload {
     struct file_ref file; /* a submitter's has the size -1 until a PUT gives it */
@@ -12,18 +14,39 @@ struct upload {
     const char *output;
     struct word staging_name;
     bool is_complete;
-    struct staged staged;
+    struct staged staged;    /* if it comes through the server, */
+    struct landing *landing; /* or else this */
 };
+
+static bool offers_direct(const struct server *server)
+{
+    return store_bucket(server->store) && s3_is_direct(store_bucket(server->store));
+}
+
+static bool refer_to_store(struct request *request, const struct file_ref *file)
+{
+    const struct s3 *bucket = store_bucket(request->server->store);
+    json_t *url = s3_url_for_client(
+        bucket, &(struct s3_call){"GET", .key = store_key(&file->sha256).text}, 0);
+
+    reply_json(request, MHD_HTTP_TEMPORARY_REDIRECT,
+               json_pack("{sO ss}", "url", url, "authority", s3_authority(bucket)));
+    MHD_add_response_header(request->response, "Location", json_string_value(url));
+    json_decref(url);
+    return true;
+}
 
 bool api_reply_stored(struct request *request, const struct file_ref *file, struct error *err)
 {
-    return reply_file(request, store_path(request->server->folder, &file->sha256).text, err);
-}
+    const struct server *server = request->server;
+    int64_t is_direct = 0;
 
-bool api_upload_direct(struct request *request, struct error *err)
-{
-    (void)request;
-    return error_set(err, ERR_CONFLICT, "this project keeps its files in its own folder");
+    if (!request_query_number(request, "direct", 0, 1, &is_direct, err))
+        return false;
+    if (!store_bucket(server->store))
+        return reply_file(request, store_path(server->folder, &file->sha256).text, err);
+    return is_direct && offers_direct(server) ? refer_to_store(request, file)
+                                              : relay_reply(request, file, err);
 }
 
 bool api_file(struct request *request, struct error *err)
@@ -40,7 +63,7 @@ bool api_file(struct request *request, struct error *err)
     if (!is_allowed)
         return error_set(err, ERR_FORBIDDEN, "no task that this host holds needs that file");
     return db_file_size(db, &hash, &size_bytes, err) &&
-           reply_file(request, store_path(request->server->folder, &hash).text, err);
+           api_reply_stored(request, &(struct file_ref){hash, size_bytes}, err);
 }
 
 static bool find_output_size(struct server *server, struct db *db, int64_t unit_id,
@@ -113,32 +136,50 @@ static bool find_upload(struct request *request, struct upload *upload, struct e
 
 static bool reply_state(struct request *request, int64_t received_bytes, bool is_complete)
 {
-    return reply_json(
-        request, 200,
-        json_pack("{sI sb}", "received", (json_int_t)received_bytes, "complete", is_complete));
+    json_t *state =
+        json_pack("{sI sb}", "received", (json_int_t)received_bytes, "complete", is_complete);
+
+    if (!is_complete && offers_direct(request->server))
+        json_object_set_new(state, "direct", json_true());
+    return reply_json(request, 200, state);
 }
 
-static bool is_intact(const struct server *server, const struct file_ref *file)
+static bool loosen(struct schedule *schedule, void *context, struct error *err)
 {
-    struct error unused;
-    int fd;
-    const bool ok =
-        hash_open_checked(store_path(server->folder, &file->sha256).text, "", file, &fd, &unused);
+    const struct upload *upload = context;
 
-    file_close(&fd);
-    return ok;
+    return db_file_loosen(schedule->db, &upload->file.sha256, schedule->now_clock, err);
+}
+
+static bool renew(struct schedule *schedule, void *context, struct error *err)
+{
+    struct upload *upload = context;
+
+    upload->is_complete =
+        db_file_size(schedule->db, &upload->file.sha256, &upload->file.size_bytes, err);
+    return upload->is_complete ? loosen(schedule, upload, err) : err->code == ERR_NOT_FOUND;
+}
+
+/* A submitter who hears that a file is here will not send it, so it must stay a while. And it is
+ * read, so that publishing or submitting again mends one that the store has lost or damaged. */
+static bool confirm_stored(struct request *request, struct upload *upload, struct error *err)
+{
+    if (!upload->is_complete || upload->task_id)
+        return true;
+    if (!writer_run(request->server->writer, renew, upload, err))
+        return false;
+    if (!upload->is_complete || store_check(request->server->store, &upload->file, err))
+        return true;
+    upload->is_complete = false;
+    return err->code != ERR_BUSY || relay_store_failed(request, err);
 }
 
 bool api_upload_state(struct request *request, struct error *err)
 {
     struct upload upload = {0};
 
-    if (!find_upload(request, &upload, err))
-        return false;
-    /* So that publishing or submitting again mends a file that the disk has lost or damaged. */
-    if (upload.is_complete && !upload.task_id)
-        upload.is_complete = is_intact(request->server, &upload.file);
-    return reply_state(request,
+    return find_upload(request, &upload, err) && confirm_stored(request, &upload, err) &&
+           reply_state(request,
                        upload.is_complete
                            ? upload.file.size_bytes
                            : staged_size(request->server->folder, upload.staging_name.text),
@@ -194,21 +235,86 @@ bool api_upload_prepare(struct request *request, struct error *err)
 static bool record_upload(struct schedule *schedule, void *context, struct error *err)
 {
     const struct upload *upload = context;
+    struct task_row task;
 
+    /* Its batch may have been deleted meanwhile. */
+    if (upload->task_id && !db_task_get(schedule->db, upload->task_id, &task, err))
+        return err->code == ERR_NOT_FOUND &&
+               error_set(err, ERR_FORBIDDEN, "this host does not hold that task");
     return db_file_add(schedule->db, &upload->file, schedule->wall_ms, err) &&
-           (!upload->task_id || db_task_file_add(schedule->db, upload->task_id, upload->output,
-                                                 &upload->file.sha256, err));
+           (upload->task_id ? db_task_file_add(schedule->db, upload->task_id, upload->output,
+                                               &upload->file.sha256, err)
+                            : loosen(schedule, context, err));
+}
+
+/* For a file that has been verified. It is loosened first, so that the sweeper will find its bytes
+ * if the server stops before they are recorded. */
+static bool keep(struct request *request, struct upload *upload, struct error *err)
+{
+    struct server *server = request->server;
+
+    store_claim(server->store, &upload->file.sha256, true);
+    const bool ok =
+        writer_run(server->writer, loosen, upload, err) &&
+        ((upload->landing ? landing_store(upload->landing, err)
+                          : staged_store(server->store, &upload->staged, &upload->file, err)) ||
+         relay_store_failed(request, err)) &&
+        writer_run(server->writer, record_upload, upload, err);
+    store_release(server->store, &upload->file.sha256);
+    return ok;
 }
 
 bool api_upload_finish(struct request *request, struct error *err)
 {
     struct upload *upload = request->state;
     const bool is_whole = upload->staged.size_bytes == upload->file.size_bytes;
-    const bool ok = !is_whole || (staged_finish(request->server->folder, &upload->staged,
-                                                &upload->file.sha256, err) &&
-                                  writer_run(request->server->writer, record_upload, upload, err));
+    const bool ok = !is_whole || (staged_verify(&upload->staged, &upload->file, err) &&
+                                  keep(request, upload, err));
 
     /* Now, so that the lock has gone by the time that the next piece comes. */
     staged_close(&upload->staged);
     return ok && reply_state(request, upload->staged.size_bytes, is_whole);
+}
+
+static bool take_size(const struct request *request, struct upload *upload, struct error *err)
+{
+    const int64_t due_bytes = upload->file.size_bytes;
+
+    return json_get_integer(request->json, "size", upload->task_id ? due_bytes : 1,
+                            upload->task_id ? due_bytes : FILE_MAX_BYTES, &upload->file.size_bytes,
+                            err);
+}
+
+static bool land(struct request *request, struct upload *upload, struct error *err)
+{
+    struct error unused;
+    json_t *plan;
+
+    if (!landing_advance(upload->landing, &upload->file, &plan, err))
+        return relay_store_failed(request, err);
+    if (plan)
+        return reply_json(request, 200, plan);
+    if (!keep(request, upload, err))
+        return false;
+    /* If this fails, the sweeper tries again. */
+    landing_remove(upload->landing, &unused);
+    return reply_state(request, upload->file.size_bytes, true);
+}
+
+bool api_upload_direct(struct request *request, struct error *err)
+{
+    struct landing landing = {0};
+    struct upload upload = {.landing = &landing};
+
+    if (!offers_direct(request->server))
+        return error_set(err, ERR_CONFLICT, "this project takes files only through its server");
+    if (!find_upload(request, &upload, err) || !confirm_stored(request, &upload, err))
+        return false;
+    if (upload.is_complete)
+        return reply_state(request, upload.file.size_bytes, true);
+    const bool ok = take_size(request, &upload, err) &&
+                    landing_open(request->server->store, upload.staging_name.text, &landing, err) &&
+                    land(request, &upload, err);
+    landing_close(&landing);
+    return ok;
 }

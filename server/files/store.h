@@ -1,5 +1,5 @@
-/* The project's files, each named by its hash under FOLDER/files. An upload grows under
- * FOLDER/staging, and moves there only once it has been hashed and synced. */
+/* The project's files, each named by its hash: under FOLDER/files, or under files/ in an S3 bucket.
+ */
 #pragma once
 
 #include "common/file.h"
@@ -17,6 +17,8 @@ struct store;
 bool store_open(const char *folder, const struct config *config, struct store **store,
                 struct error *err);
 void store_close(struct store *store);
+/* Makes calls that wait for a remote store fail at once, now and from now on. */
+void store_interrupt(struct store *store);
 
 typedef bool store_sink(void *context, const char *bytes, size_t size, struct error *err);
 /* Passes on all that is stored under a hash, unchecked. ERR_NOT_FOUND if nothing is, and ERR_BUSY
@@ -27,23 +29,22 @@ bool store_read(struct store *store, const struct hash *sha256, store_sink *sink
 bool store_put(struct store *store, const struct file_ref *file, const char *path,
                struct error *err);
 
+/* Fills `bytes` from the middle of a file. */
+bool store_read_at(struct store *store, const struct hash *sha256, void *bytes, int64_t size_bytes,
+                   int64_t offset, struct error *err);
+/* Reads a file back. ERR_UNTRUSTED if it is not what it should be. */
+bool store_check(struct store *store, const struct file_ref *file, struct error *err);
+/* Succeeds too if there is no such file. */
+bool store_remove(struct store *store, const struct hash *sha256, struct error *err);
+
+/* Within one process, this keeps the storing and recording of a file apart from its removal.
+ * Without `waits`, it fails if another thread has the claim. */
+bool store_claim(struct store *store, const struct hash *sha256, bool waits);
+void store_release(struct store *store, const struct hash *sha256);
+
+/* Where a file is if the store is the project's folder. */
 struct path store_path(const char *folder, const struct hash *sha256);
-
-struct staged {
-    int fd; /* locked: one upload at a time writes to a name */
-    char *path;
-    int64_t size_bytes;
-};
-
-int64_t staged_size(const char *folder, const char *name);
-/* Continues at `offset`, which may be at or before the end of what has come. ERR_CONFLICT if it is
- * past that, and ERR_BUSY if another upload has the name. Call staged_close whatever happens. */
-bool staged_open(const char *folder, const char *name, int64_t offset, struct staged *staged,
-                 struct error *err);
-bool staged_add(struct staged *staged, const void *bytes, size_t size, struct error *err);
-/* Moves the file into the store. If it is not the file expected, it is thrown away. */
-bool staged_finish(const char *folder, struct staged *staged, const struct hash *expected,
-                   struct error *err);
-void staged_close(struct staged *staged);
-/* Removes uploads that have not grown since `wall_ms`. */
-void staged_remove_older(const char *folder, int64_t wall_ms);
+/* The bucket, or NULL if it is; and a file's key there. */
+struct s3 *store_bucket(const struct store *store);
+struct word store_key(const struct hash *sha256);
+const char *store_folder(const struct store *store);

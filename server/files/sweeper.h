@@ -1,4 +1,4 @@
-/* Removes the files that nothing needs. */
+/* Removes the files that nothing has needed for file_grace_seconds, and uploads that were left. */
 #pragma once
 
 #include "server/server.h"

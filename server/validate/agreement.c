@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "common/compare.h"
-#include "server/files/store.h"
 
-#define CHUNK_BYTES MIB
+/* Each is one call to a remote store. */
+#define CHUNK_BYTES (4 * MIB)
 
 static bool needs_reading(const struct buffer *buffer, const struct output *output)
 {
@@ -36,44 +36,38 @@ enum agreement agreement_of_reports(const struct app *app, const struct output *
     return agreement;
 }
 
-static bool compare_files(const struct field *element, const int fds[2], int64_t size_bytes,
-                          struct text *difference, struct error *err)
+static bool compare_files(struct store *store, const struct field *element, const struct output *a,
+                          const struct output *b, struct text *difference, struct error *err)
 {
     const int64_t element_bytes = (int64_t)element->size_bytes,
-                  step_bytes = CHUNK_BYTES / element_bytes * element_bytes;
-    unsigned char *a = memory_new(2, CHUNK_BYTES), *b = a + CHUNK_BYTES;
+                  step_bytes = LESSER(CHUNK_BYTES / element_bytes * element_bytes, a->size_bytes);
+    unsigned char *of_a = memory_new(2, (size_t)step_bytes), *of_b = of_a + step_bytes;
     bool ok = true;
 
-    for (int64_t done = 0; ok && done < size_bytes; done += step_bytes) {
-        const int64_t size = LESSER(size_bytes - done, step_bytes);
+    for (int64_t done = 0; ok && done < a->size_bytes; done += step_bytes) {
+        const int64_t size = LESSER(a->size_bytes - done, step_bytes);
 
-        ok = (file_read_at(fds[0], a, (size_t)size, done) &&
-              file_read_at(fds[1], b, (size_t)size, done)) ||
-             error_errno(err, "cannot read the files of %s", element->name);
-        if (ok && !compare_elements(element, a, b, done / element_bytes, size / element_bytes,
+        ok = (store_read_at(store, &a->sha256, of_a, size, done, err) &&
+              store_read_at(store, &b->sha256, of_b, size, done, err)) ||
+             error_prefix(err, "cannot read the files of %s", element->name);
+        if (ok && !compare_elements(element, of_a, of_b, done / element_bytes, size / element_bytes,
                                     difference))
             break;
     }
-    free(a);
+    free(of_a);
     return ok;
 }
 
-bool agreement_of_files(const char *folder, const struct app *app, const struct output *a,
+bool agreement_of_files(struct store *store, const struct app *app, const struct output *a,
                         const struct output *b, struct text *difference, struct error *err)
 {
     bool ok = true;
 
     for (int i = 0; ok && !difference->size && i < app->output_count; i++) {
         const struct buffer *buffer = &app->buffers[app->outputs[i]];
-        int fds[2] = {-1, -1};
 
-        if (!needs_reading(buffer, &a[i]))
-            continue;
-        ok = file_open(store_path(folder, &a[i].sha256).text, &fds[0], NULL, err) &&
-             file_open(store_path(folder, &b[i].sha256).text, &fds[1], NULL, err) &&
-             compare_files(&buffer->element, fds, a[i].size_bytes, difference, err);
-        file_close(&fds[0]);
-        file_close(&fds[1]);
+        if (needs_reading(buffer, &a[i]))
+            ok = compare_files(store, &buffer->element, &a[i], &b[i], difference, err);
     }
     return ok;
 }

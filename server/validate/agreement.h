@@ -2,12 +2,13 @@
 #pragma once
 
 #include "common/outputs.h"
+#include "server/files/store.h"
 #include "server/validate/quorum.h"
 
 /* Decides from the reports alone where it can, which is quick. AGREEMENT_PENDING means that their
  * files must be read. */
 enum agreement agreement_of_reports(const struct app *app, const struct output *a,
                                     const struct output *b, struct text *difference);
-/* Reads those files, from the store in `folder`, in constant memory. */
-bool agreement_of_files(const char *folder, const struct app *app, const struct output *a,
+/* Reads those files, in constant memory. ERR_BUSY if the store cannot be reached. */
+bool agreement_of_files(struct store *store, const struct app *app, const struct output *a,
                         const struct output *b, struct text *difference, struct error *err);

@@ -2,8 +2,15 @@
 
 #include <inttypes.h>
 
+#include "common/backoff.h"
+#include "common/clock.h"
 #include "common/log.h"
 #include "server/validate/agreement.h"
+
+/* A store that is down is waited for, but not for ever: the fault may be one file's. */
+#define MOST_TRIES 8
+#define RETRY_LONGEST_MS 10000
+#define STOP_CHECK_MS 100
 
 struct finding {
     struct pair pair;
@@ -19,14 +26,14 @@ static bool compare(struct server *server, struct db *db, struct finding *findin
     const struct manifest *manifest;
     struct batch_row batch;
     struct task_row task = {0};
-    const bool ok = db_task_get(db, finding->pair.first_id, &task, err) &&
-                    catalog_of_unit(server->catalog, db, task.unit_id, &batch, &manifest, err) &&
-                    db_task_outputs(db, finding->pair.first_id, &packed[0], err) &&
-                    db_task_outputs(db, finding->pair.second_id, &packed[1], err) &&
-                    outputs_unpack(&manifest->app, packed[0].bytes, packed[0].size, first, err) &&
-                    outputs_unpack(&manifest->app, packed[1].bytes, packed[1].size, second, err) &&
-                    agreement_of_files(server->folder, &manifest->app, first, second,
-                                       &finding->difference, err);
+    const bool ok =
+        db_task_get(db, finding->pair.first_id, &task, err) &&
+        catalog_of_unit(server->catalog, db, task.unit_id, &batch, &manifest, err) &&
+        db_task_outputs(db, finding->pair.first_id, &packed[0], err) &&
+        db_task_outputs(db, finding->pair.second_id, &packed[1], err) &&
+        outputs_unpack(&manifest->app, packed[0].bytes, packed[0].size, first, err) &&
+        outputs_unpack(&manifest->app, packed[1].bytes, packed[1].size, second, err) &&
+        agreement_of_files(server->store, &manifest->app, first, second, &finding->difference, err);
 
     finding->unit_id = task.unit_id;
     text_free(&packed[0]);
@@ -51,16 +58,31 @@ static bool record_failure(struct schedule *schedule, void *context, struct erro
                                  "the server cannot read its files; its log says why", err);
 }
 
+static void rest(const struct server *server, int64_t until_ms)
+{
+    while (!server->is_stopping && clock_monotonic_ms() < until_ms)
+        clock_sleep_ms(STOP_CHECK_MS);
+}
+
 static void settle_pair(struct server *server, struct db *db, struct finding *finding)
 {
-    struct error err;
+    struct backoff backoff = {0};
+    struct error err, unused;
 
-    text_clear(&finding->difference);
-    if (compare(server, db, finding, &err) && writer_run(server->writer, record, finding, &err))
-        return;
-    log_line("cannot compare tasks %" PRId64 " and %" PRId64 ": %s", finding->pair.first_id,
-             finding->pair.second_id, err.message);
-    writer_run(server->writer, record_failure, finding, &err);
+    for (int tries = 0; tries == 0 || (tries < MOST_TRIES && err.code == ERR_BUSY); tries++) {
+        rest(server, backoff.until_ms);
+        text_clear(&finding->difference);
+        if ((compare(server, db, finding, &err) &&
+             writer_run(server->writer, record, finding, &err)) ||
+            server->is_stopping)
+            return;
+        if (tries == 0) {
+            log_line("cannot compare tasks %" PRId64 " and %" PRId64 ": %s", finding->pair.first_id,
+                     finding->pair.second_id, err.message);
+            writer_run(server->writer, record_failure, finding, &unused);
+        }
+        backoff = backoff_after_failure(backoff, clock_monotonic_ms(), RETRY_LONGEST_MS, 0);
+    }
 }
 
 void comparer_work(struct server *server)
