@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/thread.h"
 #include "server/api/api.h"
+#include "server/files/relay.h"
 #include "server/files/store.h"
 #include "server/files/sweeper.h"
 #include "server/http/certificate.h"
@@ -76,9 +77,11 @@ static bool serve(struct server *server, struct schedule *schedule,
         log_line("Stopping.");
     }
     server->is_stopping = true;
+    store_interrupt(server->store);
     waiters_close(server->waiters);
     if (ok)
         transport_stop(transport);
+    relay_await_all();
     stop_threads(server);
     return ok;
 }
