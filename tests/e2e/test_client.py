@@ -1,14 +1,19 @@
 """How lull treats a server that is busy, or that sends it elsewhere: played here by a script."""
 
+import ctypes
 import json
+import re
 import ssl
+import subprocess
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from harness.host import sha256
+from harness.programs import BIN
 
 CONTENT = b"the output" * 1000
 
@@ -30,6 +35,12 @@ class Script(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
+
+    def finish(self):
+        """OpenSSL forgets a session that was not closed properly."""
+        super().finish()
+        with suppress(OSError, AttributeError):
+            self.connection.unwrap()
 
     def log_message(self, *args):
         pass
@@ -89,8 +100,17 @@ def test_lull_does_not_wait_for_ever(project, serve):
     assert "closed for repairs; try again in 50" in done.stderr and len(server.calls) == 1
 
 
+def libcurl_version():
+    linked = subprocess.run(["ldd", BIN / "lull"], capture_output=True, text=True).stdout
+    version = ctypes.CDLL(re.search(r"/\S*libcurl\S*", linked)[0]).curl_version
+    version.restype = ctypes.c_char_p
+    return version().decode()
+
+
 @pytest.mark.parametrize("version", ["TLSv1_2", "TLSv1_3"])
 def test_later_connections_resume_the_first_ones_session(project, serve, tmp_path, version):
+    if version == "TLSv1_3" and re.match(r"libcurl/(7|8\.\d|8\.10)\.\S* GnuTLS", libcurl_version()):
+        pytest.skip("this libcurl, built with GnuTLS, turns session tickets off")
     server = serve(one_result(), tls=ssl.TLSVersion[version])
     project.lull("results", "batch", "--out", tmp_path / "out", env=server.env)
     assert [call["resumed"] for call in server.calls] == [False, True, True, True]
