@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/thread.h"
 #include "server/api/api.h"
+#include "server/files/relay.h"
 #include "server/files/store.h"
 #include "server/files/sweeper.h"
 #include "server/health.h"
@@ -95,10 +96,12 @@ static bool serve(struct server *server, struct schedule *schedule,
         log_line("Stopping.");
     }
     server->is_stopping = true;
+    store_interrupt(server->store);
     waiters_close(server->waiters);
     health_release_overdue(server->health, INT64_MAX);
     if (ok)
         transport_stop(transport);
+    relay_await_all();
     stop_threads(server);
     return ok;
 }
