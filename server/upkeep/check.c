@@ -1,3 +1,252 @@
-#include "server/commands.h"
+/* `lull-server check`. It changes nothing, and a running server goes on meanwhile. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
-const struct command check_command = {.name = "check"};
+#include "common/log.h"
+#include "common/manifest.h"
+#include "db/upkeep.h"
+#include "server/commands.h"
+#include "server/http/certificate.h"
+#include "server/upkeep/stored.h"
+
+/* Of each kind. The rest are counted. */
+#define MOST_SHOWN 100
+
+struct check {
+    const char *folder;
+    struct config config;
+    struct db *db;
+    struct path scratch; /* holds a migrated copy, if the database has an older format */
+    json_t *faults;      /* NULL if they are printed as they are found */
+    const char *kind;    /* of the faults that are being looked for */
+    int64_t kind_count, fault_count;
+    int64_t bundle_count, file_count, file_bytes;
+};
+
+static void note_fault(void *context, const char *detail)
+{
+    struct check *check = context;
+
+    check->fault_count++;
+    if (++check->kind_count > MOST_SHOWN)
+        return;
+    if (check->faults)
+        json_array_append_new(check->faults, json_pack("{ss so}", "kind", check->kind, "detail",
+                                                       json_printable(detail)));
+    else
+        command_print("%s: %s", check->kind, detail);
+}
+
+static bool check_certificate(struct check *check, struct error *err)
+{
+    struct certificate certificate = {0};
+    const bool ok =
+        !check->config.tls ||
+        certificate_read(config_path(check->folder, check->config.tls_certificate).text,
+                         config_path(check->folder, check->config.tls_key).text, &certificate, err);
+
+    certificate_free(&certificate);
+    return ok;
+}
+
+static bool check_database(struct check *check, struct error *err)
+{
+    return db_check_integrity(check->db, note_fault, check, err) &&
+           db_check_schema(check->db, note_fault, check, err);
+}
+
+static bool check_references(struct check *check, struct error *err)
+{
+    return db_check_references(check->db, note_fault, check, err);
+}
+
+static bool check_invariants(struct check *check, struct error *err)
+{
+    const bool ok =
+        db_begin_reading(check->db, err) && db_check_invariants(check->db, note_fault, check, err);
+
+    db_rollback(check->db);
+    return ok;
+}
+
+static bool check_bundle_files(struct db *db, int64_t id, const struct manifest *manifest,
+                               struct error *err)
+{
+    for (const struct bundle_file *file = manifest->files;
+         file < manifest->files + manifest->file_count; file++) {
+        bool has_file;
+
+        if (!db_bundle_has_file(db, id, &file->ref, &has_file, err))
+            return false;
+        if (!has_file)
+            return error_set(err, ERR_INVALID, "its %s is not among the project's files",
+                             file->name);
+    }
+    return true;
+}
+
+static bool check_bundle(struct db *db, const struct public_key *root,
+                         const struct signed_bundle *bundle, struct error *err)
+{
+    struct manifest *manifest = NULL;
+    const bool ok =
+        minisign_verify(root, MANIFEST_FILE, &bundle->manifest, &bundle->signature, err) &&
+        manifest_parse(&bundle->manifest, &manifest, err) &&
+        ((hash_equal(&manifest->id, &bundle->sha256) &&
+          text_equal(manifest->app.name, bundle->app)) ||
+         error_set(err, ERR_INVALID, "its manifest is another bundle's")) &&
+        check_bundle_files(db, bundle->id, manifest, err);
+
+    manifest_free(manifest);
+    return ok || error_prefix(err, "%s version %" PRId64, bundle->app, bundle->version);
+}
+
+static bool check_bundles(struct check *check, struct error *err)
+{
+    struct signed_bundle bundle = {0};
+    struct project_row project;
+    bool found, ok = db_project_get(check->db, &project, err);
+
+    while (ok && (ok = db_bundle_next(check->db, &bundle, &found, err)) && found) {
+        check->bundle_count++;
+        if (!check_bundle(check->db, &project.root, &bundle, err))
+            note_fault(check, err->message);
+    }
+    text_free(&bundle.manifest);
+    text_free(&bundle.signature);
+    return ok;
+}
+
+static bool check_each_file(struct check *check, struct store *store, struct error *err)
+{
+    struct file_ref file = {0};
+    bool found;
+
+    while (db_file_next(check->db, &file, &found, err)) {
+        if (!found)
+            return true;
+        if (!stored_verify(store, &file, err)) {
+            if (!stored_is_lost(err) && err->code != ERR_SYSTEM)
+                return error_prefix(err, "the rest of the files were not checked");
+            note_fault(check, err->message);
+        }
+        check->file_count++;
+        check->file_bytes += file.size_bytes;
+    }
+    return false;
+}
+
+static bool check_files(struct check *check, struct error *err)
+{
+    struct store *store = NULL;
+    const bool ok = store_open(check->folder, &check->config, &store, err) &&
+                    check_each_file(check, store, err);
+
+    store_close(store);
+    return ok;
+}
+
+/* A step that cannot finish has found a fault too. */
+static const struct examination {
+    const char *kind;
+    bool (*run)(struct check *check, struct error *err);
+} steps[] = {
+    {"database", check_database},    {"reference", check_references},
+    {"invariant", check_invariants}, {"bundle", check_bundles},
+    {"file", check_files},           {"certificate", check_certificate},
+};
+
+static void run_steps(struct check *check)
+{
+    struct error fault;
+
+    for (const struct examination *step = steps; step < steps + COUNT_OF(steps); step++) {
+        check->kind = step->kind;
+        check->kind_count = 0;
+        if (!step->run(check, &fault))
+            note_fault(check, fault.message);
+        if (!check->faults && check->kind_count > MOST_SHOWN)
+            command_print("%s: and %" PRId64 " more", step->kind, check->kind_count - MOST_SHOWN);
+    }
+}
+
+/* The rules are written for the current format, and an older server may still be using this. */
+static bool migrate_a_copy(struct check *check, struct error *err)
+{
+    struct path scratch;
+
+    if (!folder_make_temporary(&scratch, err))
+        return false;
+    check->scratch = scratch;
+    const struct path copy = path_join(scratch.text, DATABASE_FILE);
+    if (!db_snapshot(check->db, copy.text, err))
+        return error_recode(err, ERR_SYSTEM);
+    db_close(check->db);
+    return db_open(copy.text, DB_WRITE, &check->db, err);
+}
+
+static bool examine(struct check *check, struct error *err)
+{
+    bool is_current;
+
+    if (db_open_unchanged(path_join(check->folder, DATABASE_FILE).text, &check->db, &is_current,
+                          err) &&
+        (is_current || migrate_a_copy(check, err))) {
+        run_steps(check);
+        return true;
+    }
+    if (err->code != ERR_STORE)
+        return false;
+    check->kind = "database";
+    note_fault(check, err->message);
+    return true;
+}
+
+static bool conclude(const struct check *check, struct error *err)
+{
+    if (check->faults) {
+        json_t *json =
+            json_pack("{sb sI sO sI sI sI}", "ok", !check->fault_count, "fault_count",
+                      (json_int_t)check->fault_count, "faults", check->faults, "bundles",
+                      (json_int_t)check->bundle_count, "files", (json_int_t)check->file_count,
+                      "file_bytes", (json_int_t)check->file_bytes);
+
+        json_print(json);
+        json_decref(json);
+    }
+    if (check->fault_count)
+        return error_set(err, ERR_INVALID, "%s has %s", check->folder,
+                         word_count(check->fault_count, "fault").text);
+    log_line("%s is sound: its database, %s and %s (%s).", check->folder,
+             word_count(check->bundle_count, "bundle").text,
+             word_count(check->file_count, "file").text, word_bytes(check->file_bytes).text);
+    return true;
+}
+
+static bool run(const struct arguments *arguments, struct error *err)
+{
+    struct check check = {arguments->operands[0],
+                          .faults = flag_given(arguments, "json") ? json_array() : NULL};
+    int lock = -1;
+
+    umask(0077);
+    const bool ok = config_read(check.folder, &check.config, err) &&
+                    stored_hold(check.folder, &lock, err) && examine(&check, err) &&
+                    conclude(&check, err);
+    db_close(check.db);
+    if (check.scratch.text[0])
+        folder_remove(check.scratch.text);
+    file_close(&lock);
+    json_decref(check.faults);
+    return ok;
+}
+
+static const struct flag flags[] = {
+    {"json", NULL, "print JSON", false},
+    {0},
+};
+
+const struct command check_command = {
+    "check", "DIR", 1, 1, "Look for damage in a project's database and files, running or not",
+    flags,   run};

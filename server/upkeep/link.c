@@ -1,3 +1,106 @@
-#include "server/commands.h"
+/* `lull-server link`. */
+#include <sys/stat.h>
 
-const struct command link_command = {.name = "link"};
+#include "common/clock.h"
+#include "common/log.h"
+#include "db/upkeep.h"
+#include "server/commands.h"
+#include "server/config.h"
+#include "server/http/certificate.h"
+#include "server/tokens.h"
+
+/* Behind a proxy that does the TLS, agents never see our certificate. */
+static bool find_pin(const char *folder, const struct config *config, struct link *link,
+                     struct error *err)
+{
+    struct certificate certificate = {0};
+    const bool ok =
+        !config->tls ||
+        (certificate_read(config_path(folder, config->tls_certificate).text,
+                          config_path(folder, config->tls_key).text, &certificate, err) &&
+         certificate_pin(&certificate, link->url.host, &link->has_pin, &link->pin, err));
+
+    certificate_free(&certificate);
+    return ok;
+}
+
+static bool find_root(const char *folder, struct link *link, bool *is_current, struct error *err)
+{
+    struct project_row project;
+    struct db *db;
+    const bool ok =
+        db_open_unchanged(path_join(folder, DATABASE_FILE).text, &db, is_current, err) &&
+        db_project_get(db, &project, err);
+
+    db_close(db);
+    if (ok)
+        link->root = project.root;
+    return ok;
+}
+
+static bool issue_admin_token(struct db *db, const char *name, struct link *link, struct error *err)
+{
+    struct token_row admin = {.role = TOKEN_ADMIN};
+    const int64_t wall_ms = clock_wall_ms();
+    bool is_volunteer;
+
+    if (!db_begin(db, err) ||
+        !db_account_for_admin(db, name, &admin.account_id, &is_volunteer, err))
+        return false;
+    /* Anyone may join under any name, so this need not be the person whom the operator means. */
+    if (is_volunteer)
+        return error_set(err, ERR_CONFLICT, "%s is a volunteer's account: choose another name",
+                         name);
+    return (admin.account_id || db_account_add(db, name, wall_ms, &admin.account_id, err)) &&
+           token_issue(db, &admin, wall_ms, link->token, err) && db_commit(db, err);
+}
+
+static bool make_admin(const char *folder, const char *name, bool is_current, struct link *link,
+                       struct error *err)
+{
+    struct db *db = NULL;
+    int lock = -1;
+    /* Opening it migrates it, which must not happen under an older server. */
+    const bool ok =
+        (is_current || folder_lock(folder, &lock, err) ||
+         error_prefix(err, "start this version's server first, to upgrade the database")) &&
+        db_open(path_join(folder, DATABASE_FILE).text, DB_WRITE, &db, err) &&
+        issue_admin_token(db, name, link, err);
+
+    db_close(db);
+    file_close(&lock);
+    return ok;
+}
+
+static bool run(const struct arguments *arguments, struct error *err)
+{
+    const char *folder = arguments->operands[0], *admin = flag_value(arguments, "admin");
+    struct link link = {0};
+    struct text text = {0};
+    struct config config;
+    bool is_current;
+
+    if (admin && !text_is_name(admin))
+        return error_set(err, ERR_USAGE, "--admin is \"%.70s\", but takes " NAME_RULE, admin);
+    umask(0077);
+    if (!config_read(folder, &config, err) ||
+        !(url_parse(config.url, &link.url, err) ||
+          error_prefix(err, "url in %s", path_join(folder, CONFIG_FILE).text)) ||
+        !find_pin(folder, &config, &link, err) || !find_root(folder, &link, &is_current, err) ||
+        (admin && !make_admin(folder, admin, is_current, &link, err)))
+        return false;
+    link_add(&text, &link);
+    command_print("%s", text.bytes);
+    text_free(&text);
+    if (admin)
+        log_line("This link is secret, and is not kept. Next, as %s: lull login LINK", admin);
+    return true;
+}
+
+static const struct flag flags[] = {
+    {"admin", "NAME", "make a new admin link for the account NAME, adding that if need be", false},
+    {0},
+};
+
+const struct command link_command = {
+    "link", "DIR", 1, 1, "Print the join link, for the present url and key", flags, run};

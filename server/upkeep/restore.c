@@ -1,3 +1,379 @@
-#include "server/commands.h"
+/* `lull-server restore`. All is checked and made ready in a draft folder first; a few renames then
+ * put the old state aside and the new in its place. */
+#include <errno.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-const struct command restore_command = {.name = "restore"};
+#include "common/clock.h"
+#include "common/log.h"
+#include "db/upkeep.h"
+#include "server/commands.h"
+#include "server/upkeep/archive.h"
+#include "server/upkeep/stored.h"
+
+#define DRAFT_FOLDER ".restoring"
+#define ASIDE_PREFIX "before-restore-"
+/* The rate at which a starting server takes stamps to have risen: see schedule_start. */
+#define STAMPS_PER_MS 1024
+/* How slow this machine's clock may be. The stamps have room for thousands of such leaps. */
+#define LEAP_MS (INT64_C(30) * 86400000)
+
+struct restore {
+    const char *folder;
+    bool keeps_settings;
+    struct archive archive;
+    struct path draft, aside;
+    int archive_lock, folder_lock;
+    struct config config; /* that the project will run with */
+    struct db *restored;
+    /* What the folder has now; NULL if that cannot be read. */
+    struct db *former;
+    struct project_row former_project;
+    bool knows_newcomers, has_begun_swap;
+    struct carried_hosts newcomers;
+};
+
+static struct path in_folder(const struct restore *restore, const char *name)
+{
+    return path_join(restore->folder, name);
+}
+
+static struct path in_draft(const struct restore *restore, const char *name)
+{
+    return path_join(restore->draft.text, name);
+}
+
+static bool is_damaged(struct error *err)
+{
+    return error_prefix(err, "the backup is damaged");
+}
+
+static bool claim_folder(struct restore *restore, struct error *err)
+{
+    struct stat status;
+
+    if (file_exists(in_folder(restore, ARCHIVE_MANIFEST_FILE).text))
+        return error_set(err, ERR_CONFLICT, "%s is a backup; the project's folder comes first",
+                         restore->folder);
+    if (!folder_make(restore->folder, 0700, err))
+        return false;
+    if (stat(restore->folder, &status) == 0 && status.st_uid != geteuid())
+        return error_set(err, ERR_FORBIDDEN,
+                         "%s belongs to another user, who could not read what this would write: "
+                         "restore as that user",
+                         restore->folder);
+    if (folder_lock(restore->folder, &restore->folder_lock, err))
+        return true;
+    return err->code == ERR_BUSY &&
+           error_set(err, ERR_BUSY, "%s is in use: stop its server first", restore->folder);
+}
+
+/* Its format is not checked, since going back from a later version is one use of a restore. */
+static bool open_former(struct restore *restore, struct error *err)
+{
+    const struct path path = in_folder(restore, DATABASE_FILE);
+    const struct public_key *root = &restore->former_project.root;
+    struct error damage;
+
+    if (!file_exists(path.text))
+        return true;
+    if (db_open(path.text, DB_READ, &restore->former, &damage) &&
+        db_project_get(restore->former, &restore->former_project, &damage))
+        return memcmp(root, &restore->archive.root, sizeof *root) == 0 ||
+               error_set(err, ERR_CONFLICT,
+                         "%s holds another project, with the key %s; the backup's is %s",
+                         restore->folder, minisign_key_id(root->id).text,
+                         minisign_key_id(restore->archive.root.id).text);
+    log_line("The database that is there now cannot be read: %s.", damage.message);
+    db_close(restore->former);
+    restore->former = NULL;
+    return true;
+}
+
+static bool is_wanted(const struct restore *restore, const struct archive_part *part)
+{
+    const struct path present = in_folder(restore, part->name);
+    struct error unused;
+
+    if (text_equal(part->name, DATABASE_FILE))
+        return true;
+    return restore->keeps_settings ? !file_exists(present.text)
+                                   : !archive_verify(present.text, &part->ref, &unused);
+}
+
+static bool draft_part(const struct restore *restore, const struct archive_part *part,
+                       struct error *err)
+{
+    const struct path source = archive_part_path(&restore->archive, part->name);
+    const struct path copy = in_draft(restore, part->name);
+    struct file_ref copied;
+
+    if (!archive_verify(source.text, &part->ref, err))
+        return stored_is_lost(err) && is_damaged(err);
+    return !is_wanted(restore, part) || (file_copy(source.text, copy.text, err) &&
+                                         archive_seal_copy(copy.text, part->mode, &copied, err));
+}
+
+static bool draft_parts(struct restore *restore, struct error *err)
+{
+    const struct archive *archive = &restore->archive;
+
+    folder_remove(restore->draft.text);
+    if (!folder_make(restore->draft.text, 0700, err))
+        return false;
+    for (int i = 0; i < archive->part_count; i++)
+        if (!draft_part(restore, &archive->parts[i], err))
+            return false;
+    return (db_open(in_draft(restore, DATABASE_FILE).text, DB_WRITE, &restore->restored, err) ||
+            error_prefix(err, "the backup's database")) &&
+           config_read(file_exists(in_draft(restore, CONFIG_FILE).text) ? restore->draft.text
+                                                                        : restore->folder,
+                       &restore->config, err);
+}
+
+typedef bool file_step(struct restore *restore, struct store *store, const struct file_ref *file,
+                       struct error *err);
+
+static bool each_file(struct restore *restore, struct db *db, struct store *store, file_step *step,
+                      struct error *err)
+{
+    struct file_ref file = {0};
+    bool found = true;
+
+    while (found)
+        if (!db_file_next(db, &file, &found, err) || (found && !step(restore, store, &file, err)))
+            return false;
+    return true;
+}
+
+static bool verify_file(struct restore *restore, struct store *store, const struct file_ref *file,
+                        struct error *err)
+{
+    (void)store;
+    return archive_lacks(&restore->archive, &file->sha256) ||
+           archive_verify(archive_file_path(restore->archive.folder, &file->sha256).text, file,
+                          err) ||
+           (stored_is_lost(err) && is_damaged(err));
+}
+
+static bool put_file(struct restore *restore, struct store *store, const struct file_ref *file,
+                     struct error *err)
+{
+    if (stored_verify(store, file, err))
+        return true;
+    if (!stored_is_lost(err))
+        return false;
+    if (!archive_lacks(&restore->archive, &file->sha256))
+        return store_put(store, file,
+                         archive_file_path(restore->archive.folder, &file->sha256).text, err);
+    log_line("Not in the backup either: %s.", err->message);
+    return true;
+}
+
+/* Nothing in the restored database refers to a newer file, so the sweeper may remove it. */
+static bool save_newer_file(struct restore *restore, struct store *store,
+                            const struct file_ref *file, struct error *err)
+{
+    bool is_listed;
+
+    return db_file_is_listed(restore->restored, &file->sha256, &is_listed, err) &&
+           (is_listed ||
+            stored_copy(store, file, archive_file_path(restore->aside.text, &file->sha256).text,
+                        err) ||
+            stored_is_lost(err));
+}
+
+static bool with_store(struct restore *restore, const struct config *config, struct db *db,
+                       file_step *step, struct error *err)
+{
+    struct store *store = NULL;
+    const bool ok = store_open(restore->folder, config, &store, err) &&
+                    each_file(restore, db, store, step, err);
+
+    store_close(store);
+    return ok;
+}
+
+/* The old database, settings or store may be the very reason for the restore. */
+static bool save_newer_files(struct restore *restore, struct error *err)
+{
+    struct config config;
+
+    if (!restore->former || (config_read(restore->folder, &config, err) &&
+                             with_store(restore, &config, restore->former, save_newer_file, err)))
+        return true;
+    if (err->code == ERR_SYSTEM)
+        return false;
+    log_line("Files that are newer than the backup could not be put aside: %s.", err->message);
+    return true;
+}
+
+/* Beyond all that the project can have given out since the backup, even where the folder is lost
+ * and cannot say. The time gone by keeps two restores of one backup apart; where the clock has gone
+ * back and does not give it, chance does. */
+static int64_t choose_stamp(const struct restore *restore, int64_t backed_up_stamp)
+{
+    const int64_t made_ms = restore->archive.made_ms, elapsed_ms = clock_wall_ms() - made_ms;
+    const int64_t since_ms = elapsed_ms >= 0 ? elapsed_ms : randombytes_uniform(LEAP_MS);
+    const int64_t leapt =
+        GREATER(backed_up_stamp, made_ms * STAMPS_PER_MS) + (since_ms + LEAP_MS) * STAMPS_PER_MS;
+
+    return GREATER(leapt, restore->former_project.last_stamp);
+}
+
+static bool bring_forward(struct restore *restore, struct error *err)
+{
+    struct db *db = restore->restored;
+    struct project_row project;
+    struct error damage;
+
+    if (!db_begin(db, err) || !db_project_get(db, &project, err) ||
+        !db_project_advance(db, project.now_clock, choose_stamp(restore, project.last_stamp), err))
+        return false;
+    restore->knows_newcomers =
+        restore->former && db_carry_fleet(restore->former, db, &restore->newcomers, &damage);
+    if (restore->former && !restore->knows_newcomers)
+        log_line("Not all of the newer hosts could be kept: %s.", damage.message);
+    return db_commit(db, err);
+}
+
+static void choose_aside(struct restore *restore)
+{
+    struct word now = clock_format(clock_wall_ms());
+
+    /* Some file systems, and scp, take a colon badly. */
+    for (char *colon; (colon = strchr(now.text, ':'));)
+        *colon = '-';
+    restore->aside = in_folder(restore, word_printf(ASIDE_PREFIX "%s", now.text).text);
+    for (int try = 2; file_exists(restore->aside.text); try++)
+        restore->aside = in_folder(restore, word_printf(ASIDE_PREFIX "%s-%d", now.text, try).text);
+}
+
+/* Where there is no such entry, there is nothing to move. */
+static bool move(const char *name, const char *from, const char *to, struct error *err)
+{
+    const struct path source = path_join(from, name), target = path_join(to, name);
+    struct stat status;
+
+    if (lstat(source.text, &status) != 0 && errno == ENOENT)
+        return true;
+    return folder_make(to, 0700, err) &&
+           (rename(source.text, target.text) == 0 ||
+            error_errno(err, "cannot move %s to %s", source.text, target.text)) &&
+           folder_sync(to, err) && folder_sync(from, err);
+}
+
+/* The database goes first and comes last, so that no server can start on a mixture. */
+static bool swap(struct restore *restore, struct error *err)
+{
+    static const char *const database[] = {DATABASE_FILE, DATABASE_FILE "-wal",
+                                           DATABASE_FILE "-shm"};
+    const char *folder = restore->folder, *draft = restore->draft.text;
+    bool ok = true;
+
+    db_close(restore->former);
+    db_close(restore->restored);
+    restore->former = restore->restored = NULL;
+    restore->has_begun_swap = true;
+    for (size_t i = 0; ok && i < COUNT_OF(database); i++)
+        ok = move(database[i], folder, restore->aside.text, err);
+    for (int i = 0; ok && i < restore->archive.part_count; i++) {
+        const char *name = restore->archive.parts[i].name;
+
+        if (!text_equal(name, DATABASE_FILE) && file_exists(in_draft(restore, name).text))
+            ok = move(name, folder, restore->aside.text, err) && move(name, draft, folder, err);
+    }
+    return ok && move(DATABASE_FILE "-wal", draft, folder, err) &&
+           move(DATABASE_FILE, draft, folder, err);
+}
+
+static bool replace_project(struct restore *restore, struct error *err)
+{
+    int store_lock = -1;
+
+    choose_aside(restore);
+    const bool ok = draft_parts(restore, err) &&
+                    each_file(restore, restore->restored, NULL, verify_file, err) &&
+                    bring_forward(restore, err) &&
+                    stored_hold_alone(restore->folder, &store_lock, err) &&
+                    save_newer_files(restore, err) &&
+                    with_store(restore, &restore->config, restore->restored, put_file, err) &&
+                    swap(restore, err);
+    file_close(&store_lock);
+    folder_remove(restore->draft.text);
+    if (!restore->has_begun_swap)
+        folder_remove(restore->aside.text);
+    return ok;
+}
+
+static void mention_outside_part(const struct restore *restore, const char *setting,
+                                 const char *value, const char *part)
+{
+    if (archive_find_part(&restore->archive, part) &&
+        !file_exists(config_path(restore->folder, value).text))
+        log_line("There is no %s here. To use the backup's copy, set %s = %s in " CONFIG_FILE ".",
+                 value, setting, part);
+}
+
+static void describe(const struct restore *restore)
+{
+    const struct carried_hosts *newcomers = &restore->newcomers;
+
+    log_line("Restored %s to its state of %s.", restore->folder,
+             clock_format(restore->archive.made_ms).text);
+    if (file_exists(restore->aside.text))
+        log_line("What this replaced is in %s; remove that once you are sure.",
+                 restore->aside.text);
+    if (newcomers->kept_count)
+        log_line("Kept %s that joined since then.", word_count(newcomers->kept_count, "host").text);
+    if (newcomers->lost_count)
+        log_line("%s could not be kept, and must run \"lull-agent join\" again.",
+                 word_count(newcomers->lost_count, "host").text);
+    if (!restore->knows_newcomers)
+        log_line("Any host that joined since then must run \"lull-agent join\" again.");
+    mention_outside_part(restore, "tls_certificate", restore->config.tls_certificate,
+                         ARCHIVE_OUTSIDE_CERTIFICATE);
+    mention_outside_part(restore, "tls_key", restore->config.tls_key, ARCHIVE_OUTSIDE_KEY);
+    log_line("Next: lull-server run %s", restore->folder);
+}
+
+static bool run(const struct arguments *arguments, struct error *err)
+{
+    const char *source = arguments->operands[1];
+    struct restore *restore = memory_new(1, sizeof *restore);
+
+    restore->folder = arguments->operands[0];
+    restore->keeps_settings = flag_given(arguments, "keep-settings");
+    restore->draft = in_folder(restore, DRAFT_FOLDER);
+    restore->archive_lock = restore->folder_lock = -1;
+    umask(0077);
+    const bool ok = archive_lock(source, false, &restore->archive_lock, err) &&
+                    archive_read(source, &restore->archive, err) && claim_folder(restore, err) &&
+                    open_former(restore, err) && replace_project(restore, err);
+    if (ok)
+        describe(restore);
+    else
+        error_append(err, ". %s",
+                     restore->has_begun_swap ? "The restore is half done: run it again."
+                                             : "Nothing was restored.");
+    db_close(restore->former);
+    db_close(restore->restored);
+    file_close(&restore->folder_lock);
+    file_close(&restore->archive_lock);
+    free(restore);
+    return ok;
+}
+
+static const struct flag flags[] = {
+    {"keep-settings", NULL, "leave alone the settings, keys and links that DIR has", false},
+    {0},
+};
+
+const struct command restore_command = {
+    "restore", "DIR BACKUP", 2, 2, "Put a stopped or lost project back to a backup's state",
+    flags,     run};

@@ -1,0 +1,323 @@
+#include "db/upkeep.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "db/query.h"
+
+/* An empty database in memory, as this version would make it. */
+static bool open_model(struct db **model, struct error *err)
+{
+    return db_open(":memory:", DB_CREATE, model, err);
+}
+
+static bool read_format(struct db *db, int64_t *application, int64_t *version, struct error *err)
+{
+    return query_int(db, "PRAGMA application_id", NULL, application, err) &&
+           query_int(db, "PRAGMA user_version", NULL, version, err);
+}
+
+static bool check_format(struct db *db, bool *is_current, struct error *err)
+{
+    int64_t ours, newest, application, version;
+    struct db *model;
+    const bool ok = open_model(&model, err) && read_format(model, &ours, &newest, err) &&
+                    read_format(db, &application, &version, err);
+
+    db_close(model);
+    if (!ok)
+        return false;
+    if (application != ours || version < 1)
+        return error_set(err, ERR_STORE, "this is not a lull database");
+    *is_current = version == newest;
+    return version <= newest || error_set(err, ERR_INVALID,
+                                          "its format is %" PRId64 ", but lull " LULL_VERSION
+                                          " reads formats up to %" PRId64 ": upgrade lull",
+                                          version, newest);
+}
+
+bool db_open_unchanged(const char *path, struct db **db, bool *is_current, struct error *err)
+{
+    if (!db_open(path, DB_READ, db, err))
+        return false;
+    if (check_format(*db, is_current, err))
+        return true;
+    db_close(*db);
+    *db = NULL;
+    return error_prefix(err, "%s", path);
+}
+
+bool db_begin_reading(struct db *db, struct error *err)
+{
+    return query_run(db, "BEGIN DEFERRED", NULL, err);
+}
+
+static int copy_pages(sqlite3 *from, sqlite3 *to)
+{
+    sqlite3_backup *backup = sqlite3_backup_init(to, "main", from, "main");
+
+    if (!backup)
+        return sqlite3_errcode(to);
+    /* In one step: a copy in several would begin again after each of the server's commits. */
+    const int stepped = sqlite3_backup_step(backup, -1), finished = sqlite3_backup_finish(backup);
+    return stepped == SQLITE_DONE ? finished : stepped;
+}
+
+bool db_snapshot(struct db *db, const char *path, struct error *err)
+{
+    /* The copy takes on the original's WAL mode, in which even a reader must write to the folder.
+     */
+    static const char no_journal[] = "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF";
+    sqlite3 *copy;
+    int result = sqlite3_open(path, &copy);
+
+    if (result == SQLITE_OK)
+        result = sqlite3_exec(copy, no_journal, NULL, NULL, NULL);
+    if (result == SQLITE_OK)
+        result = copy_pages(db->handle, copy);
+    if (result == SQLITE_OK)
+        result = sqlite3_exec(copy, "SELECT 1 FROM sqlite_schema; PRAGMA journal_mode = DELETE",
+                              NULL, NULL, NULL);
+    if (result != SQLITE_OK) {
+        int cause = 0;
+
+        sqlite3_file_control(copy, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
+        error_record(err, ERR_STORE, "cannot copy the database to %s: %s", path,
+                     cause ? strerror(cause) : sqlite3_errstr(result));
+    }
+    sqlite3_close(copy);
+    return result == SQLITE_OK;
+}
+
+bool db_check_pages(struct db *db, struct error *err)
+{
+    struct rows rows = query(db, "PRAGMA quick_check(1)", NULL);
+    char finding[256] = "";
+
+    if (rows_next(&rows))
+        rows_copy_text(&rows, finding, sizeof finding);
+    return rows_end(&rows, err) &&
+           (text_equal(finding, "ok") || error_set(err, ERR_STORE, "%s", finding));
+}
+
+static bool visit_each(struct rows rows, breach_visitor *visit, void *context, struct error *err)
+{
+    while (rows_next(&rows))
+        visit(context, rows_text(&rows));
+    return rows_end(&rows, err);
+}
+
+bool db_check_integrity(struct db *db, breach_visitor *visit, void *context, struct error *err)
+{
+    return visit_each(
+        query(db, "SELECT * FROM pragma_integrity_check WHERE integrity_check != 'ok'", NULL),
+        visit, context, err);
+}
+
+static bool check_objects(struct db *model, struct db *db, breach_visitor *visit, void *context,
+                          struct error *err)
+{
+    struct rows rows = query(model, "SELECT type, name FROM sqlite_schema", NULL);
+    struct error unused;
+    bool ok = true, exists;
+
+    while (ok && rows_next(&rows)) {
+        const char *type = rows_text(&rows), *name = rows_text(&rows);
+
+        ok = query_exists(db, "SELECT 1 FROM sqlite_schema WHERE type = ? AND name = ?",
+                          WITH(TEXT(type), TEXT(name)), &exists, err);
+        if (ok && !exists)
+            visit(context, word_printf("the %s %s is missing", type, name).text);
+    }
+    return rows_end(&rows, ok ? err : &unused) && ok;
+}
+
+bool db_check_schema(struct db *db, breach_visitor *visit, void *context, struct error *err)
+{
+    struct db *model;
+    const bool ok = open_model(&model, err) && check_objects(model, db, visit, context, err);
+
+    db_close(model);
+    return ok;
+}
+
+bool db_check_references(struct db *db, breach_visitor *visit, void *context, struct error *err)
+{
+    return visit_each(
+        query(db,
+              "SELECT format('%s of the table %s refers to a missing %s', "
+              "iif(breach.rowid IS NULL, 'a row', 'row ' || breach.rowid), \"table\", parent) "
+              "FROM pragma_foreign_key_check AS breach",
+              NULL),
+        visit, context, err);
+}
+
+bool db_file_next(struct db *db, struct file_ref *file, bool *found, struct error *err)
+{
+    const struct hash after = file->sha256;
+    struct rows rows =
+        query(db, "SELECT sha256, size_bytes FROM file WHERE sha256 > ? ORDER BY sha256 LIMIT 1",
+              WITH(HASH(&after)));
+
+    *found = rows_next(&rows);
+    if (*found) {
+        rows_fixed(&rows, &file->sha256, sizeof file->sha256);
+        file->size_bytes = rows_int(&rows);
+    }
+    /* A damaged row would otherwise send the walk back, for ever. */
+    return rows_end(&rows, err) &&
+           (!*found || memcmp(&file->sha256, &after, sizeof after) > 0 ||
+            error_set(err, ERR_STORE, "a row of the table file has a damaged hash"));
+}
+
+bool db_file_is_listed(struct db *db, const struct hash *sha256, bool *is_listed, struct error *err)
+{
+    return query_exists(db, "SELECT 1 FROM file WHERE sha256 = ?", WITH(HASH(sha256)), is_listed,
+                        err);
+}
+
+bool db_bundle_next(struct db *db, struct signed_bundle *bundle, bool *found, struct error *err)
+{
+    struct rows rows = query(db,
+                             "SELECT id, version, app, sha256, manifest, signature FROM bundle "
+                             "WHERE id > ? ORDER BY id LIMIT 1",
+                             WITH(INT(bundle->id)));
+
+    *found = rows_next(&rows);
+    if (*found) {
+        bundle->id = rows_int(&rows);
+        bundle->version = rows_int(&rows);
+        rows_copy_text(&rows, bundle->app, sizeof bundle->app);
+        rows_fixed(&rows, &bundle->sha256, sizeof bundle->sha256);
+        rows_bytes(&rows, &bundle->manifest);
+        rows_bytes(&rows, &bundle->signature);
+    }
+    return rows_end(&rows, err);
+}
+
+bool db_bundle_has_file(struct db *db, int64_t id, const struct file_ref *file, bool *has_file,
+                        struct error *err)
+{
+    return query_exists(db,
+                        "SELECT 1 FROM bundle_file JOIN file USING (sha256) "
+                        "WHERE bundle_id = ? AND sha256 = ? AND size_bytes = ?",
+                        WITH(INT(id), HASH(&file->sha256), INT(file->size_bytes)), has_file, err);
+}
+
+bool db_account_for_admin(struct db *db, const char *name, int64_t *id, bool *is_volunteer,
+                          struct error *err)
+{
+    return query_int(db, "SELECT id FROM account WHERE name = ?", WITH(TEXT(name)), id, err) &&
+           query_exists(db, "SELECT 1 FROM token WHERE account_id = ? AND role = 'account'",
+                        WITH(INT(*id)), is_volunteer, err);
+}
+
+/* A token of `from`, with its holder. The texts are those of the current row. */
+struct member {
+    struct hash token;
+    const char *role, *account_name, *host_name;
+    int64_t token_ms, account_id, account_ms, host_id, host_ms;
+};
+
+static bool carry_account(struct db *to, const struct member *member, bool *is_there,
+                          struct error *err)
+{
+    const struct bound *values =
+        WITH(INT(member->account_id), TEXT(member->account_name), INT(member->account_ms));
+
+    return query_run(to, "INSERT OR IGNORE INTO account (id, name, created_ms) VALUES (?, ?, ?)",
+                     values, err) &&
+           query_exists(to, "SELECT 1 FROM account WHERE id = ? AND name = ? AND created_ms = ?",
+                        values, is_there, err);
+}
+
+/* A host has one token. So a host that is there already, without this one, is another. */
+static bool carry_host(struct db *to, const struct member *member, bool *is_there,
+                       struct error *err)
+{
+    const bool ok = query_run(
+        to, "INSERT OR IGNORE INTO host (id, account_id, name, joined_ms) VALUES (?, ?, ?, ?)",
+        WITH(INT(member->host_id), INT(member->account_id), TEXT(member->host_name),
+             INT(member->host_ms)),
+        err);
+
+    *is_there = sqlite3_changes(to->handle) == 1;
+    return ok;
+}
+
+static bool carry_member(struct db *to, const struct member *member, struct carried_hosts *hosts,
+                         struct error *err)
+{
+    bool is_known, has_holder;
+
+    if (!query_exists(to, "SELECT 1 FROM token WHERE sha256 = ?", WITH(HASH(&member->token)),
+                      &is_known, err))
+        return false;
+    if (is_known)
+        return true;
+    if (!carry_account(to, member, &has_holder, err) ||
+        (has_holder && member->host_id && !carry_host(to, member, &has_holder, err)))
+        return false;
+    if (member->host_id)
+        ++*(has_holder ? &hosts->kept_count : &hosts->lost_count);
+    return !has_holder ||
+           query_run(to,
+                     "INSERT INTO token (sha256, role, account_id, host_id, created_ms) "
+                     "VALUES (?, ?, ?, ?, ?)",
+                     WITH(HASH(&member->token), TEXT(member->role), INT(member->account_id),
+                          INT_OR_NULL(member->host_id), INT(member->token_ms)),
+                     err);
+}
+
+static bool carry_members(struct db *from, struct db *to, struct carried_hosts *hosts,
+                          struct error *err)
+{
+    struct rows rows = query(from,
+                             "SELECT sha256, role, token.created_ms, account.id, account.name, "
+                             "account.created_ms, host.id, host.name, joined_ms FROM token "
+                             "JOIN account ON account.id = token.account_id "
+                             "LEFT JOIN host ON host.id = token.host_id "
+                             "WHERE role = 'account' OR (role = 'host' AND host.id IS NOT NULL)",
+                             NULL);
+    struct member member;
+    struct error unused;
+    bool ok = true;
+
+    while (ok && rows_next(&rows)) {
+        rows_fixed(&rows, &member.token, sizeof member.token);
+        member.role = rows_text(&rows);
+        member.token_ms = rows_int(&rows);
+        member.account_id = rows_int(&rows);
+        member.account_name = rows_text(&rows);
+        member.account_ms = rows_int(&rows);
+        member.host_id = rows_int(&rows);
+        member.host_name = rows_text(&rows);
+        member.host_ms = rows_int(&rows);
+        ok = carry_member(to, &member, hosts, err);
+    }
+    return rows_end(&rows, ok ? err : &unused) && ok;
+}
+
+static bool carry_sequences(struct db *from, struct db *to, struct error *err)
+{
+    struct rows rows = query(from, "SELECT name, seq FROM sqlite_sequence", NULL);
+    struct error unused;
+    bool ok = true;
+
+    while (ok && rows_next(&rows)) {
+        const char *table = rows_text(&rows);
+        const struct bound *values = WITH(TEXT(table), INT(rows_int(&rows)));
+
+        ok = query_run(to, "DELETE FROM sqlite_sequence WHERE name = ? AND seq < ?", values, err) &&
+             query_run(to,
+                       "INSERT INTO sqlite_sequence SELECT ?1, ?2 "
+                       "WHERE ?1 NOT IN (SELECT name FROM sqlite_sequence)",
+                       values, err);
+    }
+    return rows_end(&rows, ok ? err : &unused) && ok;
+}
+
+bool db_carry_fleet(struct db *from, struct db *to, struct carried_hosts *hosts, struct error *err)
+{
+    return carry_sequences(from, to, err) && carry_members(from, to, hosts, err);
+}

@@ -1,0 +1,50 @@
+/* What backups, restores and checks ask of a database. Unless it says otherwise, a function here
+ * works on every released format, since a backup may come before an upgrade. */
+#pragma once
+
+#include "common/hash.h"
+#include "db/invariants.h"
+
+/* Opens for reading, and refuses what is not a lull database or is from a later version. */
+bool db_open_unchanged(const char *path, struct db **db, bool *is_current, struct error *err);
+/* Until db_rollback, all that is read is of one moment. Writers are not held up. */
+bool db_begin_reading(struct db *db, struct error *err);
+/* Writes the database as of one moment to a new file that stands alone. It is not synced. */
+bool db_snapshot(struct db *db, const char *path, struct error *err);
+
+/* Every page and row is well formed. Quicker than db_check_integrity, which also reads indexes. */
+bool db_check_pages(struct db *db, struct error *err);
+bool db_check_integrity(struct db *db, breach_visitor *visit, void *context, struct error *err);
+/* Of the current format only: names each table or index that is missing. */
+bool db_check_schema(struct db *db, breach_visitor *visit, void *context, struct error *err);
+bool db_check_references(struct db *db, breach_visitor *visit, void *context, struct error *err);
+
+/* Steps through the stored files in order of hash, and holds nothing open between steps. Start from
+ * {0}. At the end, *found is false. */
+bool db_file_next(struct db *db, struct file_ref *file, bool *found, struct error *err);
+bool db_file_is_listed(struct db *db, const struct hash *sha256, bool *is_listed,
+                       struct error *err);
+
+struct signed_bundle {
+    int64_t id, version;
+    char app[NAME_BYTES];
+    struct hash sha256;
+    struct text manifest, signature;
+};
+
+/* Likewise, in order of id. The caller frees the texts. */
+bool db_bundle_next(struct db *db, struct signed_bundle *bundle, bool *found, struct error *err);
+bool db_bundle_has_file(struct db *db, int64_t id, const struct file_ref *file, bool *has_file,
+                        struct error *err);
+
+/* *id is 0 if no account has that name. */
+bool db_account_for_admin(struct db *db, const char *name, int64_t *id, bool *is_volunteer,
+                          struct error *err);
+
+struct carried_hosts {
+    int64_t kept_count, lost_count;
+};
+
+/* Gives `to` the volunteers' accounts, hosts and tokens that only `from` has, and sees that it
+ * gives out no id that `from` has. A host whose id or name means another in `to` is lost. */
+bool db_carry_fleet(struct db *from, struct db *to, struct carried_hosts *hosts, struct error *err);

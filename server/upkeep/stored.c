@@ -1,0 +1,114 @@
+#include "server/upkeep/stored.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool lock_store(const char *folder, int operation, int *fd, struct error *err)
+{
+    const struct path path = path_join(folder, STORE_LOCK_FILE);
+    struct stat owner;
+
+    *fd = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (*fd < 0)
+        return error_errno(err, "cannot open %s", path.text);
+    /* A backup by root must not leave a lock that the server's own user cannot open. */
+    if (geteuid() == 0 && stat(folder, &owner) == 0 && owner.st_uid != 0 &&
+        fchown(*fd, owner.st_uid, owner.st_gid) != 0)
+        return error_errno(err, "cannot give %s to the folder's owner", path.text);
+    if (flock(*fd, operation) == 0)
+        return true;
+    return errno == EWOULDBLOCK
+               ? error_set(err, ERR_BUSY, "a backup or a check of %s is under way", folder)
+               : error_errno(err, "cannot lock %s", path.text);
+}
+
+bool stored_hold(const char *folder, int *fd, struct error *err)
+{
+    return lock_store(folder, LOCK_SH, fd, err);
+}
+
+bool stored_hold_alone(const char *folder, int *fd, struct error *err)
+{
+    return lock_store(folder, LOCK_EX | LOCK_NB, fd, err);
+}
+
+struct reading {
+    const struct file_ref *file;
+    const char *path; /* of the copy */
+    int fd;           /* or -1, for none */
+    struct hasher hasher;
+    int64_t size_bytes;
+};
+
+static bool cannot_write(const char *path, struct error *err)
+{
+    return error_errno(err, "cannot write %s", path) || error_recode(err, ERR_SYSTEM);
+}
+
+static bool take_bytes(void *context, const char *bytes, size_t size, struct error *err)
+{
+    struct reading *reading = context;
+
+    reading->size_bytes += (int64_t)size;
+    if (reading->size_bytes > reading->file->size_bytes)
+        return error_set(err, ERR_UNTRUSTED, "it has more than its %" PRId64 " bytes",
+                         reading->file->size_bytes);
+    hasher_add(&reading->hasher, bytes, size);
+    return reading->fd < 0 || file_write_all(reading->fd, bytes, size) ||
+           cannot_write(reading->path, err);
+}
+
+static bool read_checked(struct store *store, struct reading *reading, struct error *err)
+{
+    const struct file_ref *file = reading->file;
+
+    hasher_start(&reading->hasher);
+    const bool is_read = store_read(store, &file->sha256, take_bytes, reading, err);
+    const struct hash found = hasher_finish(&reading->hasher);
+    if (is_read && reading->size_bytes < file->size_bytes)
+        error_record(err, ERR_UNTRUSTED, "it has %" PRId64 " of its %" PRId64 " bytes",
+                     reading->size_bytes, file->size_bytes);
+    else if (is_read && !hash_equal(&found, &file->sha256))
+        error_record(err, ERR_UNTRUSTED, "its SHA-256 begins %s", hash_brief(&found).text);
+    else if (is_read)
+        return true;
+    const struct word hex = hash_format(&file->sha256);
+    if (err->code == ERR_NOT_FOUND)
+        return error_set(err, ERR_NOT_FOUND, "the stored file %s is missing", hex.text);
+    return err->code == ERR_UNTRUSTED &&
+           error_prefix(err, "the stored file %s is damaged", hex.text);
+}
+
+bool stored_verify(struct store *store, const struct file_ref *file, struct error *err)
+{
+    return read_checked(store, &(struct reading){file, .fd = -1}, err);
+}
+
+bool stored_copy(struct store *store, const struct file_ref *file, const char *path,
+                 struct error *err)
+{
+    const struct path folder = path_parent(path), draft = path_join(folder.text, STORED_DRAFT_FILE);
+    struct reading reading = {file, path, .fd = -1};
+
+    if (!folder_make(folder.text, 0700, err))
+        return error_recode(err, ERR_SYSTEM);
+    reading.fd = open(draft.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (reading.fd < 0)
+        return cannot_write(path, err);
+    const bool ok =
+        read_checked(store, &reading, err) &&
+        (file_commit(reading.fd, draft.text, path, err) || error_recode(err, ERR_SYSTEM));
+    close(reading.fd);
+    if (!ok)
+        unlink(draft.text);
+    return ok;
+}
+
+bool stored_is_lost(const struct error *err)
+{
+    return err->code == ERR_NOT_FOUND || err->code == ERR_UNTRUSTED;
+}

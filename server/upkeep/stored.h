@@ -1,0 +1,19 @@
+/* Stored files, as the upkeep commands read them: always against their size and hash. */
+#pragma once
+
+#include "server/files/store.h"
+
+/* Where stored_copy writes at first, beside its target. */
+#define STORED_DRAFT_FILE "draft"
+
+/* Until *fd closes, the sweeper removes no file. It waits for a sweep that is under way. */
+bool stored_hold(const char *folder, int *fd, struct error *err);
+/* The same lock, for oneself alone: ERR_BUSY while a backup or a check has it. */
+bool stored_hold_alone(const char *folder, int *fd, struct error *err);
+
+bool stored_verify(struct store *store, const struct file_ref *file, struct error *err);
+/* The copy appears at `path`, and on disk, only if it is sound. */
+bool stored_copy(struct store *store, const struct file_ref *file, const char *path,
+                 struct error *err);
+/* Whether one of those two failed because the file is missing or damaged. */
+bool stored_is_lost(const struct error *err);
