@@ -17,6 +17,7 @@
 #include "server/upkeep/stored.h"
 
 #define DRAFT_FOLDER ".restoring"
+#define REJOIN "run \"lull-agent join\" again, and restart its agent"
 #define ASIDE_PREFIX "before-restore-"
 /* The rate at which a starting server takes stamps to have risen: see schedule_start. */
 #define STAMPS_PER_MS 1024
@@ -332,10 +333,10 @@ static void describe(const struct restore *restore)
     if (newcomers->kept_count)
         log_line("Kept %s that joined since then.", word_count(newcomers->kept_count, "host").text);
     if (newcomers->lost_count)
-        log_line("%s could not be kept, and must run \"lull-agent join\" again.",
+        log_line("%s could not be kept, and must " REJOIN ".",
                  word_count(newcomers->lost_count, "host").text);
     if (!restore->knows_newcomers)
-        log_line("Any host that joined since then must run \"lull-agent join\" again.");
+        log_line("Any host that joined since then must " REJOIN ".");
     mention_outside_part(restore, "tls_certificate", restore->config.tls_certificate,
                          ARCHIVE_OUTSIDE_CERTIFICATE);
     mention_outside_part(restore, "tls_key", restore->config.tls_key, ARCHIVE_OUTSIDE_KEY);

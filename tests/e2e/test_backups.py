@@ -3,6 +3,7 @@
 import fcntl
 import glob
 import json
+import os
 import resource
 import shutil
 import signal
@@ -29,6 +30,7 @@ from harness.upkeep import (
     stored_path,
     submit_plate,
 )
+from harness.witness import Witness
 
 MIB = 1 << 20
 
@@ -168,7 +170,7 @@ def test_verify_mends_a_copy_that_has_rotted(history, folder, backup, tmp_path):
     assert_restores(backup, tmp_path / "copy")
 
 
-@pytest.mark.parametrize("size, words", [(20000, "copy the database"), (MIB, "cannot write")])
+@pytest.mark.parametrize("size, words", [(40000, "copy the database"), (MIB, "cannot write")])
 def test_a_backup_that_runs_out_of_room_says_so_and_spares_the_last(folder, backup, size, words):
     add_stored_file(folder, bytes(2 * MIB))
     before = contents(backup)
@@ -178,15 +180,14 @@ def test_a_backup_that_runs_out_of_room_says_so_and_spares_the_last(folder, back
     assert [path.name for path in backup.glob("state-*")] == ["state-1"]
 
 
-def test_a_backup_that_is_killed_spares_the_last(folder, backup, tmp_path):
-    add_stored_file(folder, bytes(32 * MIB))
-    before, draft = contents(backup), stored_path(backup, bytes(32 * MIB)).with_name("draft")
+def test_a_backup_that_is_killed_spares_the_last(history, folder, backup, tmp_path):
+    before, draft = contents(backup), stored_path(backup, history.new[0]).with_name("draft")
     draft.parent.mkdir(exist_ok=True)
-    subprocess.run(["mkfifo", draft], check=True)  # holds the backup in the middle of that file
+    os.mkfifo(draft)  # holds the backup at that file
     process = subprocess.Popen([BIN / "lull-server", "backup", folder, backup])
     wait_for((backup / "state-2/tls.key").exists, "the backup to be under way")
     assert "in use by another backup" in server("backup", folder, backup, status=1).stderr
-    assert "check of" in server("restore", folder, copy_of(backup, before), status=1).stderr
+    assert "check of" in server("restore", folder, history.home / "backup", status=1).stderr
     process.kill()
     assert process.wait() == -signal.SIGKILL
     draft.unlink()
@@ -196,14 +197,7 @@ def test_a_backup_that_is_killed_spares_the_last(folder, backup, tmp_path):
     assert_restores(backup, tmp_path / "old")
     server("backup", folder, backup)
     assert_restores(backup, tmp_path / "new")
-    assert not draft.exists() and len(list(tmp_path.glob("new/files/*/*"))) == 6
-
-
-def copy_of(backup, files):
-    for name, content in files.items():
-        (path := backup.with_name("another") / name).parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    return backup.with_name("another")
+    assert not draft.exists() and len(list(tmp_path.glob("new/files/*/*"))) == 5
 
 
 def test_a_damaged_database_does_not_replace_a_good_backup(folder, backup):
@@ -423,7 +417,13 @@ def test_a_newer_host_never_becomes_another_that_has_its_id(project, tmp_path):
     second = Host(project)
     assert second.welcome["host"] == first.welcome["host"]
     assert "1 host could not be kept" in restore("with first")
-    assert (first.call("GET", "/project").status, second.call("GET", "/project").status) == (200, 401)
+    assert [host.call("GET", "/project").status for host in (first, second)] == [200, 401]
+
+
+@pytest.fixture
+def witness(project):
+    with Witness(project, withholds_reports=True) as made:
+        yield made
 
 
 def unsent_reports(agent):
@@ -432,67 +432,56 @@ def unsent_reports(agent):
 
 @pytest.mark.parametrize("is_lost", [False, True])
 def test_agents_carry_on_with_tasks_and_reports_from_a_future_that_is_gone(
-    project, bundles, tmp_path, is_lost
+    project, witness, bundles, tmp_path, is_lost
 ):
     """The batch that they worked on is gone, and another has its name and other values."""
-
-    def submit(first):
-        project.submit("chain", f"--sweep=seed={first}..{first + 7}:1", "--set=rounds=0")
-
     project.publish(bundles("chain"))
-    project.publish(bundles("tour"))
-    veteran = project.add_agent()
-    wait_for(lambda: project.sql("SELECT 1 FROM device"), "the first sync")
+    link = witness.link(project.join_link)
+    veteran = project.add_agent(link)
     server("backup", project.folder, tmp_path / "backup")
-
-    newcomer = project.add_agent()
+    newcomer = project.add_agent(link)
+    project.submit("chain", "--sweep=trouble=0,2")
     for agent in (veteran, newcomer):
-        agent.ask(command="pause")
-    project.submit("chain", "--sweep=seed=1..3:1", "--set=rounds=4", "--set=spins=100000")
-    project.submit("tour", "--set=trouble=3", name="endless")
-    for agent in (veteran, newcomer):
-        agent.ask(command="resume")
-    wait_for(lambda: veteran.running_task() and newcomer.running_task(), "both to work")
+        wait_for(lambda: unsent_reports(agent) and agent.running_task(), "a report, and a task")
     project.server.kill()
     gone = {task for (task,) in project.sql("SELECT id FROM task")}
-    for agent in (veteran, newcomer):
-        wait_for(lambda: unsent_reports(agent), "a report that cannot be sent")
 
     if is_lost:
         shutil.rmtree(project.folder)
     server("restore", project.folder, tmp_path / "backup")
     project.server.start()
-    submit(101)
+    project.submit("chain", "--sweep=seed=101..108:1")
+    witness.withholds_reports = False
     if is_lost:
         wait_for(lambda: "token" in str(newcomer.status()["projects"][0]["problem"]), "a refusal")
-        newcomer.command_line("join", project.join_link)
+        assert "restart" in newcomer.command_line("join", link).stderr.lower()
+        assert newcomer.stop() is None
+        newcomer.start()
 
     results = [reference.as_integers(row["result"]) for row in project.results()]
-    assert results == [reference.chain(seed, rounds=0) for seed in range(101, 109)]
-    assert not gone & {task for (task,) in project.sql("SELECT id FROM task")}
+    assert results == [reference.chain(seed) for seed in range(101, 109)]
     for agent in (veteran, newcomer):
         wait_for(lambda: not unsent_reports(agent) and not agent.running_task(), "it to let go")
+    assert len(gone) == 4 and not gone & set(witness.accepted)
+    assert not gone & {task for (task,) in project.sql("SELECT id FROM task")}
     assert faults(project.folder) == []
 
 
 def test_a_task_from_before_the_backup_still_counts_when_its_report_comes(
-    project, bundles, tmp_path
+    project, witness, bundles, tmp_path
 ):
-    (tmp_path / "plate").write_bytes(reference.plate(128))
     project.publish(bundles("heat"))
-    values = [f"--set=start={tmp_path}/plate", "--set=size=128", "--set=steps=8000"]
-    project.submit("heat", *values, "--quorum=1")
-    agent = project.add_agent()
-    task = wait_for(agent.running_task, "the task to run")
-    agent.ask(command="pause")
+    submit_plate(project, "batch", 1)
+    agent = project.add_agent(witness.link(project.join_link))
+    wait_for(lambda: unsent_reports(agent), "the report")
     server("backup", project.folder, tmp_path / "backup")
     project.server.kill()
-    agent.ask(command="resume")
-    wait_for(lambda: unsent_reports(agent), "the report")
     shutil.rmtree(project.folder)
     server("restore", project.folder, tmp_path / "backup")
+    [task] = witness.leases
+    witness.withholds_reports = False
     project.server.start()
 
     assert len(project.results()) == 1
-    assert project.sql("SELECT id, state FROM task") == [(task["id"], "agreed")]
+    assert project.sql("SELECT id, state FROM task") == [(task, "agreed")]
     assert faults(project.folder) == []
