@@ -1,5 +1,5 @@
 """The fault run: half of it with files in the project's folder, and half with an object store.
-It prints `name value unit` lines, and fails if anything is wrong or a kind of fault never struck."""
+It prints `name value unit` lines, and fails if anything is wrong or a fault never struck."""
 
 import argparse
 import os

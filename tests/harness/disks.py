@@ -1,6 +1,6 @@
-"""Disks that can be filled. A real one is a small tmpfs, in a mount namespace that only this process
-and its children see. Where the system gives no such namespace, a limit on the size of files stands
-in: writes then fail with EFBIG, not ENOSPC, and the program still sees free space."""
+"""Disks that can be filled. A real one is a small tmpfs, in a mount namespace that only this
+process and its children see. Where the system gives none, a limit on the size of files stands in:
+writes then fail with EFBIG, not ENOSPC, and the program still sees free space."""
 
 import errno
 import os
@@ -69,11 +69,7 @@ class SizeLimit:
 
     def limit(self, service, size):
         hard = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
-        for pid in [service.process.pid, *service.children()]:
-            try:
-                resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, hard))
-            except ProcessLookupError:
-                continue
+        resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (size, hard))
 
     def close(self, keeps):
         return

@@ -35,7 +35,8 @@ class Plates(Batch):
         super().__init__(name)
         self.start = reference.plate(self.size, chance.getrandbits(32))
         (home / name).write_bytes(self.start)
-        self.flags = [f"--set=start={home / name}", f"--set=size={self.size}", "--sweep=steps=1..8:1"]
+        self.flags = [f"--set=start={home / name}", f"--set=size={self.size}"]
+        self.flags.append("--sweep=steps=1..8:1")
         self.units = [{"size": self.size, "steps": steps} for steps in range(1, 9)]
 
     @functools.cached_property
@@ -80,7 +81,8 @@ class Chains(Batch):
 
     def __init__(self, name, bundle):
         super().__init__(name)
-        self.bundle, self.flags = bundle, ["--sweep=seed=1,2", "--set=rounds=20", "--set=spins=4000"]
+        self.bundle = bundle
+        self.flags = ["--sweep=seed=1,2", "--set=rounds=20", "--set=spins=4000"]
         self.units = [{"seed": seed, "rounds": 20, "spins": 4000} for seed in (1, 2)]
 
     def is_right(self, row, _download):
