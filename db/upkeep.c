@@ -152,24 +152,6 @@ bool db_check_references(struct db *db, breach_visitor *visit, void *context, st
         visit, context, err);
 }
 
-bool db_file_next(struct db *db, struct file_ref *file, bool *found, struct error *err)
-{
-    const struct hash after = file->sha256;
-    struct rows rows =
-        query(db, "SELECT sha256, size_bytes FROM file WHERE sha256 > ? ORDER BY sha256 LIMIT 1",
-              WITH(HASH(&after)));
-
-    *found = rows_next(&rows);
-    if (*found) {
-        rows_fixed(&rows, &file->sha256, sizeof file->sha256);
-        file->size_bytes = rows_int(&rows);
-    }
-    /* A damaged row would otherwise send the walk back, for ever. */
-    return rows_end(&rows, err) &&
-           (!*found || memcmp(&file->sha256, &after, sizeof after) > 0 ||
-            error_set(err, ERR_STORE, "a row of the table file has a damaged hash"));
-}
-
 bool db_file_is_listed(struct db *db, const struct hash *sha256, bool *is_listed, struct error *err)
 {
     return query_exists(db, "SELECT 1 FROM file WHERE sha256 = ?", WITH(HASH(sha256)), is_listed,

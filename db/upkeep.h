@@ -19,9 +19,6 @@ bool db_check_integrity(struct db *db, breach_visitor *visit, void *context, str
 bool db_check_schema(struct db *db, breach_visitor *visit, void *context, struct error *err);
 bool db_check_references(struct db *db, breach_visitor *visit, void *context, struct error *err);
 
-/* Steps through the stored files in order of hash, and holds nothing open between steps. Start from
- * {0}. At the end, *found is false. */
-bool db_file_next(struct db *db, struct file_ref *file, bool *found, struct error *err);
 bool db_file_is_listed(struct db *db, const struct hash *sha256, bool *is_listed,
                        struct error *err);
 
@@ -32,7 +29,7 @@ struct signed_bundle {
     struct text manifest, signature;
 };
 
-/* Likewise, in order of id. The caller frees the texts. */
+/* Steps through the bundles. Start from {0}, and free the texts. At the end, *found is false. */
 bool db_bundle_next(struct db *db, struct signed_bundle *bundle, bool *found, struct error *err);
 bool db_bundle_has_file(struct db *db, int64_t id, const struct file_ref *file, bool *has_file,
                         struct error *err);

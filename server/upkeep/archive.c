@@ -15,6 +15,13 @@
 #define MANIFEST_LIMIT_BYTES MIB
 #define LATEST_MS (INT64_C(1) << 43)
 
+const struct outside_part archive_outside_parts[] = {
+    {"tls_certificate", "outside-tls.crt", offsetof(struct config, tls_certificate)},
+    {"tls_key", "outside-tls.key", offsetof(struct config, tls_key)},
+    {"s3_authority", ARCHIVE_OUTSIDE_AUTHORITY, offsetof(struct config, s3.authority)},
+    {0},
+};
+
 static bool read_part(const char *name, const json_t *json, struct archive_part *part,
                       struct error *err)
 {

@@ -16,9 +16,17 @@
 #define ARCHIVE_STATE_PREFIX "state-"
 #define ARCHIVE_MAX_PARTS 256
 #define ARCHIVE_MAX_LACKING 1000
-/* The parts that hold a certificate and a key from outside the project's folder. */
-#define ARCHIVE_OUTSIDE_CERTIFICATE "outside-tls.crt"
-#define ARCHIVE_OUTSIDE_KEY "outside-tls.key"
+
+/* A setting that names a file, and the part that holds that if it is outside the project's folder.
+ */
+struct outside_part {
+    const char *setting, *name;
+    size_t offset; /* in struct config */
+};
+
+#define ARCHIVE_OUTSIDE_AUTHORITY "outside-s3-authority.pem"
+/* Ends with an empty one. */
+extern const struct outside_part archive_outside_parts[];
 
 struct archive_part {
     char name[NAME_BYTES];

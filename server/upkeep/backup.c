@@ -108,11 +108,16 @@ static bool copy_part(struct backup *backup, const char *path, const char *name,
            list_part(backup, name, status.st_mode, err);
 }
 
-static bool copy_outside_part(struct backup *backup, const char *setting, const char *name,
-                              struct error *err)
+static bool copy_outside_parts(struct backup *backup, struct error *err)
 {
-    return archive_is_part_name(setting) ||
-           copy_part(backup, config_path(backup->folder, setting).text, name, err);
+    for (const struct outside_part *part = archive_outside_parts; part->name; part++) {
+        const char *value = (const char *)&backup->config + part->offset;
+
+        if (!archive_is_part_name(value) &&
+            !copy_part(backup, config_path(backup->folder, value).text, part->name, err))
+            return false;
+    }
+    return true;
 }
 
 static void visit_part(void *context, const char *name)
@@ -127,14 +132,11 @@ static void visit_part(void *context, const char *name)
 static bool copy_parts(struct backup *backup, struct error *err)
 {
     const struct path state = archive_state_path(&backup->archive);
-    const struct config *config = &backup->config;
     struct walk walk = {backup, true, err};
 
     folder_remove(state.text);
-    walk.ok =
-        folder_make(state.text, 0700, err) && copy_database(backup, err) &&
-        copy_outside_part(backup, config->tls_certificate, ARCHIVE_OUTSIDE_CERTIFICATE, err) &&
-        copy_outside_part(backup, config->tls_key, ARCHIVE_OUTSIDE_KEY, err);
+    walk.ok = folder_make(state.text, 0700, err) && copy_database(backup, err) &&
+              copy_outside_parts(backup, err);
     folder_each(backup->folder, visit_part, &walk);
     return walk.ok && folder_sync(state.text, err);
 }
@@ -166,8 +168,9 @@ static bool note_lacking(struct backup *backup, const struct file_ref *file, str
     return true;
 }
 
-static bool copy_file(struct backup *backup, const struct file_ref *file, struct error *err)
+static bool copy_file(void *context, const struct file_ref *file, struct error *err)
 {
+    struct backup *backup = context;
     const struct path path = archive_file_path(backup->archive.folder, &file->sha256);
 
     backup->file_count++;
@@ -177,18 +180,6 @@ static bool copy_file(struct backup *backup, const struct file_ref *file, struct
         return stored_is_lost(err) && note_lacking(backup, file, err);
     backup->copied_count++;
     backup->copied_bytes += file->size_bytes;
-    return true;
-}
-
-static bool copy_files(struct backup *backup, struct error *err)
-{
-    struct file_ref file = {0};
-    bool found = true;
-
-    while (found)
-        if (!db_file_next(backup->snapshot, &file, &found, err) ||
-            (found && !copy_file(backup, &file, err)))
-            return false;
     return true;
 }
 
@@ -225,7 +216,7 @@ static bool fill_archive(struct backup *backup, struct error *err)
 {
     struct archive *archive = &backup->archive;
 
-    if (!copy_parts(backup, err) || !copy_files(backup, err)) {
+    if (!copy_parts(backup, err) || !stored_each(backup->snapshot, copy_file, backup, err)) {
         /* The files stay, so that the next try goes on from here. */
         folder_remove(archive_state_path(archive).text);
         error_append(err, ". No backup was made%s",

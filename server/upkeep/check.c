@@ -17,6 +17,7 @@ struct check {
     const char *folder;
     struct config config;
     struct db *db;
+    struct store *store;
     struct path scratch; /* holds a migrated copy, if the database has an older format */
     json_t *faults;      /* NULL if they are printed as they are found */
     const char *kind;    /* of the faults that are being looked for */
@@ -118,32 +119,26 @@ static bool check_bundles(struct check *check, struct error *err)
     return ok;
 }
 
-static bool check_each_file(struct check *check, struct store *store, struct error *err)
+static bool check_file(void *context, const struct file_ref *file, struct error *err)
 {
-    struct file_ref file = {0};
-    bool found;
+    struct check *check = context;
 
-    while (db_file_next(check->db, &file, &found, err)) {
-        if (!found)
-            return true;
-        if (!stored_verify(store, &file, err)) {
-            if (!stored_is_lost(err) && err->code != ERR_SYSTEM)
-                return error_prefix(err, "the rest of the files were not checked");
-            note_fault(check, err->message);
-        }
-        check->file_count++;
-        check->file_bytes += file.size_bytes;
+    if (!stored_verify(check->store, file, err)) {
+        if (!stored_is_lost(err) && err->code != ERR_SYSTEM)
+            return error_prefix(err, "the rest of the files were not checked");
+        note_fault(check, err->message);
     }
-    return false;
+    check->file_count++;
+    check->file_bytes += file->size_bytes;
+    return true;
 }
 
 static bool check_files(struct check *check, struct error *err)
 {
-    struct store *store = NULL;
-    const bool ok = store_open(check->folder, &check->config, &store, err) &&
-                    check_each_file(check, store, err);
+    const bool ok = store_open(check->folder, &check->config, &check->store, err) &&
+                    stored_each(check->db, check_file, check, err);
 
-    store_close(store);
+    store_close(check->store);
     return ok;
 }
 

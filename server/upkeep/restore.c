@@ -11,6 +11,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "db/files.h"
 #include "db/upkeep.h"
 #include "server/commands.h"
 #include "server/upkeep/archive.h"
@@ -32,6 +33,8 @@ struct restore {
     int archive_lock, folder_lock;
     struct config config; /* that the project will run with */
     struct db *restored;
+    struct project_row project;
+    struct store *store; /* during a walk */
     /* What the folder has now; NULL if that cannot be read. */
     struct db *former;
     struct project_row former_project;
@@ -137,67 +140,66 @@ static bool draft_parts(struct restore *restore, struct error *err)
                        &restore->config, err);
 }
 
-typedef bool file_step(struct restore *restore, struct store *store, const struct file_ref *file,
-                       struct error *err);
-
-static bool each_file(struct restore *restore, struct db *db, struct store *store, file_step *step,
-                      struct error *err)
+static bool verify_file(void *context, const struct file_ref *file, struct error *err)
 {
-    struct file_ref file = {0};
-    bool found = true;
+    const struct archive *archive = context;
 
-    while (found)
-        if (!db_file_next(db, &file, &found, err) || (found && !step(restore, store, &file, err)))
-            return false;
-    return true;
-}
-
-static bool verify_file(struct restore *restore, struct store *store, const struct file_ref *file,
-                        struct error *err)
-{
-    (void)store;
-    return archive_lacks(&restore->archive, &file->sha256) ||
-           archive_verify(archive_file_path(restore->archive.folder, &file->sha256).text, file,
-                          err) ||
+    return archive_lacks(archive, &file->sha256) ||
+           archive_verify(archive_file_path(archive->folder, &file->sha256).text, file, err) ||
            (stored_is_lost(err) && is_damaged(err));
 }
 
-static bool put_file(struct restore *restore, struct store *store, const struct file_ref *file,
-                     struct error *err)
+static bool walk_store(struct restore *restore, const struct config *config, struct db *db,
+                       stored_visitor *visit, struct error *err)
 {
-    if (stored_verify(store, file, err))
+    const bool ok = store_open(restore->folder, config, &restore->store, err) &&
+                    stored_each(db, visit, restore, err);
+
+    store_close(restore->store);
+    return ok;
+}
+
+static bool put_file(void *context, const struct file_ref *file, struct error *err)
+{
+    const struct restore *restore = context;
+    const struct path copy = archive_file_path(restore->archive.folder, &file->sha256);
+
+    if (stored_verify(restore->store, file, err))
         return true;
     if (!stored_is_lost(err))
         return false;
     if (!archive_lacks(&restore->archive, &file->sha256))
-        return store_put(store, file,
-                         archive_file_path(restore->archive.folder, &file->sha256).text, err);
+        return store_put(restore->store, file, copy.text, err);
     log_line("Not in the backup either: %s.", err->message);
     return true;
 }
 
-/* Nothing in the restored database refers to a newer file, so the sweeper may remove it. */
-static bool save_newer_file(struct restore *restore, struct store *store,
-                            const struct file_ref *file, struct error *err)
+static bool put_files(struct restore *restore, struct error *err)
 {
-    bool is_listed;
+    struct config config = restore->config;
+    char *authority = config.s3.authority, drafted[PATH_MAX];
+    const char *part = archive_is_part_name(authority) ? authority : ARCHIVE_OUTSIDE_AUTHORITY;
+    const bool is_elsewhere =
+        part != authority && file_exists(config_path(restore->folder, authority).text);
 
-    return db_file_is_listed(restore->restored, &file->sha256, &is_listed, err) &&
-           (is_listed ||
-            stored_copy(store, file, archive_file_path(restore->aside.text, &file->sha256).text,
-                        err) ||
-            stored_is_lost(err));
+    /* The store is needed before the parts are in their places. */
+    if (!is_elsewhere && realpath(in_draft(restore, part).text, drafted))
+        text_copy_printable(authority, sizeof config.s3.authority, drafted);
+    return walk_store(restore, &config, restore->restored, put_file, err);
 }
 
-static bool with_store(struct restore *restore, const struct config *config, struct db *db,
-                       file_step *step, struct error *err)
+/* Once it has a copy aside, the sweeper may have it. */
+static bool save_newer_file(void *context, const struct file_ref *file, struct error *err)
 {
-    struct store *store = NULL;
-    const bool ok = store_open(restore->folder, config, &store, err) &&
-                    each_file(restore, db, store, step, err);
+    const struct restore *restore = context;
+    const struct path copy = archive_file_path(restore->aside.text, &file->sha256);
+    bool is_listed;
 
-    store_close(store);
-    return ok;
+    if (!db_file_is_listed(restore->restored, &file->sha256, &is_listed, err))
+        return false;
+    return is_listed ||
+           ((stored_copy(restore->store, file, copy.text, err) || stored_is_lost(err)) &&
+            db_file_loosen(restore->restored, &file->sha256, restore->project.now_clock, err));
 }
 
 /* The old database, settings or store may be the very reason for the restore. */
@@ -205,24 +207,34 @@ static bool save_newer_files(struct restore *restore, struct error *err)
 {
     struct config config;
 
-    if (!restore->former || (config_read(restore->folder, &config, err) &&
-                             with_store(restore, &config, restore->former, save_newer_file, err)))
+    if (config_read(restore->folder, &config, err) &&
+        walk_store(restore, &config, restore->former, save_newer_file, err))
         return true;
     if (err->code == ERR_SYSTEM)
         return false;
-    log_line("Files that are newer than the backup could not be put aside: %s.", err->message);
+    log_line("Files that are newer than the backup stay where they are: %s.", err->message);
     return true;
+}
+
+static void keep_newcomers(struct restore *restore)
+{
+    struct error damage;
+
+    restore->knows_newcomers =
+        db_carry_fleet(restore->former, restore->restored, &restore->newcomers, &damage);
+    if (!restore->knows_newcomers)
+        log_line("Not all of the newer hosts could be kept: %s.", damage.message);
 }
 
 /* Beyond all that the project can have given out since the backup, even where the folder is lost
  * and cannot say. The time gone by keeps two restores of one backup apart; where the clock has gone
  * back and does not give it, chance does. */
-static int64_t choose_stamp(const struct restore *restore, int64_t backed_up_stamp)
+static int64_t choose_stamp(const struct restore *restore)
 {
     const int64_t made_ms = restore->archive.made_ms, elapsed_ms = clock_wall_ms() - made_ms;
     const int64_t since_ms = elapsed_ms >= 0 ? elapsed_ms : randombytes_uniform(LEAP_MS);
-    const int64_t leapt =
-        GREATER(backed_up_stamp, made_ms * STAMPS_PER_MS) + (since_ms + LEAP_MS) * STAMPS_PER_MS;
+    const int64_t leapt = GREATER(restore->project.last_stamp, made_ms * STAMPS_PER_MS) +
+                          (since_ms + LEAP_MS) * STAMPS_PER_MS;
 
     return GREATER(leapt, restore->former_project.last_stamp);
 }
@@ -230,17 +242,13 @@ static int64_t choose_stamp(const struct restore *restore, int64_t backed_up_sta
 static bool bring_forward(struct restore *restore, struct error *err)
 {
     struct db *db = restore->restored;
-    struct project_row project;
-    struct error damage;
 
-    if (!db_begin(db, err) || !db_project_get(db, &project, err) ||
-        !db_project_advance(db, project.now_clock, choose_stamp(restore, project.last_stamp), err))
+    if (!db_begin(db, err) || !db_project_get(db, &restore->project, err) ||
+        !db_project_advance(db, restore->project.now_clock, choose_stamp(restore), err))
         return false;
-    restore->knows_newcomers =
-        restore->former && db_carry_fleet(restore->former, db, &restore->newcomers, &damage);
-    if (restore->former && !restore->knows_newcomers)
-        log_line("Not all of the newer hosts could be kept: %s.", damage.message);
-    return db_commit(db, err);
+    if (restore->former)
+        keep_newcomers(restore);
+    return (!restore->former || save_newer_files(restore, err)) && db_commit(db, err);
 }
 
 static void choose_aside(struct restore *restore)
@@ -298,13 +306,10 @@ static bool replace_project(struct restore *restore, struct error *err)
     int store_lock = -1;
 
     choose_aside(restore);
-    const bool ok = draft_parts(restore, err) &&
-                    each_file(restore, restore->restored, NULL, verify_file, err) &&
-                    bring_forward(restore, err) &&
-                    stored_hold_alone(restore->folder, &store_lock, err) &&
-                    save_newer_files(restore, err) &&
-                    with_store(restore, &restore->config, restore->restored, put_file, err) &&
-                    swap(restore, err);
+    const bool ok = stored_hold_alone(restore->folder, &store_lock, err) &&
+                    draft_parts(restore, err) &&
+                    stored_each(restore->restored, verify_file, &restore->archive, err) &&
+                    bring_forward(restore, err) && put_files(restore, err) && swap(restore, err);
     file_close(&store_lock);
     folder_remove(restore->draft.text);
     if (!restore->has_begun_swap)
@@ -312,13 +317,17 @@ static bool replace_project(struct restore *restore, struct error *err)
     return ok;
 }
 
-static void mention_outside_part(const struct restore *restore, const char *setting,
-                                 const char *value, const char *part)
+/* A restore writes nothing outside the project's folder. */
+static void mention_outside_parts(const struct restore *restore)
 {
-    if (archive_find_part(&restore->archive, part) &&
-        !file_exists(config_path(restore->folder, value).text))
-        log_line("There is no %s here. To use the backup's copy, set %s = %s in " CONFIG_FILE ".",
-                 value, setting, part);
+    for (const struct outside_part *part = archive_outside_parts; part->name; part++) {
+        const char *value = (const char *)&restore->config + part->offset;
+
+        if (archive_find_part(&restore->archive, part->name) &&
+            !file_exists(config_path(restore->folder, value).text))
+            log_line("There is no %s here. To use the backup's copy, set %s = %s in %s.", value,
+                     part->setting, part->name, CONFIG_FILE);
+    }
 }
 
 static void describe(const struct restore *restore)
@@ -337,9 +346,7 @@ static void describe(const struct restore *restore)
                  word_count(newcomers->lost_count, "host").text);
     if (!restore->knows_newcomers)
         log_line("Any host that joined since then must " REJOIN ".");
-    mention_outside_part(restore, "tls_certificate", restore->config.tls_certificate,
-                         ARCHIVE_OUTSIDE_CERTIFICATE);
-    mention_outside_part(restore, "tls_key", restore->config.tls_key, ARCHIVE_OUTSIDE_KEY);
+    mention_outside_parts(restore);
     log_line("Next: lull-server run %s", restore->folder);
 }
 

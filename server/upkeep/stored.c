@@ -3,9 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "db/files.h"
+#include "server/files/measure.h"
 
 static bool lock_store(const char *folder, int operation, int *fd, struct error *err)
 {
@@ -36,12 +40,25 @@ bool stored_hold_alone(const char *folder, int *fd, struct error *err)
     return lock_store(folder, LOCK_EX | LOCK_NB, fd, err);
 }
 
+bool stored_each(struct db *db, stored_visitor *visit, void *context, struct error *err)
+{
+    struct file_ref file = {0};
+
+    for (struct hash last = {0}; db_file_following(db, &file, err); last = file.sha256) {
+        /* That would send the walk back, for ever. */
+        if (memcmp(&file.sha256, &last, sizeof last) <= 0)
+            return error_set(err, ERR_STORE, "a row of the table file has a damaged hash");
+        if (!visit(context, &file, err))
+            return false;
+    }
+    return err->code == ERR_NOT_FOUND;
+}
+
 struct reading {
     const struct file_ref *file;
     const char *path; /* of the copy */
     int fd;           /* or -1, for none */
-    struct hasher hasher;
-    int64_t size_bytes;
+    struct measure measure;
 };
 
 static bool cannot_write(const char *path, struct error *err)
@@ -53,11 +70,10 @@ static bool take_bytes(void *context, const char *bytes, size_t size, struct err
 {
     struct reading *reading = context;
 
-    reading->size_bytes += (int64_t)size;
-    if (reading->size_bytes > reading->file->size_bytes)
+    measure_add(&reading->measure, bytes, size, err);
+    if (reading->measure.size_bytes > reading->file->size_bytes)
         return error_set(err, ERR_UNTRUSTED, "it has more than its %" PRId64 " bytes",
                          reading->file->size_bytes);
-    hasher_add(&reading->hasher, bytes, size);
     return reading->fd < 0 || file_write_all(reading->fd, bytes, size) ||
            cannot_write(reading->path, err);
 }
@@ -66,14 +82,14 @@ static bool read_checked(struct store *store, struct reading *reading, struct er
 {
     const struct file_ref *file = reading->file;
 
-    hasher_start(&reading->hasher);
+    measure_start(&reading->measure);
     const bool is_read = store_read(store, &file->sha256, take_bytes, reading, err);
-    const struct hash found = hasher_finish(&reading->hasher);
-    if (is_read && reading->size_bytes < file->size_bytes)
+    const struct file_ref found = measure_finish(&reading->measure);
+    if (is_read && found.size_bytes < file->size_bytes)
         error_record(err, ERR_UNTRUSTED, "it has %" PRId64 " of its %" PRId64 " bytes",
-                     reading->size_bytes, file->size_bytes);
-    else if (is_read && !hash_equal(&found, &file->sha256))
-        error_record(err, ERR_UNTRUSTED, "its SHA-256 begins %s", hash_brief(&found).text);
+                     found.size_bytes, file->size_bytes);
+    else if (is_read && !hash_equal(&found.sha256, &file->sha256))
+        error_record(err, ERR_UNTRUSTED, "its SHA-256 begins %s", hash_brief(&found.sha256).text);
     else if (is_read)
         return true;
     const struct word hex = hash_format(&file->sha256);

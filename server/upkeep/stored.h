@@ -1,6 +1,7 @@
 /* Stored files, as the upkeep commands read them: always against their size and hash. */
 #pragma once
 
+#include "db/db.h"
 #include "server/files/store.h"
 
 /* Where stored_copy writes at first, beside its target. */
@@ -10,6 +11,10 @@
 bool stored_hold(const char *folder, int *fd, struct error *err);
 /* The same lock, for oneself alone: ERR_BUSY while a backup or a check has it. */
 bool stored_hold_alone(const char *folder, int *fd, struct error *err);
+
+typedef bool stored_visitor(void *context, const struct file_ref *file, struct error *err);
+/* Visits each file that the database lists, until a visit fails. No read stays open meanwhile. */
+bool stored_each(struct db *db, stored_visitor *visit, void *context, struct error *err);
 
 bool stored_verify(struct store *store, const struct file_ref *file, struct error *err);
 /* The copy appears at `path`, and on disk, only if it is sound. */

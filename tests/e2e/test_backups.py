@@ -7,6 +7,7 @@ import os
 import resource
 import shutil
 import signal
+import socket
 import subprocess
 import threading
 from pathlib import Path
@@ -288,6 +289,59 @@ def test_a_restore_puts_aside_all_that_it_replaces(history, folder, backup):
     assert "77" not in (folder / "server.conf").read_text().split()
     assert_restores(backup, folder)
     assert len(list(folder.glob("before-restore-*"))) == 2
+
+
+def test_files_that_a_restore_leaves_unneeded_are_swept_from_the_store(
+    make_project, bundles, tmp_path
+):
+    project = make_project(file_grace_seconds=1)
+    server("backup", project.folder, tmp_path / "backup")
+    project.publish(bundles("collatz"))
+    [code] = project.folder.glob("files/*/*")
+    assert project.server.stop() is None
+    server("restore", project.folder, tmp_path / "backup")
+    project.server.start()
+    wait_for(lambda: not code.exists(), "the sweeper")
+    assert [path.name for path in project.folder.glob("before-restore-*/files/*/*")] == [code.name]
+
+
+def test_a_bucket_is_backed_up_checked_and_filled_again(
+    make_project, object_store, bundles, tmp_path
+):
+    settings = object_store.new_bucket()
+    settings["s3_authority"] = authority = shutil.copy(settings["s3_authority"], tmp_path)
+    project, bucket = make_project(**settings), settings["s3_bucket"]
+    start, output = give_history(project, bundles)
+    server("backup", project.folder, tmp_path / "backup")
+    assert stored_path(tmp_path / "backup", output).read_bytes() == output
+    assert faults(project.folder) == []
+
+    assert object_store.call("DELETE", str(stored_path(Path("/", bucket), start))).status == 204
+    assert object_store.call("PUT", str(stored_path(Path("/", bucket), output)), b"x").status == 200
+    found = str(faults(project.folder))
+    assert f"{sha256(start)} is missing" in found and f"{sha256(output)} is damaged" in found
+    assert project.server.stop() is None
+    shutil.rmtree(project.folder)
+    os.unlink(authority)
+    said = server("restore", project.folder, tmp_path / "backup").stderr
+    assert "s3_authority = outside-s3-authority.pem" in said
+    shutil.copy(project.folder / "outside-s3-authority.pem", authority)
+    assert faults(project.folder) == [] and not list(project.folder.glob("files/*/*"))
+
+
+def test_a_store_that_is_down_stops_a_backup_and_is_not_taken_for_loss(folder, backup, tmp_path):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        with open(folder / "server.conf", "a") as conf:
+            conf.write(f"\ns3_endpoint = https://127.0.0.1:{unanswered.getsockname()[1]}\n")
+            conf.write("store = s3\ns3_bucket = gone\ns3_access_key = a\ns3_secret_key = b\n")
+        before = contents(backup)
+        assert "No backup was made" in server("backup", folder, backup, status=1).stderr
+        assert contents(backup) == before
+        [(kind, detail)] = faults(folder)
+        assert kind == "file" and "were not checked" in detail
+        assert "stay where they are" in server("restore", folder, backup).stderr
+    assert faults(folder) == []
 
 
 def test_what_a_killed_server_had_committed_is_put_aside_too(project, bundles, tmp_path):
