@@ -157,7 +157,15 @@ $(STANDIN): tests/standin/state.c common/clock.c $(wildcard tests/standin/*.h) $
 	@$(CC) $(COMPILE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -shared -fPIC -pthread \
 		-Wl,-Bsymbolic,-z,now,-z,nodelete $(LDFLAGS) $(filter %.c,$^) -ldl -o $@
 
-test-programs: programs $(UNIT_TESTS) $(if $(CUDA_HEADER),$(STANDIN))
+# The load generator that tests/bench/server.py drives.
+GENERATOR := $(BIN)/server-load
+
+$(GENERATOR): $(call objects,tests/bench/server_*.c) $(COMMON)
+	@mkdir -p $(@D)
+	@echo "link $@"
+	@$(LINK) $^ $(LIBRARIES) -o $@
+
+test-programs: programs $(GENERATOR) $(UNIT_TESTS) $(if $(CUDA_HEADER),$(STANDIN))
 
 # PYTEST_ARGS picks tests, as in: make test PYTEST_ARGS='-k quorum'
 RUN_PYTHON = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON)
@@ -168,6 +176,22 @@ test:
 	@packaging/setup test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e $(SIDE_BY_SIDE) $(PYTEST_ARGS)
+
+.PHONY: bench-server bench-files bench-connections fault-run
+RUN_BENCH = LULL_BUILD=$(BUILD) $(RUN_PYTHON) tests/bench/$(1).py $(BENCH_ARGS)
+
+bench-server: all
+	@$(MAKE) --no-print-directory -s -j$(JOBS) $(GENERATOR)
+	@$(call RUN_BENCH,server)
+
+bench-connections: all
+	@$(call RUN_BENCH,connections)
+
+# These two use what the tests use, such as the object store.
+bench-files fault-run:
+	@packaging/setup test
+	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
+	@$(call RUN_BENCH,$(if $(filter fault-run,$@),fault_run,files))
 
 dist: all
 	@$(MAKE) --no-print-directory -j$(JOBS) apps $(if $(CUDA_HEADER),$(CHECKS))
