@@ -1,7 +1,8 @@
 #include "tests/bench/server_wire.h"
 
-#include <gnutls/gnutls.h>
 #include <stdlib.h>
+
+#include "tests/bench/server_ticket.h"
 
 /* Longer than the server parks an agent. */
 #define GIVE_UP_SECONDS 120L
@@ -14,8 +15,10 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
     /* The session is there to ask only while the transfer is. */
     if (wire->reply.size == 0 &&
         curl_easy_getinfo(wire->curl, CURLINFO_TLS_SSL_PTR, &tls) == CURLE_OK &&
-        tls->backend == CURLSSLBACKEND_GNUTLS && tls->internals)
+        tls->backend == CURLSSLBACKEND_GNUTLS && tls->internals) {
         wire->is_resumed = gnutls_session_is_resumed(tls->internals);
+        ticket_keep(tls->internals);
+    }
     text_add(&wire->reply, bytes, size * count);
     return size * count;
 }
@@ -26,6 +29,8 @@ void wire_open(struct wire *wire, const char *server_url, const char *certificat
     CURL *curl = curl_easy_init();
 
     *wire = (struct wire){.curl = curl, .server_url = server_url};
+    if (mode == WIRE_RESUMED)
+        ticket_enable();
     curl_easy_setopt(curl, CURLOPT_PRIVATE, owner);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
@@ -34,7 +39,7 @@ void wire_open(struct wire *wire, const char *server_url, const char *certificat
     curl_easy_setopt(curl, CURLOPT_CAINFO, certificate_path);
     curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, (long)(mode != WIRE_KEPT));
-    curl_easy_setopt(curl, CURLOPT_SSL_SESSIONID_CACHE, (long)(mode == WIRE_RESUMED));
+    curl_easy_setopt(curl, CURLOPT_SSL_SESSIONID_CACHE, 0L);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, wire);
 }

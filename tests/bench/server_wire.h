@@ -7,7 +7,7 @@
 
 enum wire_mode {
     WIRE_KEPT,    /* connections are kept alive */
-    WIRE_RESUMED, /* a connection for each request, which offers the ticket from the last */
+    WIRE_RESUMED, /* a connection for each request, which offers a ticket */
     WIRE_FRESH,   /* a connection and a full handshake for each request */
 };
 
