@@ -6,6 +6,7 @@ checking every result. The limits on one address's connections and on one host's
 
 import argparse
 import resource
+import statistics
 import sys
 import tempfile
 import time
@@ -43,9 +44,9 @@ class Bench:
     def scaled(self, count, least=1):
         return max(round(count * self.options.scale), least)
 
-    def queued(self, count=QUEUED):
+    def queued(self):
         """Never so few that the warm-up would use them up."""
-        return self.scaled(count, least=min(count, 16 * 16 * self.options.hosts))
+        return self.scaled(QUEUED, least=max(QUEUED // 5, 8 * 16 * self.options.hosts))
 
     @contextmanager
     def site(self, registered=REGISTERED, **settings):
@@ -77,14 +78,14 @@ def warm_up(generator, hosts, tasks):
 def measure_window(bench, site, name, generator, tasks):
     """It ends early if the batch would run out."""
     hosts, seen = bench.options.hosts, Counter()
-    last_report = QUORUM * (site.periods["batch"] - 2 * hosts * tasks)
     with bench.profile(site, name):
         before = site.gauges(generator)
         generator.tally()
+        spare = QUORUM * (site.periods["batch"] - 2 * hosts * tasks) - before.reports
         for tally in generator.tallies("the window to end"):
             seen.update(vars(tally))
             is_over = time.monotonic() - before.seconds >= bench.options.seconds
-            if generator.accepted >= last_report or (is_over and seen["syncs"] >= 2 * hosts):
+            if seen["accepted"] >= spare or (is_over and seen["syncs"] >= 2 * hosts):
                 break
         after = site.gauges(generator)
     spent = {key: value - getattr(before, key) for key, value in vars(after).items()}
@@ -92,71 +93,95 @@ def measure_window(bench, site, name, generator, tasks):
     return SimpleNamespace(**seen, **spent)
 
 
-def measure_rate(bench, site, name, tasks=16, connection="kept"):
-    """Works on the batch called "batch". Returns the reports per second of the server's CPU."""
-    options, prefix = bench.options, f"{name}_" if name else ""
+def measure(bench, site, name, tasks=16, connection="kept"):
+    """One window of work on the batch called "batch"."""
+    options = bench.options
     flags = {"tasks": tasks, "connection": connection, "in_flight": options.in_flight}
     with site.generator(options.hosts, **flags) as generator:
         warm_up(generator, options.hosts, tasks)
-        window = measure_window(bench, site, name or "default", generator, tasks)
-    rate = window.reports / window.server_seconds
-    show(f"{prefix}reports_per_cpu_second", rate, "reports/s")
+        window = measure_window(bench, site, name, generator, tasks)
+    window.rate = window.reports / window.server_seconds
+    return window
+
+
+def show_window(prefix, window):
+    show(f"{prefix}reports_per_cpu_second", window.rate, "reports/s")
     show(f"{prefix}reports_per_second", window.reports / window.seconds, "reports/s")
     show(f"{prefix}tasks_per_sync", window.tasks / window.syncs, "tasks")
     show(f"{prefix}window", window.seconds, "s")
     show(f"{prefix}server_cpu", window.server_seconds / window.seconds, "cores")
     show(f"{prefix}generator_cpu", window.generator_seconds / window.seconds, "cores")
     show(f"{prefix}handshakes_per_sync", window.handshakes / window.syncs, "handshakes")
-    if connection != "kept":
-        show(f"{prefix}resumed_share", 100 * window.resumptions / window.handshakes, "%")
     show(f"{prefix}retries", window.refusals + window.breaks, "requests")
-    show(f"{prefix}peak_memory", site.peak_megabytes(), "MB")
-    show(f"{prefix}results_checked", site.check(), "units")
-    return rate
 
 
-def rate_case(name, tasks, connection):
+def rate_case(prefix, tasks, connection):
     def case(bench):
         with bench.site() as site:
             site.submit("batch", bench.queued())
-            measure_rate(bench, site, name, tasks, connection)
+            window = measure(bench, site, prefix.rstrip("_") or "kept", tasks, connection)
+            show_window(prefix, window)
+            if connection != "kept":
+                show(f"{prefix}resumed_share", 100 * window.resumptions / window.handshakes, "%")
+            show(f"{prefix}peak_memory", site.peak_megabytes(), "MB")
+            show(f"{prefix}results_checked", site.check(), "units")
 
     return case
 
 
-def measure_large(bench, name, units, registered=REGISTERED, ahead=0, mebibytes=(1,)):
-    with bench.site(registered) as site:
+def measure_from_start(bench, site, name):
+    start_up = site.restart()
+    window = measure(bench, site, name)
+    window.start_up, window.peak_megabytes = start_up, site.peak_megabytes()
+    return window
+
+
+def show_side(name, queued, registered, windows, checked):
+    show(f"{name}_queued", queued, "units")
+    show(f"{name}_registered", registered, "hosts")
+    show_window(f"{name}_", sorted(windows, key=lambda one: one.rate)[(len(windows) - 1) // 2])
+    show(f"{name}_start_up", max(window.start_up for window in windows), "s")
+    show(f"{name}_peak_memory", max(window.peak_megabytes for window in windows), "MB")
+    show(f"{name}_results_checked", checked, "units")
+
+
+def compare(bench, name, units, registered=REGISTERED, ahead=0, mebibytes=(1,)):
+    """A large project takes turns with new small ones, so that both meet the same noise."""
+    baselines, windows, checked = [], [], 0
+    with bench.site(registered) as large:
         if ahead:
-            site.submit("ahead", ahead, [TOO_MANY_MEBIBYTES])
-        site.submit("batch", units, mebibytes)
-        show(f"{name}_queued", ahead + units * len(mebibytes), "units")
-        show(f"{name}_registered", site.registered, "hosts")
-        show(f"{name}_start_up", site.restart(), "s")
-        return measure_rate(bench, site, name)
+            large.submit("ahead", ahead, [TOO_MANY_MEBIBYTES])
+        large.submit("batch", units, mebibytes)
+        for _ in range(bench.options.rounds):
+            with bench.site() as small:
+                small.submit("batch", bench.queued())
+                baselines.append(measure_from_start(bench, small, f"{name}_baseline"))
+                windows.append(measure_from_start(bench, large, name))
+                checked += small.check()
+        show_side(f"{name}_baseline", bench.queued(), small.registered, baselines, checked)
+        show_side(name, ahead + units * len(mebibytes), large.registered, windows, large.check())
+    falls = [100 * (1 - one.rate / baseline.rate) for baseline, one in zip(baselines, windows)]
+    show(f"{name}_fall", statistics.median(falls), "%")
+    show(f"{name}_fall_least", min(falls), "%")
+    show(f"{name}_fall_greatest", max(falls), "%")
 
 
-def show_fall(name, baseline, rate):
-    show(f"{name}_fall", 100 * (1 - rate / baseline), "%")
+def for_all_rounds(bench, units):
+    return max(bench.scaled(units), bench.options.rounds * bench.queued())
 
 
 def queue(bench):
-    baseline = measure_large(bench, "queue_baseline", bench.queued())
-    show_fall("queue", baseline, measure_large(bench, "queue", bench.queued(10 * MILLION)))
+    compare(bench, "queue", for_all_rounds(bench, 10 * MILLION))
 
 
 def hosts(bench):
-    baseline = measure_large(bench, "hosts_baseline", bench.queued())
-    rate = measure_large(bench, "hosts", bench.queued(), bench.scaled(MILLION))
-    show_fall("hosts", baseline, rate)
+    compare(bench, "hosts", for_all_rounds(bench, QUEUED), bench.scaled(MILLION, REGISTERED))
 
 
 def blocked(bench):
-    units = bench.queued(MILLION)
-    baseline = measure_large(bench, "blocked_baseline", units)
-    rate = measure_large(bench, "blocked_batch", units, ahead=units)
-    show_fall("blocked_batch", baseline, rate)
-    rate = measure_large(bench, "blocked_units", units, mebibytes=[TOO_MANY_MEBIBYTES, 1])
-    show_fall("blocked_units", baseline, rate)
+    units = for_all_rounds(bench, MILLION)
+    compare(bench, "blocked_batch", units, ahead=units)
+    compare(bench, "blocked_units", units, mebibytes=[TOO_MANY_MEBIBYTES, 1])
 
 
 def show_latency(name, tally):
@@ -169,11 +194,11 @@ def show_latency(name, tally):
 
 
 def submit(bench):
-    units, paced = bench.scaled(MILLION), min(PACED_HOSTS, bench.options.hosts)
+    units, paced = bench.scaled(MILLION, bench.queued()), min(PACED_HOSTS, bench.options.hosts)
     pause_ms = PACED_PAUSE_MS * paced // PACED_HOSTS
     with bench.site() as site:
         show("submit_units", units, "units")
-        show("submit_baseline_time", site.submit("batch", max(units, bench.queued())), "s")
+        show("submit_baseline_time", site.submit("batch", units), "s")
         with site.generator(paced, tasks=16, pause_ms=pause_ms) as generator:
             warm_up(generator, paced, 16)
             time.sleep(bench.options.seconds)
@@ -242,11 +267,11 @@ def wake(bench):
 
 RATES = {
     "kept": rate_case("", 16, "kept"),
-    "resumed": rate_case("resumed", 16, "resumed"),
-    "fresh": rate_case("fresh", 16, "fresh"),
-    "single": rate_case("single", 1, "kept"),
-    "single-resumed": rate_case("single_resumed", 1, "resumed"),
-    "single-fresh": rate_case("single_fresh", 1, "fresh"),
+    "resumed": rate_case("resumed_", 16, "resumed"),
+    "fresh": rate_case("fresh_", 16, "fresh"),
+    "single": rate_case("single_", 1, "kept"),
+    "single-resumed": rate_case("single_resumed_", 1, "resumed"),
+    "single-fresh": rate_case("single_fresh_", 1, "fresh"),
 }
 LARGE = {
     "queue": queue,
@@ -277,6 +302,7 @@ def parse_options():
     add("cases", nargs="*", default=["rates"], metavar="CASE", help=", ".join(names))
     add("--scale", type=positive(float), default=1, help="multiplies units and registered hosts")
     add("--seconds", type=positive(float), default=3, help="of each measured window")
+    add("--rounds", type=positive(int), default=3, help="of each comparison")
     add("--hosts", type=positive(int), default=250, help="that ask for work")
     add("--in-flight", type=positive(int), default=250, help="syncs at once, at most")
     add("--parked", type=positive(int), default=2000, help="hosts, for wake")
