@@ -29,15 +29,19 @@ static void print_flags(FILE *out, const struct flag *flags)
 static void print_help(FILE *out, const struct program *program, const struct command *command)
 {
     if (command) {
-        fprintf(out, "Usage: %s %s %s%s[OPTION]...\n%s.\n\n", program->name, command->name,
-                command->operands, command->operands[0] ? " " : "", command->help);
+        const int summary_size = (int)strcspn(command->help, "\n");
+
+        fprintf(out, "Usage: %s %s %s%s[OPTION]...\n%.*s.%s\n\n", program->name, command->name,
+                command->operands, command->operands[0] ? " " : "", summary_size, command->help,
+                command->help + summary_size);
         print_flags(out, command->flags);
         print_flags(out, program->flags);
         return;
     }
     fprintf(out, "Usage: %s COMMAND ...\n%s\n\n", program->name, program->help);
     for (size_t i = 0; i < program->command_count; i++)
-        fprintf(out, "  %-10s %s\n", program->commands[i].name, program->commands[i].help);
+        fprintf(out, "  %-10s %.*s\n", program->commands[i].name,
+                (int)strcspn(program->commands[i].help, "\n"), program->commands[i].help);
     fprintf(out, "\n\"%s COMMAND --help\" shows a command's options.\n", program->name);
 }
 

@@ -30,7 +30,7 @@ struct command {
     const char *name;
     const char *operands; /* as the help shows them */
     int least_operands, most_operands;
-    const char *help;
+    const char *help;         /* its first line goes in the list of commands */
     const struct flag *flags; /* ended by an empty one; may be NULL */
     bool (*run)(const struct arguments *arguments, struct error *err);
 };

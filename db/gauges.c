@@ -13,7 +13,7 @@ bool db_gauges_get(struct db *db, struct gauges *gauges, struct error *err)
         " (SELECT count(*) FROM comparison INDEXED BY comparison_pending WHERE difference IS NULL),"
         " count(*), sum(unit_count - valid_count - failed_count)"
         " FROM batch INDEXED BY batch_by_state"
-        " WHERE state IN ('trial', 'running', 'paused', 'held')",
+        " WHERE state IN ('running', 'paused', 'held')",
         NULL);
 
     if (rows_next(&rows)) {

@@ -45,11 +45,10 @@ static void give_verdict(struct health *health, const char *problem, int64_t unt
     }
 }
 
-/* Every transaction also saves the project's clock, so even this one reaches the disk. */
-static bool change_nothing(struct schedule *schedule, void *context, struct error *err)
+static bool save_clock(struct schedule *schedule, void *unused, struct error *err)
 {
-    (void)schedule, (void)context, (void)err;
-    return true;
+    (void)unused;
+    return schedule_save(schedule, err);
 }
 
 static void on_tried(struct change *trial)
@@ -96,7 +95,7 @@ bool health_answer(struct health *health, struct request *request, struct error 
     if (must_try) {
         health->is_trying = true;
         health->tried_ms = now_ms;
-        health->trial = (struct change){change_nothing, on_tried, .context = health};
+        health->trial = (struct change){save_clock, on_tried, .context = health};
     }
     pthread_mutex_unlock(&health->lock);
     if (must_try)

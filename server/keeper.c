@@ -2,11 +2,14 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "server/metrics.h"
 
 void keeper_spread_news(void *context, const struct news *news)
 {
     struct server *server = context;
 
+    metrics_add(METRIC_UNITS_VALID, news->valid_count);
+    metrics_add(METRIC_UNITS_FAILED, news->failed_count);
     if (news->offer_count || news->cancelled_count)
         waiters_announce(server->waiters, news);
     if (news->has_comparisons)

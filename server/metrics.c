@@ -30,6 +30,17 @@ static const struct {
     [METRIC_CERTIFICATES_REFUSED] = {"lull_certificate_reloads_total{outcome=\"refused\"}", NULL},
     [METRIC_CERTIFICATE_EXPIRY] = {"lull_certificate_expiry_timestamp_seconds",
                                    "When the certificate in use expires; 0 without TLS."},
+    [METRIC_SYNCS] = {"lull_syncs_total", "Syncs that were committed."},
+    [METRIC_TASKS_LEASED] = {"lull_tasks_sent_total", "Tasks in the replies to syncs."},
+    [METRIC_REPORTS_ACCEPTED] = {"lull_reports_total{answer=\"accepted\"}", "Reports, by answer."},
+    [METRIC_REPORTS_OTHER] = {"lull_reports_total{answer=\"other\"}", NULL},
+    [METRIC_UNITS_VALID] = {"lull_units_decided_total{state=\"valid\"}",
+                            "Units that were decided."},
+    [METRIC_UNITS_FAILED] = {"lull_units_decided_total{state=\"failed\"}", NULL},
+    [METRIC_COMMITS] = {"lull_transactions_total{outcome=\"committed\"}",
+                        "The writer's transactions."},
+    [METRIC_COMMITS_FAILED] = {"lull_transactions_total{outcome=\"failed\"}", NULL},
+    [METRIC_CHANGES_WAITING] = {"lull_changes_waiting", "Changes that wait for the writer."},
 };
 
 static void print_heading(struct text *text, const char *series, const char *help)

@@ -40,12 +40,14 @@ static void start_threads(struct server *server, struct schedule *schedule, int6
     pthread_key_create(&server->readers, close_reader);
     server->waiters = waiters_new(schedule->last_stamp, most_waiting);
     server->health = health_new();
-    /* The comparer needs the writer, whose news needs the comparer: so it idles until nudged. */
+    server->survey = survey_new(server->policy.independence);
+    /* These need the writer, whose news needs them: so they idle until nudged. */
     server->comparer =
         chore_start(comparer_work, server, RETRY_COMPARISONS_MS, RETRY_COMPARISONS_MS);
+    server->keeper = chore_start(keeper_work, server, RETRY_COMPARISONS_MS, KEEP_EVERY_MS);
     server->writer = writer_start(schedule, keeper_spread_news, server);
     chore_nudge(server->comparer);
-    server->keeper = chore_start(keeper_work, server, 0, KEEP_EVERY_MS);
+    chore_nudge(server->keeper);
     server->sweeper = chore_start(sweeper_work, server, 0, sweeper_interval_ms(&server->config));
 }
 
@@ -59,6 +61,7 @@ static void stop_threads(struct server *server)
     for (size_t i = 0; i < COUNT_OF(chores); i++)
         free(chores[i]);
     waiters_free(server->waiters);
+    survey_free(server->survey);
     free(server->health);
 }
 
@@ -111,8 +114,9 @@ static bool open_project(struct server *server, struct schedule *schedule, struc
     const struct config *config = &server->config;
     struct project_row project;
 
-    server->policy = (struct policy){config->independence, 1000 * config->lease_seconds,
-                                     1000 * config->deadline_seconds};
+    server->policy =
+        (struct policy){config->independence, 1000 * config->lease_seconds,
+                        1000 * config->deadline_seconds, 1000 * config->straggler_seconds};
     server->catalog = catalog_new();
     *schedule = (struct schedule){
         .catalog = server->catalog, .policy = server->policy, .wall_ms = clock_wall_ms()};

@@ -7,6 +7,7 @@
 #include "server/chore.h"
 #include "server/config.h"
 #include "server/schedule/waiters.h"
+#include "server/survey.h"
 #include "server/writer.h"
 
 struct server {
@@ -19,6 +20,7 @@ struct server {
     struct writer *writer;
     struct waiters *waiters;
     struct health *health;
+    struct survey *survey;
     struct chore *comparer, *keeper, *sweeper;
     pthread_key_t readers;
     atomic_bool is_stopping;

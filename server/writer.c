@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/thread.h"
+#include "server/metrics.h"
 
 #define MOST_WAITING 4096
 /* A transaction takes no more changes after this long, so that its first is not kept waiting. */
@@ -39,7 +40,7 @@ static struct change *take(struct writer *writer, bool waits)
     if (change) {
         writer->first = change->next;
         writer->last = writer->first ? writer->last : &writer->first;
-        writer->waiting--;
+        metrics_set(METRIC_CHANGES_WAITING, --writer->waiting);
         change->next = NULL;
     }
     pthread_mutex_unlock(&writer->lock);
@@ -93,6 +94,7 @@ static void *write_changes(void *context)
     for (struct change *change, *next; (change = take(writer, true));) {
         const bool committed = commit_group(writer, change, &err);
 
+        metrics_add(committed ? METRIC_COMMITS : METRIC_COMMITS_FAILED, 1);
         if (!committed) {
             db_rollback(writer->schedule->db);
             schedule_forget(writer->schedule);
@@ -146,7 +148,7 @@ void writer_submit(struct writer *writer, struct change *change)
     if (has_room) {
         *writer->last = change;
         writer->last = &change->next;
-        writer->waiting++;
+        metrics_set(METRIC_CHANGES_WAITING, ++writer->waiting);
         pthread_cond_signal(&writer->arrived);
     }
     pthread_mutex_unlock(&writer->lock);

@@ -54,7 +54,7 @@ bool store_has_room(int64_t half_bytes)
     return promised_bytes + 2 * half_bytes <= most_bytes;
 }
 
-bool store_open(struct store *store, int64_t half_bytes, struct error *err)
+bool store_create(struct store *store, int64_t half_bytes, struct error *err)
 {
     *store = (struct store){-1, 0};
     if (!store_has_room(half_bytes))
@@ -100,7 +100,7 @@ void store_drop_copy(const struct store *copy)
     close_soon(copy->fd);
 }
 
-void store_close(struct store *store)
+void store_destroy(struct store *store)
 {
     promised_bytes -= 2 * store->half_bytes;
     if (store->half_bytes)

@@ -6,8 +6,8 @@
 /* All stores together may take half of the memory that the machine, or our cgroup, has. */
 bool store_has_room(int64_t half_bytes);
 /* It takes no memory until a runner saves there. */
-bool store_open(struct store *store, int64_t half_bytes, struct error *err);
-void store_close(struct store *store);
+bool store_create(struct store *store, int64_t half_bytes, struct error *err);
+void store_destroy(struct store *store);
 /* The same memory, for a thread that may outlast the first holder. Release it with store_drop_copy.
  */
 struct store store_copy(const struct store *store);

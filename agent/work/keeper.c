@@ -100,7 +100,7 @@ static bool shelve_one(struct agent *agent)
         /* The owner gets back the memory of a parked task that is safe on disk. */
         if (!task->is_taken && progress->shelved_bytes &&
             progress->shelved_saved_ms == progress->saved_ms)
-            store_close(&progress->store);
+            store_destroy(&progress->store);
     }
     return false;
 }

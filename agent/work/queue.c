@@ -134,8 +134,8 @@ static bool give_store(struct shift *shift, struct task *task, struct error *err
 
     if (progress->store.half_bytes == half_bytes)
         return true;
-    store_close(&progress->store);
-    if (!store_open(&store, half_bytes, err)) {
+    store_destroy(&progress->store);
+    if (!store_create(&store, half_bytes, err)) {
         if (is_shelved)
             return error_recode(err, ERR_SYSTEM) || error_prefix(err, "cannot take up checkpoints");
         error_record_prefix(err, "a task is running without checkpoints");
@@ -148,7 +148,7 @@ static bool give_store(struct shift *shift, struct task *task, struct error *err
         !is_shelved || shelf_read(task->project->folder.text, task->report.task, &store, err);
     agent_lock(agent);
     if (!ok && err->code == ERR_SYSTEM) {
-        store_close(&store);
+        store_destroy(&store);
         return error_prefix(err, "its checkpoint");
     }
     if (!ok) {
@@ -212,7 +212,7 @@ static void finish(struct shift *shift, const struct report *report)
     shift->backoff = (struct backoff){0};
     shift->cannot_write = false;
     take_off(shift, task);
-    store_close(&task->progress.store);
+    store_destroy(&task->progress.store);
     task->report = *report;
     station_forgive(shift->station, &task->bundle_id);
     task_pass_on(task, STAGE_UNSAVED);

@@ -176,7 +176,7 @@ void task_drop_checkpoints(struct task *task)
     if (task->progress.shelved_bytes)
         shelf_remove(task->project->folder.text, task->report.task);
     task_set_shelved(task, 0, 0);
-    store_close(&task->progress.store);
+    store_destroy(&task->progress.store);
     task->progress = (struct progress){.beginnings = task->progress.beginnings + 1};
 }
 
@@ -216,7 +216,7 @@ void task_free(struct task *task)
     unlist(task);
     agent->claimed_bytes -= task->claimed_bytes + task->progress.shelved_bytes;
     agent_notify(agent);
-    store_close(&task->progress.store);
+    store_destroy(&task->progress.store);
     release_bundle(task->project, task->bundle);
     outbox_forget(task->saved);
     json_decref(task->values);

@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "server/api/api.h"
+#include "server/metrics.h"
 
 /* Under the minute after which proxies commonly give up. */
 #define WAIT_USUAL_SECONDS 50
@@ -45,13 +46,28 @@ static void on_committed(struct change *change)
     request_resume(sync->request);
 }
 
+static void count_sync(const struct sync_reply *reply)
+{
+    int accepted = 0;
+
+    for (int i = 0; i < reply->answer_count; i++)
+        accepted += reply->answers[i].answer == ANSWER_ACCEPTED;
+    metrics_add(METRIC_SYNCS, 1);
+    metrics_add(METRIC_TASKS_LEASED, reply->lease_count);
+    metrics_add(METRIC_REPORTS_ACCEPTED, accepted);
+    metrics_add(METRIC_REPORTS_OTHER, reply->answer_count - accepted);
+}
+
 static bool answer_sync(struct request *request, struct error *err)
 {
     const struct sync *sync = request->state;
 
-    if (!sync->change.ok)
+    if (!sync->change.ok) {
         *err = sync->change.err;
-    return sync->change.ok && reply_json(request, 200, sync_reply_to_json(&sync->reply));
+        return false;
+    }
+    count_sync(&sync->reply);
+    return reply_json(request, 200, sync_reply_to_json(&sync->reply));
 }
 
 bool api_sync(struct request *request, struct error *err)

@@ -26,11 +26,14 @@ request_handler api_publish, api_app, api_bundle_part;
 request_handler api_submission_begin, api_submission_add, api_submission_open;
 /* batches.c */
 request_handler api_batches, api_batch;
+/* control.c */
+request_handler api_batch_pause, api_batch_resume, api_batch_cancel, api_batch_retry,
+    api_batch_delete, api_batch_priority;
 /* results.c */
 request_handler api_results, api_feed, api_result_file;
 
 /* The batch that the first part of the path names. */
 bool api_find_batch(struct request *request, struct db **db, struct batch_row *batch,
                     const struct manifest **manifest, struct error *err);
-bool api_describe_batch(struct server *server, struct db *db, const struct batch_row *batch,
-                        json_t **json, struct error *err);
+/* Describes a batch, with the members of `extra` too, which it takes over and which may be NULL. */
+bool api_reply_batch(struct request *request, int64_t batch_id, json_t *extra, struct error *err);

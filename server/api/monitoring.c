@@ -65,6 +65,8 @@ bool api_metrics(struct request *request, struct error *err)
         return false;
     metrics_print(&text);
     print_project(&text, &gauges);
+    metrics_print_one(&text, "lull_agents_waiting", "Agents that are parked until there is news.",
+                      (double)waiters_count(request->server->waiters));
     print_process(&text, request->server->folder);
     reply_bytes(request, "text/plain; version=0.0.4; charset=utf-8", text.bytes, text.size);
     text_free(&text);

@@ -95,6 +95,9 @@ static bool parse_and_handle(struct request *request, struct error *err)
 {
     if (!check_running(request->transport, err))
         return false;
+    /* So that an action with nothing to say needs only curl -X POST. */
+    if (text_equal(request->route->method, "POST") && !request->body.size)
+        text_add_string(&request->body, "{}");
     if (text_equal(request->route->method, "POST") &&
         !json_parse(request->body.bytes, request->body.size, &request->json, err))
         return error_prefix(err, "the request's body");

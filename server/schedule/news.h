@@ -16,6 +16,7 @@ struct news {
     int offer_count;
     int64_t *cancelled_hosts;
     int cancelled_count;
+    int valid_count, failed_count; /* units that it decided */
     bool has_comparisons, has_job;
 };
 

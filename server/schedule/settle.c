@@ -129,6 +129,8 @@ static void count_outcome(struct schedule *schedule, struct batch *batch, bool i
     row->valid_count += is_valid;
     row->failed_count += !is_valid;
     row->last_seq++;
+    schedule->news.valid_count += is_valid;
+    schedule->news.failed_count += !is_valid;
     trial_review(schedule, batch);
     if (row->valid_count + row->failed_count < row->unit_count)
         return;

@@ -117,9 +117,9 @@ static void begin(void)
     json_t *json = support_json(app_text);
 
     app_free(&manifest.app);
-    store_close(store);
+    store_destroy(store);
     if (!app_read(json, &manifest.app, &err) || !unit_parse(&manifest.app, "{}", &unit, &err) ||
-        !store_open(store, checkpoint_half_bytes(&manifest, &unit, 0), &err))
+        !store_create(store, checkpoint_half_bytes(&manifest, &unit, 0), &err))
         fail_msg("%s", err.message);
     json_decref(json);
     folder_remove("checkpoints");
@@ -336,8 +336,8 @@ static bool reads_back(void)
 {
     const int64_t half_bytes = store->half_bytes;
 
-    store_close(store);
-    assert_true(store_open(store, half_bytes, &err));
+    store_destroy(store);
+    assert_true(store_create(store, half_bytes, &err));
     const bool ok = shelf_read(".", 7, store, &err);
     assert_int_equal(store_latest(store, &(int){0}).sequence > 0, ok);
     return ok;
@@ -426,7 +426,7 @@ static void a_store_takes_no_more_than_the_machine_can_spare(void **state)
     struct store huge;
 
     (void)state;
-    assert_false(store_open(&huge, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 3, &err));
+    assert_false(store_create(&huge, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 3, &err));
     assert_int_equal(err.code, ERR_TOO_LARGE);
     assert_int_equal(store_latest(&huge, &(int){0}).sequence, 0);
 }
