@@ -134,7 +134,7 @@ static bool fill_partial(struct download *download, struct error *err)
         json_decref(referral);
     }
     text_free(&refusal);
-    return ok || (http_is_busy(download->http) && error_recode(err, ERR_NETWORK));
+    return ok;
 }
 
 static bool download_to(struct download *download, const struct file_ref *expected,

@@ -9,8 +9,7 @@
 #define PARTIAL_SUFFIX ".part"
 
 /* The target appears only once it has the expected size and hash; otherwise ERR_UNTRUSTED says how
- * it differs, calling it `name`. A server that is busy, or whose store is down, gives ERR_NETWORK
- * too. */
+ * it differs, calling it `name`. */
 bool transfer_download(struct http *http, const char *api_path, const char *name,
                        const struct file_ref *expected, const char *target, struct error *err);
 /* Succeeds once the server holds the whole file. */
