@@ -128,10 +128,31 @@ bool reply_range(struct request *request, int64_t size_bytes, reply_part_maker *
     return true;
 }
 
+struct extent {
+    int fd;
+    int64_t offset;
+};
+
+static ssize_t read_extent(void *context, uint64_t position, char *bytes, size_t room)
+{
+    const struct extent *extent = context;
+    const ssize_t size = pread(extent->fd, bytes, room, extent->offset + (int64_t)position);
+
+    return size > 0 ? size : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void free_extent(void *context)
+{
+    close(((struct extent *)context)->fd);
+    free(context);
+}
+
+/* Given the descriptor, libmicrohttpd would send TLS records of 4 KiB, at twice the cost. */
 static struct MHD_Response *make_file_part(void *fd, int64_t first, int64_t size_bytes)
 {
-    return MHD_create_response_from_fd_at_offset64((uint64_t)size_bytes, *(int *)fd,
-                                                   (uint64_t)first);
+    return MHD_create_response_from_callback(
+        (uint64_t)size_bytes, STREAM_BLOCK_BYTES, read_extent,
+        memory_copy(&(struct extent){*(int *)fd, first}, sizeof(struct extent)), free_extent);
 }
 
 bool reply_file(struct request *request, const char *path, struct error *err)
