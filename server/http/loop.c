@@ -169,7 +169,12 @@ static ssize_t pull(void *context, void *bytes, size_t size)
     struct peer *peer = context;
     const ssize_t got = recv(peer->arrival.socket, bytes, size, 0);
 
-    if (got >= 0 || errno != EAGAIN || peer->has_shaken_hands || peer->awaits_handshake)
+    /* GnuTLS takes an end within a record for a pause, and no further event would come. */
+    if (got == 0) {
+        errno = ECONNRESET;
+        return -1;
+    }
+    if (got > 0 || errno != EAGAIN || peer->has_shaken_hands || peer->awaits_handshake)
         return got;
     if (!watch(peer->loop, peer->arrival.socket, peer))
         return -1;
