@@ -44,9 +44,9 @@ class Bench:
     def scaled(self, count, least=1):
         return max(round(count * self.options.scale), least)
 
-    def queued(self):
+    def queued(self, count=QUEUED):
         """Never so few that the warm-up would use them up."""
-        return self.scaled(QUEUED, least=max(QUEUED // 5, 8 * 16 * self.options.hosts))
+        return self.scaled(count, least=max(count // 5, 8 * 16 * self.options.hosts))
 
     @contextmanager
     def site(self, registered=REGISTERED, **settings):
@@ -117,8 +117,10 @@ def show_window(prefix, window):
 
 def rate_case(prefix, tasks, connection):
     def case(bench):
+        # Slower cases need fewer units, and submitting them is part of the run's minute.
+        units = QUEUED // (1 if tasks > 1 and connection == "kept" else 2)
         with bench.site() as site:
-            site.submit("batch", bench.queued())
+            site.submit("batch", bench.queued(units))
             window = measure(bench, site, prefix.rstrip("_") or "kept", tasks, connection)
             show_window(prefix, window)
             if connection != "kept":
@@ -301,10 +303,10 @@ def parse_options():
     add, names = parser.add_argument, [*CASES, *GROUPS]
     add("cases", nargs="*", default=["rates"], metavar="CASE", help=", ".join(names))
     add("--scale", type=positive(float), default=1, help="multiplies units and registered hosts")
-    add("--seconds", type=positive(float), default=3, help="of each measured window")
+    add("--seconds", type=positive(float), default=2, help="of each measured window")
     add("--rounds", type=positive(int), default=3, help="of each comparison")
-    add("--hosts", type=positive(int), default=250, help="that ask for work")
-    add("--in-flight", type=positive(int), default=250, help="syncs at once, at most")
+    add("--hosts", type=positive(int), default=200, help="that ask for work")
+    add("--in-flight", type=positive(int), default=200, help="syncs at once, at most")
     add("--parked", type=positive(int), default=2000, help="hosts, for wake")
     add("--wake-units", type=positive(int), default=8, help="in the batch that wakes them")
     add("--dir", type=Path, default=BUILD, help="where the projects go: use a real disk")

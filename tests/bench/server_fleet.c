@@ -11,6 +11,8 @@
 #define EMPTY_HANDED_PAUSE_MS 50
 #define BREAK_PAUSE_MS 200
 #define MOST_TRIES 30
+/* Otherwise the hosts fall into step, and the server gets its work in waves. */
+#define MOST_SENT_TOGETHER 16
 #define NEVER INT64_MAX
 
 /* A wire, and the host whose turn it is. */
@@ -30,7 +32,7 @@ struct fleet {
     struct seat *seats;
     struct host **queue; /* a ring of the hosts that have no seat */
     int64_t queue_first, queue_count;
-    int64_t seated_count;
+    int64_t seated_count, next_seat;
     bool is_ending;
     struct tally tally;
 };
@@ -179,10 +181,13 @@ static bool hear_all(struct fleet *fleet, struct error *err)
 static int64_t send_due(struct fleet *fleet)
 {
     const int64_t now_ms = clock_monotonic_ms();
+    const int64_t seat_count = fleet->options->wire_count;
     int64_t next_ms = now_ms + 1000;
 
-    for (struct seat *seat = fleet->seats; seat < fleet->seats + fleet->options->wire_count;
-         seat++) {
+    for (int64_t looked = 0, sent = 0; looked < seat_count; looked++) {
+        if (sent == MOST_SENT_TOGETHER)
+            return now_ms;
+        struct seat *seat = &fleet->seats[fleet->next_seat++ % seat_count];
         if (seat->host && seat->is_wait && fleet->is_ending) {
             curl_multi_remove_handle(fleet->multi, seat->wire.curl);
             seat_next_host(fleet, seat, 0);
@@ -192,6 +197,7 @@ static int64_t send_due(struct fleet *fleet)
                 seat->first_sent_ns = clock_monotonic_ns();
             seat->send_at_ms = NEVER;
             wire_send(&seat->wire, fleet->multi);
+            sent++;
         }
         next_ms = LESSER(next_ms, seat->send_at_ms);
     }
