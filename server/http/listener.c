@@ -44,20 +44,26 @@ static bool bind_to(const char *host, const char *port, int *fd)
     return ok;
 }
 
-bool listener_open(const char *address, int *fd, struct error *err)
+bool listener_parse(const char *address, struct word *host, int64_t *port, struct error *err)
 {
     const char *colon = strrchr(address, ':');
     const int brackets = address[0] == '[';
-    int64_t port;
 
-    *fd = -1;
     if (!colon || colon - address <= 2L * brackets)
         return error_set(err, ERR_INVALID,
                          "listen is \"%.60s\", but must be ADDRESS:PORT, such as *:8443", address);
-    if (!value_parse_between("the port to listen on", colon + 1, 0, 65535, &port, err))
+    *host = word_printf("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
+    return value_parse_between("the port to listen on", colon + 1, 0, 65535, port, err);
+}
+
+bool listener_open(const char *address, int *fd, struct error *err)
+{
+    struct word host;
+    int64_t port;
+
+    *fd = -1;
+    if (!listener_parse(address, &host, &port, err))
         return false;
-    const struct word host =
-        word_printf("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
     const struct word service = word_printf("%d", (int)port);
     if (text_equal(host.text, "*")
             ? bind_to("::", service.text, fd) || bind_to("0.0.0.0", service.text, fd)
@@ -77,8 +83,8 @@ int listener_port(int fd)
 
 int64_t listener_raise_limit(void)
 {
-    /* A connection may have a file open as well. */
-    return GREATER((process_raise_file_limit(MOST_OPEN_FILES) - SPARE_FILES) / 2, 16);
+    /* The rest are for the files that connections have open. */
+    return GREATER((process_raise_file_limit(MOST_OPEN_FILES) - SPARE_FILES) * 3 / 4, 16);
 }
 
 static atomic_int lingering;
@@ -141,21 +147,4 @@ enum reach listener_reach_of(const char *host)
                             (four[0] == 192 && four[1] == 168) ||
                             (four[0] == 100 && four[1] >> 6 == 1);
     return is_private ? REACH_PRIVATE : REACH_PUBLIC;
-}
-
-struct word listener_network_of(const struct sockaddr *address)
-{
-    const unsigned char *bytes =
-        (const unsigned char *)&((const struct sockaddr_in *)address)->sin_addr;
-
-    if (address->sa_family == AF_INET6) {
-        const struct in6_addr *six = &((const struct sockaddr_in6 *)address)->sin6_addr;
-
-        bytes = six->s6_addr;
-        if (!IN6_IS_ADDR_V4MAPPED(six))
-            return word_printf("%02x%02x:%02x%02x:%02x%02x::/48", bytes[0], bytes[1], bytes[2],
-                               bytes[3], bytes[4], bytes[5]);
-        bytes += 12;
-    }
-    return word_printf("%d.%d.%d.0/24", bytes[0], bytes[1], bytes[2]);
 }
