@@ -39,6 +39,7 @@ def test_the_benchmark_prints_figures_and_checks_results(tmp_path, monkeypatch):
     assert figures["single_handshakes_per_sync"] < 1
     assert figures["single_fresh_handshakes_per_sync"] >= 1
     assert figures["single_fresh_resumed_share"] == 0
+    assert figures["single_resumed_resumed_share"] > 50
     assert figures["wake_woken"] >= figures["wake_needed"] == 4
     assert figures["wake_results_checked"] == 2
     assert not list(tmp_path.iterdir())
