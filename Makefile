@@ -189,6 +189,7 @@ bench-connections: all
 
 # These two use what the tests use, such as the object store.
 bench-files fault-run:
+	@packaging/setup store
 	@packaging/setup test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@$(call RUN_BENCH,$(if $(filter fault-run,$@),fault_run,files))
