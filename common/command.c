@@ -1,5 +1,6 @@
 #include "common/command.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -100,7 +101,7 @@ static bool parse(struct parser *parser, int argc, char **argv, struct error *er
     for (char **word = argv + 1; *word; word++) {
         if (!parser->command && text_equal(*word, "help"))
             parser->wants_help = true;
-        else if (flags_ended || **word != '-') {
+        else if (flags_ended || **word != '-' || isdigit((unsigned char)(*word)[1])) {
             if (!parse_operand(parser, *word, err))
                 return false;
         } else if (text_equal(*word, "--"))

@@ -10,6 +10,8 @@
 
 #define ROUTE_MAX_PARTS 4
 #define ROUTE_PART_BYTES 80
+/* The body limit of a POST that has nothing to say, so that curl -X POST will do. */
+#define ROUTE_OPTIONAL_BODY 1000
 
 struct peer;
 struct request;

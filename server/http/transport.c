@@ -95,10 +95,8 @@ static bool parse_and_handle(struct request *request, struct error *err)
 {
     if (!check_running(request->transport, err))
         return false;
-    /* So that an action with nothing to say needs only curl -X POST. */
-    if (text_equal(request->route->method, "POST") && !request->body.size)
-        text_add_string(&request->body, "{}");
     if (text_equal(request->route->method, "POST") &&
+        (request->body.size || request->route->most_body_bytes != ROUTE_OPTIONAL_BODY) &&
         !json_parse(request->body.bytes, request->body.size, &request->json, err))
         return error_prefix(err, "the request's body");
     drop_body(request);
