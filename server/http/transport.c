@@ -84,7 +84,8 @@ static bool keep_body(struct request *request, const char *bytes, size_t size, s
 {
     if (request->received_bytes > SMALL_BODY_BYTES) {
         request->booked_bytes += (int64_t)size;
-        if ((request->transport->booked_bytes += (int64_t)size) > MOST_BOOKED_BYTES)
+        request->transport->booked_bytes += (int64_t)size;
+        if (request->transport->booked_bytes > MOST_BOOKED_BYTES)
             return error_set(err, ERR_BUSY, "the server is taking in too many large requests");
     }
     text_add(&request->body, bytes, size);

@@ -369,18 +369,14 @@ def test_stopping_answers_everyone_and_keeps_what_was_taken(project, stop):
 
 
 class Doorman(BaseHTTPRequestHandler):
-    """Passes requests on to a project, but refuses the first of each kind."""
+    """Passes requests on to a project, unless `judge` gives a status to refuse one with."""
 
     def handle_any(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        kind = next((kind for kind in self.server.times if kind in self.path), None)
-        if kind:
-            self.server.times[kind].append(time.monotonic())
-        if kind and len(self.server.times[kind]) == 1:
-            status, content = (429 if "sync" in kind else 503), b'{"detail": "later"}'
-        else:
-            path = self.path.removeprefix("/api/v1")
-            self.server.paths.append(path)
+        path = self.path.removeprefix("/api/v1")
+        self.server.seen.append((path, time.monotonic()))
+        status, content = self.server.judge(path), b'{"detail": "later"}'
+        if not status:
             reply = self.server.project.call(self.command, path, body, None, dict(self.headers))
             status, content = reply.status, reply.body
         self.send_response(status)
@@ -400,21 +396,52 @@ class Doorman(BaseHTTPRequestHandler):
         return
 
 
-def test_an_agent_obeys_retry_after_and_loses_nothing(project, bundles):
-    expected = submit_copy(project, bundles)
+@pytest.fixture
+def door(project):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(project.folder / "tls.crt", project.folder / "tls.key")
     with ThreadingHTTPServer(("127.0.0.1", 0), Doorman) as door:
         door.socket = tls.wrap_socket(door.socket, server_side=True)
-        door.project, door.paths = project, []
-        door.times = {kind: [] for kind in ("/agent/sync", "/agent/wait", "/files/", "/outputs/")}
+        door.project, door.seen, door.judge = project, [], lambda path: None
+        door.times = lambda kind: [at for path, at in door.seen if kind in path]
         threading.Thread(target=door.serve_forever, args=(0.05,), daemon=True).start()
-        link = project.join_link.replace(f":{project.port}/", f":{door.server_port}/")
-        agent = project.add_agent(link)
-        assert project.results()[0]["files"]["now"]["sha256"] == expected
-        wait_for(lambda: any("&seconds=240" in path for path in door.paths), "a long wait")
-        assert not agent.stop()
-        door.shutdown()
+        try:
+            link = project.join_link.replace(f":{project.port}/", f":{door.server_port}/")
+            door.agent = project.add_agent(link, start=False)
+            yield door
+            assert not door.agent.stop()
+        finally:
+            door.shutdown()
+
+
+def test_an_agent_obeys_retry_after_and_loses_nothing(project, bundles, door):
+    statuses = {"/agent/sync": 429, "/agent/wait": 503, "/files/": 503, "/outputs/": 429}
+
+    def refuse_the_first_of_each_kind(path):
+        kind = next((kind for kind in statuses if kind in path), None)
+        return kind and len(door.times(kind)) == 1 and statuses[kind]
+
+    expected = submit_copy(project, bundles)
+    door.judge = refuse_the_first_of_each_kind
+    door.agent.start()
+    assert project.results()[0]["files"]["now"]["sha256"] == expected
+    wait_for(lambda: len(door.times("&seconds=240")) > 1, "a second long wait")
     assert project.task_states() == ["agreed"]
-    for kind, times in door.times.items():
-        assert times[1] - times[0] > 0.99, kind
+    for kind in statuses:
+        assert door.times(kind)[1] - door.times(kind)[0] > 0.99, kind
+
+
+def test_an_agent_outlasts_long_overload_and_shortens_waits_that_are_cut(project, bundles, door):
+    def judge(path):
+        if "&seconds=240" in path:
+            time.sleep(1.2)
+            return 504
+        return "/files/" in path and 503
+
+    submit_copy(project, bundles)
+    door.judge = judge
+    hurry(door.agent, 50)
+    door.agent.start()
+    wait_for(lambda: len(door.times("/files/")) >= 10, "many refused downloads")
+    wait_for(lambda: door.times("&seconds=50"), "a shorter wait")
+    assert project.task_states() == ["leased"]
