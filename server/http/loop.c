@@ -97,18 +97,30 @@ static void start_timing(struct peer *peer)
     peer->older->newer = ring->older = peer;
 }
 
+/* Without TLS, a daemon stops reading after a short read, and so misses an end that came with those
+ * bytes. A cut upload would keep its file locked. Shutting the socket makes a new event. */
+static void notice_end(const struct peer *peer)
+{
+    char byte;
+
+    if (!peer->loop->options.tls && recv(peer->arrival.socket, &byte, 1, MSG_PEEK) == 0)
+        shutdown(peer->arrival.socket, SHUT_RD);
+}
+
 struct peer *peer_begin_request(struct MHD_Connection *connection)
 {
     struct peer *peer =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 
     peer->loop->request_count++;
+    notice_end(peer);
     start_timing(peer);
     return peer;
 }
 
 void peer_note_body(struct peer *peer, size_t size)
 {
+    notice_end(peer);
     if ((peer->step_bytes += size) >= BODY_STEP_BYTES)
         start_timing(peer);
 }
@@ -169,7 +181,12 @@ static ssize_t pull(void *context, void *bytes, size_t size)
     struct peer *peer = context;
     const ssize_t got = recv(peer->arrival.socket, bytes, size, 0);
 
-    if (got >= 0 || errno != EAGAIN || peer->has_shaken_hands || peer->awaits_handshake)
+    /* GnuTLS takes an end in the middle of a record for "try again", and no event would follow. */
+    if (got == 0) {
+        errno = ECONNRESET;
+        return -1;
+    }
+    if (got > 0 || errno != EAGAIN || peer->has_shaken_hands || peer->awaits_handshake)
         return got;
     if (!watch(peer->loop, peer->arrival.socket, peer))
         return -1;

@@ -10,6 +10,7 @@ import resource
 import select
 import shutil
 import signal
+import socket
 import sqlite3
 import ssl
 import subprocess
@@ -309,6 +310,24 @@ def test_stalled_connections_are_closed_and_a_parked_one_is_not(project):
         wait_for(drip, "the stalled connections to be closed", seconds=15)
         assert metrics(project)["lull_connections_overdue_total"] >= 2
         assert read_reply(parked) == (200, {"sync": False})
+
+
+@pytest.mark.parametrize("secure", [True, False])
+@pytest.mark.parametrize("sent", [b"", b"\x17\x03\x03\x01\x00half a record"], ids=["head", "body"])
+def test_an_upload_that_is_cut_ends_at_once(make_project, secure, sent):
+    project = make_project(tls="yes" if secure else "no", proxies="127.0.0.9")
+    upload = request_bytes("PUT", f"/uploads/{sha256(b'')}", project.token, "x" * 998)[:-1000]
+    with Crowd(project) as crowd:
+        assert ask(cut := crowd.dial(secure=secure))[0] == 200
+        # So that the last bytes and the end of the connection are one event.
+        project.server.process.send_signal(signal.SIGSTOP)
+        cut.sendall(upload)
+        os.write(cut.fileno(), sent)
+        cut.shutdown(socket.SHUT_WR)
+        project.server.process.send_signal(signal.SIGCONT)
+        cut.settimeout(15)
+        while cut.recv(4096):
+            continue
 
 
 def test_idle_connections_make_room_when_the_server_is_full(project):
