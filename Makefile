@@ -25,6 +25,7 @@ CUDA_SOURCES := agent/runner/cuda.c agent/runner/cuda_driver.c agent/runner/cuda
 LEFT_OUT := $(if $(CUDA_HEADER),agent/runner/cuda_absent.c,$(CUDA_SOURCES))
 
 PACKAGES := jansson libsodium gnutls libcurl inih sqlite3 libmicrohttpd libseccomp libsystemd
+PACKAGES += expat
 # Only lull-idle calls these, so --as-needed keeps them out of the other programs.
 PACKAGES += xcb xcb-randr xcb-sync wayland-client
 # Evaluated on first use, which is after any missing packages have been installed.
@@ -157,7 +158,15 @@ $(STANDIN): tests/standin/state.c common/clock.c $(wildcard tests/standin/*.h) $
 	@$(CC) $(COMPILE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -shared -fPIC -pthread \
 		-Wl,-Bsymbolic,-z,now,-z,nodelete $(LDFLAGS) $(filter %.c,$^) -ldl -o $@
 
-test-programs: programs $(UNIT_TESTS) $(if $(CUDA_HEADER),$(STANDIN))
+# The load generator that tests/bench/server.py drives.
+GENERATOR := $(BIN)/server-load
+
+$(GENERATOR): $(call objects,tests/bench/server_*.c) $(COMMON)
+	@mkdir -p $(@D)
+	@echo "link $@"
+	@$(LINK) $^ $(LIBRARIES) -o $@
+
+test-programs: programs $(GENERATOR) $(UNIT_TESTS) $(if $(CUDA_HEADER),$(STANDIN))
 
 # PYTEST_ARGS picks tests, as in: make test PYTEST_ARGS='-k quorum'
 RUN_PYTHON = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON)
@@ -168,6 +177,23 @@ test:
 	@packaging/setup test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e $(SIDE_BY_SIDE) $(PYTEST_ARGS)
+
+.PHONY: bench-server bench-files bench-connections fault-run
+RUN_BENCH = LULL_BUILD=$(BUILD) $(RUN_PYTHON) tests/bench/$(1).py $(BENCH_ARGS)
+
+bench-server: all
+	@$(MAKE) --no-print-directory -s -j$(JOBS) $(GENERATOR)
+	@$(call RUN_BENCH,server)
+
+bench-connections: all
+	@$(call RUN_BENCH,connections)
+
+# These two use what the tests use, such as the object store.
+bench-files fault-run:
+	@packaging/setup store
+	@packaging/setup test
+	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
+	@$(call RUN_BENCH,$(if $(filter fault-run,$@),fault_run,files))
 
 dist: all
 	@$(MAKE) --no-print-directory -j$(JOBS) apps $(if $(CUDA_HEADER),$(CHECKS))

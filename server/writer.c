@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/thread.h"
+#include "server/metrics.h"
 
 #define MOST_WAITING 4096
 /* A transaction takes no more changes after this long, so that its first is not kept waiting. */
@@ -39,7 +40,7 @@ static struct change *take(struct writer *writer, bool waits)
     if (change) {
         writer->first = change->next;
         writer->last = writer->first ? writer->last : &writer->first;
-        writer->waiting--;
+        metrics_set(METRIC_CHANGES_WAITING, --writer->waiting);
         change->next = NULL;
     }
     pthread_mutex_unlock(&writer->lock);
@@ -51,13 +52,14 @@ static bool apply(struct schedule *schedule, struct change *change, struct error
 {
     if (!db_mark(schedule->db, err))
         return false;
-    change->ok = change->apply(schedule, change->context, &change->err);
-    change->news = schedule->news;
-    schedule->news = (struct news){0};
-    if (change->ok)
+    change->ok = change->apply(schedule, change->context, &change->err) &&
+                 schedule_end_change(schedule, &change->err);
+    if (change->ok) {
+        change->news = schedule->news;
+        schedule->news = (struct news){0};
         return db_keep_since_mark(schedule->db, err);
-    if (change->err.code == ERR_STORE)
-        schedule_forget(schedule);
+    }
+    schedule_undo_change(schedule);
     if (db_undo_to_mark(schedule->db, err))
         return true;
     *err = change->err;
@@ -67,6 +69,7 @@ static bool apply(struct schedule *schedule, struct change *change, struct error
 static bool commit_group(struct writer *writer, struct change *change, struct error *err)
 {
     struct schedule *schedule = writer->schedule;
+    const int64_t changed_before = db_rows_changed(schedule->db);
 
     schedule->now_clock = writer_now_clock(writer);
     schedule->wall_ms = clock_wall_ms();
@@ -78,7 +81,9 @@ static bool commit_group(struct writer *writer, struct change *change, struct er
         if (writer_now_clock(writer) - schedule->now_clock < GROUP_LONGEST_MS)
             change->next = take(writer, false);
     }
-    return schedule_save(schedule, err) && db_commit(schedule->db, err);
+    /* An idle server leaves its disk alone. */
+    return (db_rows_changed(schedule->db) == changed_before || schedule_save(schedule, err)) &&
+           db_commit(schedule->db, err);
 }
 
 static void *write_changes(void *context)
@@ -89,6 +94,7 @@ static void *write_changes(void *context)
     for (struct change *change, *next; (change = take(writer, true));) {
         const bool committed = commit_group(writer, change, &err);
 
+        metrics_add(committed ? METRIC_COMMITS : METRIC_COMMITS_FAILED, 1);
         if (!committed) {
             db_rollback(writer->schedule->db);
             schedule_forget(writer->schedule);
@@ -101,7 +107,7 @@ static void *write_changes(void *context)
             }
             if (change->ok)
                 writer->listener(writer->context, &change->news);
-            free(change->news.cancelled_hosts);
+            news_free(&change->news);
             change->done(change);
         }
     }
@@ -142,7 +148,7 @@ void writer_submit(struct writer *writer, struct change *change)
     if (has_room) {
         *writer->last = change;
         writer->last = &change->next;
-        writer->waiting++;
+        metrics_set(METRIC_CHANGES_WAITING, ++writer->waiting);
         pthread_cond_signal(&writer->arrived);
     }
     pthread_mutex_unlock(&writer->lock);

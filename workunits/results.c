@@ -6,7 +6,6 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/transfer.h"
 #include "workunits/commands.h"
 #include "workunits/progress.h"
 #include "workunits/session.h"
@@ -60,7 +59,9 @@ static bool await_batch(struct fetch *fetch, json_t **batch, struct error *err)
     const int64_t began_ms = clock_monotonic_ms();
     struct progress bar = {0};
 
-    while (text_equal(json_string_at(*batch, "state"), "running")) {
+    /* A batch that is held has met trouble, which a script should hear of. */
+    while (text_equal(json_string_at(*batch, "state"), "running") ||
+           text_equal(json_string_at(*batch, "state"), "paused")) {
         int failures = 0;
 
         show_progress(&bar, *batch);
@@ -132,10 +133,10 @@ static bool save_file(struct fetch *fetch, int64_t unit, const char *name, const
     if (hash_open_checked(target.text, name, &ref, &fd, err))
         return close(fd) == 0;
     return folder_make(folder.text, 0777, err) &&
-           transfer_download(
+           session_download(
                fetch->file_http,
                path_printf("/batches/%s/units/%" PRId64 "/files/%s", fetch->batch, unit, name).text,
-               target.text, &ref, target.text, err);
+               &ref, target.text, err);
 }
 
 static bool save_files(struct fetch *fetch, const json_t *row, struct error *err)
@@ -160,19 +161,24 @@ static bool show_failure(struct fetch *fetch, const json_t *row, struct error *e
 
 static bool check_complete(struct fetch *fetch, const json_t *batch, struct error *err)
 {
+    const char *state = json_string_at(batch, "state");
     const struct tally units = tally_of(batch);
 
     fflush(stdout);
     fetch->take_row = show_failure;
     if (units.failed &&
-        !stream(fetch, word_printf("feed?event=failed&limit=%d", FAILURES_SHOWN).text, split_rows,
-                fetch, err))
+        !stream(fetch, word_printf("feed?event=failed&current=true&limit=%d", FAILURES_SHOWN).text,
+                split_rows, fetch, err))
         return false;
     if (units.valid == units.total)
         return true;
     error_record(err, ERR_BUSY, "%s is incomplete: %" PRId64 " of %s valid, %" PRId64 " failed",
                  fetch->batch, units.valid, word_count(units.total, "unit").text, units.failed);
-    if (units.valid + units.failed < units.total)
+    if (text_equal(state, "held"))
+        error_append(err, "; %s", json_string_at(json_object_get(batch, "waiting"), "detail"));
+    else if (text_equal(state, "cancelled"))
+        error_append(err, "; it was cancelled");
+    else if (units.valid + units.failed < units.total)
         error_append(err, "; --wait waits for the rest");
     return false;
 }
@@ -204,7 +210,7 @@ static bool run(const struct arguments *arguments, struct error *err)
                      &(bool){isatty(STDOUT_FILENO)}, err);
 
     if (ok && fetch.out) {
-        fetch.file_http = http_open(&fetch.session.link);
+        fetch.file_http = session_connect(&fetch.session);
         ok = folder_make(fetch.out, 0777, err) &&
              stream(&fetch, "results?format=ndjson", split_rows, &fetch, err);
         http_close(fetch.file_http);

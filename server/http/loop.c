@@ -181,7 +181,7 @@ static ssize_t pull(void *context, void *bytes, size_t size)
     struct peer *peer = context;
     const ssize_t got = recv(peer->arrival.socket, bytes, size, 0);
 
-    /* GnuTLS takes an end in the middle of a record for "try again", and no event would follow. */
+    /* GnuTLS takes an end within a record for a pause, and no further event would come. */
     if (got == 0) {
         errno = ECONNRESET;
         return -1;
