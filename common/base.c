@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/arena.h"
+
 static void *or_abort(void *memory)
 {
     if (!memory) {
@@ -15,17 +17,12 @@ static void *or_abort(void *memory)
     return memory;
 }
 
-static void *allocate_for_json(size_t size)
-{
-    return or_abort(malloc(size));
-}
-
 void base_start(void)
 {
     /* Both become ordinary errors of the call that caused them. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    json_set_alloc_funcs(allocate_for_json, free);
+    arena_start_json();
     /* Seeding opens /dev/urandom, which a confined runner can no longer do. */
     json_object_seed(0);
 }

@@ -38,6 +38,16 @@ bool json_parse(const char *bytes, size_t size, json_t **object, struct error *e
     return check_parsed(object, &problem, err);
 }
 
+bool json_parse_into(struct arena *arena, const char *bytes, size_t size, json_t **object,
+                     struct error *err)
+{
+    struct arena *before = arena_use_for_json(arena);
+    const bool ok = json_parse(bytes, size, object, err);
+
+    arena_use_for_json(before);
+    return ok;
+}
+
 /* Jansson stops at integers past 2^63, which people write for a u64: make that one a string. */
 static bool quote_long_integer(struct text *content, const json_error_t *problem)
 {
@@ -132,7 +142,9 @@ static void add_members(struct text *text, json_t *json)
 /* Jansson would print 0.1 as 0.10000000000000001, so it is given everything but the reals. */
 void json_add_text(struct text *text, const json_t *json)
 {
-    if (json_is_real(json)) {
+    if (json_is_integer(json)) {
+        text_add_integer(text, json_integer_value(json));
+    } else if (json_is_real(json)) {
         const struct word word = value_show(value_real(json_real_value(json)));
 
         text_printf(text, "%s%s", word.text, strpbrk(word.text, ".e") ? "" : ".0");

@@ -5,11 +5,15 @@
 #include <jansson.h>
 #include <sys/types.h>
 
+#include "common/arena.h"
 #include "common/hash.h"
 #include "common/value.h"
 
 /* Parses an object. A repeated key is an error. */
 bool json_parse(const char *bytes, size_t size, json_t **object, struct error *err);
+/* The same, into an arena: see arena_use_for_json. */
+bool json_parse_into(struct arena *arena, const char *bytes, size_t size, json_t **object,
+                     struct error *err);
 /* The same for a file, as a person may have saved it. */
 bool json_read_file(const char *path, int64_t limit_bytes, json_t **object, struct error *err);
 bool json_write_file(const char *path, const json_t *json, mode_t mode, struct error *err);

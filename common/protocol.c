@@ -198,17 +198,6 @@ bool sync_request_holds(const struct sync_request *request, int64_t task)
            bsearch(&task, request->held, (size_t)request->held_count, sizeof task, order_ids);
 }
 
-static json_t *lease_to_json(const struct lease *lease)
-{
-    json_t *json =
-        json_pack("{sI ss ss sI so sI}", "task", (json_int_t)lease->task, "device", lease->device,
-                  "batch", lease->batch, "unit", (json_int_t)lease->unit_number, "bundle",
-                  json_from_hash(&lease->bundle), "estimate_ms", (json_int_t)lease->estimate_ms);
-
-    json_object_update(json, lease->values);
-    return json;
-}
-
 static bool read_lease(const json_t *json, struct arena *arena, void *item, struct error *err)
 {
     struct lease *lease = item;
@@ -235,24 +224,78 @@ static bool read_answer(const json_t *json, struct arena *arena, void *item, str
     return json_get_integer(json, "task", 1, ID_MAX, &answer->task, err);
 }
 
-json_t *sync_reply_to_json(const struct sync_reply *reply)
+static void add_integer(struct text *text, const char *before, int64_t integer)
 {
-    json_t *answers = json_array(), *leases = json_array();
+    text_add_string(text, before);
+    text_add_integer(text, integer);
+}
 
-    for (int i = 0; i < reply->answer_count; i++) {
-        const struct report_answer *answer = &reply->answers[i];
+static void add_string(struct text *text, const char *before, const char *string)
+{
+    json_t *json = json_printable(string);
 
-        json_array_append_new(answers,
-                              json_pack("{sI ss so*}", "task", (json_int_t)answer->task, "answer",
-                                        answer_names[answer->answer], "detail",
-                                        answer->detail ? json_printable(answer->detail) : NULL));
+    text_add_string(text, before);
+    json_add_text(text, json);
+    json_decref(json);
+}
+
+static bool share_a_heading(const struct lease *a, const struct lease *b)
+{
+    return text_equal(a->device, b->device) && text_equal(a->batch, b->batch) &&
+           hash_equal(&a->bundle, &b->bundle);
+}
+
+static void add_leases(struct text *text, const struct lease *leases, int count)
+{
+    struct text heading = {0};
+
+    for (int i = 0; i < count; i++) {
+        if (i == 0 || !share_a_heading(&leases[i], &leases[i - 1])) {
+            text_clear(&heading);
+            add_string(&heading, ",\"device\":", leases[i].device);
+            add_string(&heading, ",\"batch\":", leases[i].batch);
+            add_string(&heading, ",\"bundle\":", hash_format(&leases[i].bundle).text);
+        }
+        add_integer(text, i ? ",{\"task\":" : "{\"task\":", leases[i].task);
+        text_add(text, heading.bytes, heading.size);
+        add_integer(text, ",\"unit\":", leases[i].unit_number);
+        add_integer(text, ",\"estimate_ms\":", leases[i].estimate_ms);
+        /* The spec's members, and its closing brace. */
+        text_add_string(text, ",");
+        text_add_string(text, leases[i].spec + 1);
     }
-    for (int i = 0; i < reply->lease_count; i++)
-        json_array_append_new(leases, lease_to_json(&reply->leases[i]));
-    return json_pack("{sI sI sI sb so so so}", "last_number", (json_int_t)reply->last_number,
-                     "generation", (json_int_t)reply->generation, "renew_ms",
-                     (json_int_t)reply->renew_ms, "more", reply->more, "answers", answers, "tasks",
-                     leases, "cancelled", ids_to_json(reply->cancelled, reply->cancelled_count));
+    text_free(&heading);
+}
+
+static void add_answers(struct text *text, const struct report_answer *answers, int count)
+{
+    for (int i = 0; i < count; i++) {
+        add_integer(text, i ? ",{\"task\":" : "{\"task\":", answers[i].task);
+        text_add_string(text, ",\"answer\":\"");
+        text_add_string(text, answer_names[answers[i].answer]);
+        text_add_string(text, "\"");
+        if (answers[i].detail)
+            add_string(text, ",\"detail\":", answers[i].detail);
+        text_add_string(text, "}");
+    }
+}
+
+/* Stored specs go in as they are: parsing each only to print it again costs a tenth of the server's
+ * time. Jansson still prints every string that came from outside. */
+void sync_reply_add_text(struct text *text, const struct sync_reply *reply)
+{
+    add_integer(text, "{\"last_number\":", reply->last_number);
+    add_integer(text, ",\"generation\":", reply->generation);
+    add_integer(text, ",\"renew_ms\":", reply->renew_ms);
+    text_add_string(text, reply->more ? ",\"more\":true" : ",\"more\":false");
+    text_add_string(text, ",\"answers\":[");
+    add_answers(text, reply->answers, reply->answer_count);
+    text_add_string(text, "],\"tasks\":[");
+    add_leases(text, reply->leases, reply->lease_count);
+    text_add_string(text, "],\"cancelled\":[");
+    for (int i = 0; i < reply->cancelled_count; i++)
+        add_integer(text, i ? "," : "", reply->cancelled[i]);
+    text_add_string(text, "]}\n");
 }
 
 bool sync_reply_from_json(const json_t *json, struct sync_reply *reply, struct error *err)
@@ -275,5 +318,4 @@ bool sync_reply_from_json(const json_t *json, struct sync_reply *reply, struct e
 void sync_reply_free(struct sync_reply *reply)
 {
     arena_free(&reply->arena);
-    json_decref(reply->documents);
 }

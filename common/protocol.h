@@ -81,7 +81,8 @@ struct lease {
     const char *batch;
     int64_t unit_number;
     struct hash bundle;
-    json_t *values;      /* see unit_read */
+    json_t *values;      /* once read: see unit_read */
+    const char *spec;    /* to be sent: the same, as unit_add_text gives it */
     int64_t estimate_ms; /* 0 if unknown */
 };
 
@@ -97,7 +98,6 @@ struct sync_reply {
     int64_t *cancelled;
     int cancelled_count;
     struct arena arena; /* owns the lists */
-    json_t *documents;  /* owns the leases' values, in a reply that is being made */
 };
 
 /* How many rows a piece may have. Each input costs the server about as much as three units. */
@@ -110,6 +110,6 @@ bool report_from_json(const json_t *json, struct report *report, struct error *e
 json_t *sync_request_to_json(const struct sync_request *request);
 bool sync_request_from_json(const json_t *json, struct sync_request *request, struct error *err);
 bool sync_request_holds(const struct sync_request *request, int64_t task);
-json_t *sync_reply_to_json(const struct sync_reply *reply);
+void sync_reply_add_text(struct text *text, const struct sync_reply *reply);
 bool sync_reply_from_json(const json_t *json, struct sync_reply *reply, struct error *err);
 void sync_reply_free(struct sync_reply *reply);

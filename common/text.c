@@ -30,6 +30,19 @@ void text_add_string(struct text *text, const char *string)
     text_add(text, string, strlen(string));
 }
 
+void text_add_integer(struct text *text, int64_t integer)
+{
+    char digits[20], *first = digits + sizeof digits;
+    uint64_t rest = integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
+
+    do
+        *--first = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (integer < 0)
+        *--first = '-';
+    text_add(text, first, (size_t)(digits + sizeof digits - first));
+}
+
 void text_printf(struct text *text, const char *format, ...)
 {
     va_list arguments;

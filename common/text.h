@@ -11,6 +11,7 @@ struct text {
 
 void text_add(struct text *text, const void *bytes, size_t size);
 void text_add_string(struct text *text, const char *string);
+void text_add_integer(struct text *text, int64_t integer);
 void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 /* Adds an item to a list that is separated by commas. */
 void text_add_item(struct text *text, const char *item);

@@ -213,10 +213,12 @@ bool unit_read_row(const struct app *app, const struct unit_columns *columns, co
 
 bool unit_parse(const struct app *app, const char *text, struct unit *unit, struct error *err)
 {
+    struct arena arena = {0};
     json_t *json;
-    const bool ok = json_parse(text, strlen(text), &json, err) && unit_read(app, json, unit, err);
+    const bool ok =
+        json_parse_into(&arena, text, strlen(text), &json, err) && unit_read(app, json, unit, err);
 
-    json_decref(json);
+    arena_free(&arena);
     return ok;
 }
 
@@ -245,12 +247,37 @@ json_t *unit_to_json(const struct app *app, const struct unit *unit)
     return json_pack("{so so*}", "params", params, "inputs", inputs);
 }
 
-void unit_add_text(struct text *text, const struct app *app, const struct unit *unit)
+/* Names are identifiers, and need no escaping. */
+static void add_key(struct text *text, const char *before, const char *name)
 {
-    json_t *json = unit_to_json(app, unit);
+    text_add_string(text, before);
+    text_add_string(text, name);
+    text_add_string(text, "\":");
+}
 
+static void add_and_release(struct text *text, json_t *json)
+{
     json_add_text(text, json);
     json_decref(json);
+}
+
+/* Building the object and printing that would triple the cost of a submission. */
+void unit_add_text(struct text *text, const struct app *app, const struct unit *unit)
+{
+    int input_count = 0;
+
+    text_add_string(text, "{\"params\":{");
+    for (int i = 0; i < app->param_count; i++) {
+        add_key(text, i ? ",\"" : "\"", app->params[i].name);
+        add_and_release(text, json_from_value(unit->params[i], app->params[i].type));
+    }
+    for (int i = 0; i < app->buffer_count; i++) {
+        if (app->buffers[i].role != ROLE_INPUT)
+            continue;
+        add_key(text, input_count++ ? ",\"" : "},\"inputs\":{\"", app->buffers[i].name);
+        add_and_release(text, json_from_file_ref(&unit->inputs[i]));
+    }
+    text_add_string(text, "}}");
 }
 
 struct hash unit_digest(const struct app *app, const struct hash *bundle, const struct unit *unit)

@@ -11,6 +11,7 @@ static const char writer_settings[] = "PRAGMA journal_mode = WAL;"
                                       "PRAGMA synchronous = FULL;"
                                       "PRAGMA foreign_keys = OFF;"
                                       "PRAGMA wal_autocheckpoint = 8000;"
+                                      "PRAGMA secure_delete = FAST;"
                                       "PRAGMA temp_store = MEMORY;"
                                       "PRAGMA cache_size = -65536;"
                                       "PRAGMA journal_size_limit = 67108864;";

@@ -11,14 +11,14 @@
 
 bool db_event_add(struct db *db, const struct event_row *event, struct error *err)
 {
-    return query_change_one(db,
-                            "INSERT INTO feed (batch_id, seq, stamp, event, unit_id, task_id, "
-                            "reason, at_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                            WITH(INT(UNIT_BATCH(event->unit_id)), INT(event->seq),
-                                 INT(event->stamp), TEXT(event->task_id ? "valid" : "failed"),
-                                 INT(event->unit_id), INT_OR_NULL(event->task_id),
-                                 TEXT(event->reason.bytes), INT(event->at_ms)),
-                            err);
+    return query_change_one(
+        db,
+        "INSERT OR FAIL INTO feed (batch_id, seq, stamp, event, unit_id, task_id, "
+        "reason, at_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        WITH(INT(UNIT_BATCH(event->unit_id)), INT(event->seq), INT(event->stamp),
+             TEXT(event->task_id ? "valid" : "failed"), INT(event->unit_id),
+             INT_OR_NULL(event->task_id), TEXT(event->reason.bytes), INT(event->at_ms)),
+        err);
 }
 
 static bool read_event(struct rows rows, struct event_row *event, struct error *err)

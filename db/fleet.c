@@ -93,7 +93,8 @@ bool db_host_synced(struct db *db, const struct host_row *host, const char *vers
 {
     return query_change_one(
         db,
-        "UPDATE host SET sync_number = ?2, network = ?3, bundle_formats = ?4, version = ?5, "
+        "UPDATE OR FAIL host SET sync_number = ?2, network = ?3, bundle_formats = ?4, version = "
+        "?5, "
         "seen_ms = ?6, lease_end_clock = ?7 WHERE id = ?1 AND sync_number <= ?2",
         WITH(INT(host->id), INT(host->sync_number), TEXT(host->origin.network),
              INT(host->bundle_formats), TEXT(version), INT(wall_ms), INT(lease_end_clock)),

@@ -1,6 +1,9 @@
 /* How the rest of db/ runs SQL. Values are always bound, never put into the text. A statement is
  * prepared once for each connection, and found again by the address of its text: so that must be
- * a literal. */
+ * a literal.
+ *
+ * The statements that every task runs say OR FAIL. Otherwise SQLite copies each page that they
+ * touch, to be able to undo one statement, though the writer undoes the whole change anyway. */
 #pragma once
 
 #include <sqlite3.h>

@@ -31,7 +31,8 @@ bool db_task_add(struct db *db, const struct task_row *task, const struct device
 {
     return query_change_one(
         db,
-        "INSERT INTO task (id, unit_id, host_id, device_id, account_id, network, sync_number, "
+        "INSERT OR FAIL INTO task (id, unit_id, host_id, device_id, account_id, network, "
+        "sync_number, "
         "leased_clock, deadline_clock, estimate_ms, model, arch, driver, leased_ms, state) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'leased')",
         WITH(INT(task->id), INT(task->unit_id), INT(task->host_id), INT(task->device_id),
@@ -128,7 +129,7 @@ bool db_task_move(struct db *db, const struct task_row *task, enum task_state st
 {
     return query_change_one(
         db,
-        "UPDATE task SET state = ?3, message = ?4, is_late = is_late AND ?3 != 'leased', "
+        "UPDATE OR FAIL task SET state = ?3, message = ?4, is_late = is_late AND ?3 != 'leased', "
         "ended_ms = CASE WHEN ?3 = 'leased' THEN NULL WHEN ?2 = 'reported' "
         "THEN ended_ms ELSE ?5 END "
         "WHERE id = ?1 AND state = ?2",
@@ -146,12 +147,13 @@ bool db_task_mark_late(struct db *db, int64_t id, struct error *err)
 bool db_task_report(struct db *db, const struct task_row *task, const struct text *outputs,
                     int64_t run_ms, int64_t wall_ms, struct error *err)
 {
-    return query_change_one(db,
-                            "UPDATE task SET state = 'reported', outputs = ?3, run_ms = ?4, "
-                            "ended_ms = ?5, message = NULL WHERE id = ?1 AND state = ?2",
-                            WITH(INT(task->id), TEXT(state_names[task->state]),
-                                 BLOB(outputs->bytes, outputs->size), INT(run_ms), INT(wall_ms)),
-                            err);
+    return query_change_one(
+        db,
+        "UPDATE OR FAIL task SET state = 'reported', outputs = ?3, run_ms = ?4, "
+        "ended_ms = ?5, message = NULL WHERE id = ?1 AND state = ?2",
+        WITH(INT(task->id), TEXT(state_names[task->state]), BLOB(outputs->bytes, outputs->size),
+             INT(run_ms), INT(wall_ms)),
+        err);
 }
 
 bool db_task_file_add(struct db *db, int64_t task_id, const char *name, const struct hash *sha256,

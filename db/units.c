@@ -11,7 +11,7 @@ bool db_unit_add(struct db *db, int64_t id, int64_t lane_id, int wanted, const c
 {
     return query_change_one(
         db,
-        "INSERT INTO unit (id, lane_id, state, wanted, position, spec) "
+        "INSERT OR FAIL INTO unit (id, lane_id, state, wanted, position, spec) "
         "VALUES (?, ?, 'open', ?, ?, ?)",
         WITH(INT(id), INT(lane_id), INT(wanted), INT(POSITION_FRESH + UNIT_NUMBER(id)), TEXT(spec)),
         err);
@@ -71,16 +71,17 @@ bool db_unit_queued_before(struct db *db, int64_t lane_id, int64_t position, str
 bool db_unit_queue(struct db *db, int64_t id, int wanted, int64_t position, struct error *err)
 {
     return query_change_one(
-        db, "UPDATE unit SET wanted = ?2, position = ?3 WHERE id = ?1 AND state = 'open'",
+        db, "UPDATE OR FAIL unit SET wanted = ?2, position = ?3 WHERE id = ?1 AND state = 'open'",
         WITH(INT(id), INT(wanted), INT(position)), err);
 }
 
 bool db_unit_close(struct db *db, int64_t id, enum unit_state state, int64_t seq, struct error *err)
 {
-    return query_change_one(db,
-                            "UPDATE unit SET state = ?2, seq = ?3, wanted = 0, position = NULL "
-                            "WHERE id = ?1 AND state = 'open'",
-                            WITH(INT(id), TEXT(state_names[state]), INT_OR_NULL(seq)), err);
+    return query_change_one(
+        db,
+        "UPDATE OR FAIL unit SET state = ?2, seq = ?3, wanted = 0, position = NULL "
+        "WHERE id = ?1 AND state = 'open'",
+        WITH(INT(id), TEXT(state_names[state]), INT_OR_NULL(seq)), err);
 }
 
 bool db_unit_reopen(struct db *db, int64_t id, struct error *err)

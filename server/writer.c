@@ -11,12 +11,15 @@
 #define MOST_WAITING 4096
 /* A transaction takes no more changes after this long, so that its first is not kept waiting. */
 #define GROUP_LONGEST_MS 50
+/* So that a damaged row fails one host's syncs, and not again and again those beside them. */
+#define WARY_MS 600000
 
 struct writer {
     struct schedule *schedule;
     news_listener *listener;
     void *context;
     int64_t clock_offset_ms;
+    int64_t wary_clock; /* until then, every change has a savepoint */
     pthread_t thread;
 
     pthread_mutex_t lock;
@@ -48,20 +51,26 @@ static struct change *take(struct writer *writer, bool waits)
 }
 
 /* Fails only if the whole transaction is lost. */
-static bool apply(struct schedule *schedule, struct change *change, struct error *err)
+static bool apply(struct writer *writer, struct change *change, struct error *err)
 {
-    if (!db_mark(schedule->db, err))
+    struct schedule *schedule = writer->schedule;
+    const bool has_mark = !change->is_refused_early || schedule->now_clock < writer->wary_clock;
+    const int64_t changed_before = db_rows_changed(schedule->db);
+
+    if (has_mark && !db_mark(schedule->db, err))
         return false;
     change->ok = change->apply(schedule, change->context, &change->err) &&
                  schedule_end_change(schedule, &change->err);
     if (change->ok) {
         change->news = schedule->news;
         schedule->news = (struct news){0};
-        return db_keep_since_mark(schedule->db, err);
+        return !has_mark || db_keep_since_mark(schedule->db, err);
     }
     schedule_undo_change(schedule);
-    if (db_undo_to_mark(schedule->db, err))
+    if (has_mark ? db_undo_to_mark(schedule->db, err)
+                 : change->err.code != ERR_STORE && db_rows_changed(schedule->db) == changed_before)
         return true;
+    writer->wary_clock = schedule->now_clock + WARY_MS;
     *err = change->err;
     return error_recode(err, ERR_STORE);
 }
@@ -76,7 +85,7 @@ static bool commit_group(struct writer *writer, struct change *change, struct er
     if (!db_begin(schedule->db, err))
         return false;
     for (; change; change = change->next) {
-        if (!apply(schedule, change, err))
+        if (!apply(writer, change, err))
             return false;
         if (writer_now_clock(writer) - schedule->now_clock < GROUP_LONGEST_MS)
             change->next = take(writer, false);

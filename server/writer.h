@@ -12,6 +12,9 @@ struct change {
     /* Called once, with `ok` and `err` set: on the writer's thread, in the order applied. */
     void (*done)(struct change *change);
     void *context;
+    /* Once it has changed a row, only the database can fail it. So it needs no savepoint, which
+     * would copy every page that it touches. */
+    bool is_refused_early;
     bool ok;
     struct error err;
     struct news news;

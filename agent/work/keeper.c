@@ -64,7 +64,8 @@ static void shelve(struct task *task, const struct checkpoint_mark *mark, int ha
     const int64_t parked_ms = task->progress.parked_ms;
     char batch[NAME_BYTES];
     const struct shelved shelved = {{task->report.task, NULL, batch, task->unit_number,
-                                     task->bundle_id, json_incref(task->values), task->estimate_ms},
+                                     task->bundle_id, json_incref(task->values),
+                                     .estimate_ms = task->estimate_ms},
                                     station->sample.device,
                                     *mark};
     const struct store store = store_copy(&task->progress.store);

@@ -61,13 +61,17 @@ static void count_sync(const struct sync_reply *reply)
 static bool answer_sync(struct request *request, struct error *err)
 {
     const struct sync *sync = request->state;
+    struct text text = {0};
 
     if (!sync->change.ok) {
         *err = sync->change.err;
         return false;
     }
     count_sync(&sync->reply);
-    return reply_json(request, 200, sync_reply_to_json(&sync->reply));
+    sync_reply_add_text(&text, &sync->reply);
+    reply_bytes(request, "application/json", text.bytes, text.size);
+    text_free(&text);
+    return true;
 }
 
 bool api_sync(struct request *request, struct error *err)
@@ -76,7 +80,8 @@ bool api_sync(struct request *request, struct error *err)
 
     sync->request = request;
     sync->network = request_network(request);
-    sync->change = (struct change){apply_sync, on_committed, .context = sync};
+    sync->change =
+        (struct change){apply_sync, on_committed, .context = sync, .is_refused_early = true};
     if (!sync_request_from_json(request->json, &sync->asked, err) ||
         !request_park(request, answer_sync, err))
         return false;

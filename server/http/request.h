@@ -43,7 +43,7 @@ struct request {
     char parts[ROUTE_MAX_PARTS][ROUTE_PART_BYTES]; /* what the route's * matched */
     bool has_caller;
     struct token_row caller;
-    json_t *json;           /* the body, for a POST */
+    json_t *json;           /* the body, for a POST: only to be read */
     int64_t declared_bytes; /* its Content-Length, or -1 */
     bool (*sink)(struct request *request, const char *bytes, size_t size, struct error *err);
     /* The handler's own, freed when the request ends, however it ends. */
@@ -57,6 +57,7 @@ struct request {
     struct address address; /* the caller's, which a proxy may have passed on */
     bool is_proxied;
     struct text body;
+    struct arena arena; /* holds `json` */
     int64_t received_bytes, discarded_bytes, booked_bytes;
     request_handler *continuation;
     bool is_parked, is_unread;

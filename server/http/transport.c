@@ -98,7 +98,8 @@ static bool parse_and_handle(struct request *request, struct error *err)
         return false;
     if (text_equal(request->route->method, "POST") &&
         (request->body.size || request->route->most_body_bytes != ROUTE_OPTIONAL_BODY) &&
-        !json_parse(request->body.bytes, request->body.size, &request->json, err))
+        !json_parse_into(&request->arena, request->body.bytes, request->body.size, &request->json,
+                         err))
         return error_prefix(err, "the request's body");
     drop_body(request);
     return request->route->handle(request, err);
@@ -327,7 +328,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
         request->free_state(request->state);
     if (request->response)
         MHD_destroy_response(request->response);
-    json_decref(request->json);
+    arena_free(&request->arena);
     drop_body(request);
     free(request);
     *place = NULL;

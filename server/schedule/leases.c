@@ -27,24 +27,22 @@ struct walk {
     bool has_passed_any;
 };
 
-bool visit_offer(struct visit *visit, const struct task_row *task, int place, struct error *err)
+void visit_offer(struct visit *visit, const struct task_row *task, int place)
 {
     const struct docket *docket = &visit->docket;
     struct sync_reply *reply = visit->reply;
-    json_t *values;
 
-    if (!json_parse(docket->unit.spec.bytes, docket->unit.spec.size, &values, err))
-        return false;
-    json_array_append_new(reply->documents, values);
-    reply->leases[reply->lease_count++] = (struct lease){
-        task->id,
-        arena_string(&reply->arena, visit->devices[place].device.id),
-        arena_string(&reply->arena, docket->batch->row.name),
-        UNIT_NUMBER(docket->unit.id),
-        docket->batch->manifest->id,
-        values,
-        memos_pace_ms(visit->schedule->memos, task->device_id, docket->lane->row.id)};
-    return true;
+    reply->leases =
+        arena_grow(&reply->arena, reply->leases, reply->lease_count, sizeof *reply->leases);
+    reply->leases[reply->lease_count++] =
+        (struct lease){.task = task->id,
+                       .device = arena_string(&reply->arena, visit->devices[place].device.id),
+                       .batch = arena_string(&reply->arena, docket->batch->row.name),
+                       .unit_number = UNIT_NUMBER(docket->unit.id),
+                       .bundle = docket->batch->manifest->id,
+                       .spec = arena_string(&reply->arena, docket->unit.spec.bytes),
+                       .estimate_ms = memos_pace_ms(visit->schedule->memos, task->device_id,
+                                                    docket->lane->row.id)};
 }
 
 void visit_count_held(struct visit *visit, const struct task_row *task, int place)
@@ -97,8 +95,8 @@ static bool lease_unit(struct search *search, struct walk *walk, struct error *e
     search->want_tasks--;
     visit_count_held(visit, &task, search->place);
     trial_note_lease(schedule, docket->batch);
-    return docket_lease(docket, &task, &device->device, err) &&
-           visit_offer(visit, &task, search->place, err);
+    visit_offer(visit, &task, search->place);
+    return docket_lease(docket, &task, &device->device, err);
 }
 
 static bool wants_more(const struct search *search)

@@ -31,20 +31,31 @@ static bool same_description(const struct device *a, const struct device *b)
            text_equal(a->machine, b->machine);
 }
 
+/* The only refusal of a sync, so it comes before any row is changed. */
+static bool read_devices(struct visit *visit, struct error *err)
+{
+    if (!db_devices_of_host(visit->schedule->db, visit->host.id, visit->devices,
+                            &visit->device_count, err))
+        return false;
+    int count = visit->device_count;
+
+    for (int i = 0; i < visit->request->device_count; i++)
+        count += place_of_uuid(visit, visit->request->devices[i].device.id) == visit->device_count;
+    return count <= HOST_MAX_KNOWN_DEVICES ||
+           error_set(err, ERR_INVALID,
+                     "this host has had more than %d devices: join again as a new host",
+                     HOST_MAX_KNOWN_DEVICES);
+}
+
 static bool record_devices(struct visit *visit, struct error *err)
 {
     bool is_listed[HOST_MAX_KNOWN_DEVICES] = {false};
     struct db *db = visit->schedule->db;
-    bool ok = db_devices_of_host(db, visit->host.id, visit->devices, &visit->device_count, err);
+    bool ok = true;
 
     for (int i = 0; ok && i < visit->request->device_count; i++) {
         const struct device *device = &visit->request->devices[i].device;
         const int place = place_of_uuid(visit, device->id);
-
-        if (place == HOST_MAX_KNOWN_DEVICES)
-            return error_set(err, ERR_INVALID,
-                             "this host has had more than %d devices: join again as a new host",
-                             HOST_MAX_KNOWN_DEVICES);
         struct device_row *row = &visit->devices[place];
         if (place == visit->device_count)
             visit->devices[visit->device_count++] = (struct device_row){0};
@@ -143,8 +154,12 @@ static bool review_leased(struct visit *visit, const struct task_row *task, stru
     if (visit->schedule->now_clock >= task->deadline_clock)
         return end_task(visit, task, TASK_EXPIRED, "it ran past the deadline", err);
     visit_count_held(visit, task, place_of_task(visit, task));
-    return is_held || (docket_open(&visit->docket, task->unit_id, err) &&
-                       visit_offer(visit, task, place_of_task(visit, task), err));
+    if (is_held)
+        return true;
+    if (!docket_open(&visit->docket, task->unit_id, err))
+        return false;
+    visit_offer(visit, task, place_of_task(visit, task));
+    return true;
 }
 
 /* Both lists are in order of id. */
@@ -200,7 +215,8 @@ static bool run_visit(struct visit *visit, const char *network, uint32_t *hungry
     visit->host.sync_number = request->number;
     visit->host.bundle_formats = request->bundle_formats;
     text_copy_printable(visit->host.origin.network, sizeof visit->host.origin.network, network);
-    return db_host_synced(schedule->db, &visit->host, request->version, schedule->wall_ms,
+    return read_devices(visit, err) &&
+           db_host_synced(schedule->db, &visit->host, request->version, schedule->wall_ms,
                           schedule->now_clock + schedule->policy.lease_ms, err) &&
            record_devices(visit, err) && take_reports(visit, err) && reconcile(visit, err) &&
            records_save(schedule, err) && lease_work(visit, is_repeat, hungry, err);
@@ -217,13 +233,11 @@ bool schedule_sync(struct schedule *schedule, int64_t host_id, const char *netwo
     visit.request = request;
     visit.reply = reply;
     /* A third of the lease, so that one lost sync costs nothing. */
-    *reply =
-        (struct sync_reply){.renew_ms = schedule->policy.lease_ms / 3, .documents = json_array()};
+    *reply = (struct sync_reply){.renew_ms = schedule->policy.lease_ms / 3};
     reply->answers =
         arena_new(&reply->arena, (size_t)request->report_count, sizeof *reply->answers);
     reply->cancelled =
         arena_new(&reply->arena, (size_t)request->held_count, sizeof *reply->cancelled);
-    reply->leases = arena_new(&reply->arena, SYNC_MAX_LEASES, sizeof *reply->leases);
     *hungry = 0;
     const bool ok = db_host_get(schedule->db, host_id, &visit.host, err) &&
                     run_visit(&visit, network, hungry, err);

@@ -26,7 +26,7 @@ bool visit_take_report(struct visit *visit, const struct report *report,
 bool visit_lease(struct visit *visit, const struct device_request *wish, int place, bool *is_hungry,
                  struct error *err);
 /* Adds a task of the unit in hand to the reply. */
-bool visit_offer(struct visit *visit, const struct task_row *task, int place, struct error *err);
+void visit_offer(struct visit *visit, const struct task_row *task, int place);
 void visit_count_held(struct visit *visit, const struct task_row *task, int place);
 /* Whether the host may have a task of the unit in hand, as its tasks were last read. */
 bool visit_is_admitted(const struct visit *visit, const struct origin *origin);
