@@ -79,10 +79,11 @@ def fetch_output(project, tmp_path):
 
 def send_parts(store, plan, content, parts=None):
     headers = dict(header.split(": ") for header in plan["headers"])
-    return [
-        store.follow("PUT", part["url"], content[part["offset"] :][: part["size"]], headers).status
-        for part in parts or plan["parts"]
-    ]
+    statuses = []
+    for part in parts or plan["parts"]:
+        first, end = part["offset"], part["offset"] + part["size"]
+        statuses.append(store.follow("PUT", part["url"], content[first:end], headers).status)
+    return statuses
 
 
 def test_files_go_straight_to_the_store_and_resume_after_cuts(
@@ -189,7 +190,8 @@ def test_knowing_a_stored_files_hash_proves_nothing(make_s3_project, object_stor
     path, size = host.output_path(host.lease(), "now", stored), {"size": len(stored)}
     for kept in (0, 1):
         plan = host.call("POST", path, size).json()
-        copying = [*plan["headers"][:kept], f"x-amz-copy-source: /{project.bucket}/{key_of(stored)}"]
+        source = f"x-amz-copy-source: /{project.bucket}/{key_of(stored)}"
+        copying = [*plan["headers"][:kept], source]
         [status] = send_parts(object_store, {**plan, "headers": copying}, bytes(len(stored)))
         assert status in (400, 403, 412)
     assert host.call("POST", path, size).json()["received"] == 0
@@ -391,7 +393,8 @@ def test_a_file_outlives_its_grace_while_its_submission_is_open(make_project, bu
     content = upload(project, reference.plate(64))
     # Another file falls due after it, and shows that the sweeper has been past.
     later = upload(project, b"later")
-    project.sql("UPDATE loose_file SET batch_id = NULL WHERE hex(sha256) = ?", sha256(later).upper())
+    name = bytes.fromhex(sha256(later))
+    project.sql("UPDATE loose_file SET batch_id = NULL WHERE sha256 = ?", name)
     wait_for(lambda: not (project.folder / key_of(later)).exists(), "the later file to go")
     unit = {"inputs": {"start": {"size": len(content), "sha256": sha256(content)}}}
     path = f"/submissions/{number['submission']}/units"
