@@ -100,17 +100,19 @@ def test_lull_does_not_wait_for_ever(project, serve):
     assert "closed for repairs; try again in 50" in done.stderr and len(server.calls) == 1
 
 
-def libcurl_version():
+def libcurl_takes_tickets():
     linked = subprocess.run(["ldd", BIN / "lull"], capture_output=True, text=True).stdout
-    version = ctypes.CDLL(re.search(r"/\S*libcurl\S*", linked)[0]).curl_version
+    if not (library := re.search(r"/\S*libcurl-gnutls\S*", linked)):
+        return True
+    version = ctypes.CDLL(library[0]).curl_version
     version.restype = ctypes.c_char_p
-    return version().decode()
+    return not re.match(rb"libcurl/(7|8\.\d|8\.10)\.", version())
 
 
 @pytest.mark.parametrize("version", ["TLSv1_2", "TLSv1_3"])
 def test_later_connections_resume_the_first_ones_session(project, serve, tmp_path, version):
-    if version == "TLSv1_3" and re.match(r"libcurl/(7|8\.\d|8\.10)\.\S* GnuTLS", libcurl_version()):
-        pytest.skip("this libcurl, built with GnuTLS, turns session tickets off")
+    if version == "TLSv1_3" and not libcurl_takes_tickets():
+        pytest.skip("older versions of libcurl, built with GnuTLS, turn session tickets off")
     server = serve(one_result(), tls=ssl.TLSVersion[version])
     project.lull("results", "batch", "--out", tmp_path / "out", env=server.env)
     assert [call["resumed"] for call in server.calls] == [False, True, True, True]

@@ -33,12 +33,5 @@ static void the_usual_port_is_not_signed(void **state)
     assert_signs_as_amazon_does("https://examplebucket.s3.amazonaws.com:443");
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_url_is_signed_as_amazon_documents),
-        cmocka_unit_test(the_usual_port_is_not_signed),
-    };
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+RUN_TESTS(cmocka_unit_test(a_url_is_signed_as_amazon_documents),
+          cmocka_unit_test(the_usual_port_is_not_signed))
