@@ -84,7 +84,8 @@ static bool keep_body(struct request *request, const char *bytes, size_t size, s
 {
     if (request->received_bytes > SMALL_BODY_BYTES) {
         request->booked_bytes += (int64_t)size;
-        if ((request->transport->booked_bytes += (int64_t)size) > MOST_BOOKED_BYTES)
+        request->transport->booked_bytes += (int64_t)size;
+        if (request->transport->booked_bytes > MOST_BOOKED_BYTES)
             return error_set(err, ERR_BUSY, "the server is taking in too many large requests");
     }
     text_add(&request->body, bytes, size);
@@ -95,6 +96,9 @@ static bool parse_and_handle(struct request *request, struct error *err)
 {
     if (!check_running(request->transport, err))
         return false;
+    /* So that an action with nothing to say needs only curl -X POST. */
+    if (text_equal(request->route->method, "POST") && !request->body.size)
+        text_add_string(&request->body, "{}");
     if (text_equal(request->route->method, "POST") &&
         !json_parse(request->body.bytes, request->body.size, &request->json, err))
         return error_prefix(err, "the request's body");
