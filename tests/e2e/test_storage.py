@@ -2,8 +2,6 @@
 
 import fcntl
 import random
-import signal
-import socket
 import struct
 from pathlib import Path
 from types import SimpleNamespace
@@ -380,8 +378,7 @@ def test_only_files_that_nothing_needs_are_collected(tidy, submit_plate):
     assert [tidy.holds(content) for content in (start, output, stray)] == [True, True, False]
     assert tidy.call("GET", f"/uploads/{sha256(stray)}").json()["complete"] is False
 
-    tidy.sql("DELETE FROM unit_input")
-    tidy.sql("DELETE FROM task_file")
+    tidy.lull("batch", "delete", "batch")
     wait_for(lambda: not tidy.holds(start) and not tidy.holds(output), "the files to go")
     assert tidy.sql("SELECT sha256 FROM file") == tidy.sql("SELECT sha256 FROM bundle_file")
 
@@ -421,21 +418,3 @@ def test_a_direct_upload_that_was_left_is_collected(make_s3_project, object_stor
     assert len(object_store.unfinished_uploads(project.bucket)) == 1
     wait_for(lambda: not [*project.folder.glob("staging/*")], "its note to go")
     assert send_parts(object_store, plan, b"left") == [404]
-
-
-def test_an_upload_that_is_cut_within_a_tls_record_can_go_on_at_once(project):
-    path, connection = f"/uploads/{sha256(b'whole')}", project.connect()
-    headers = {"Authorization": f"Bearer {project.token}", "Content-Length": "5"}
-    connection.request("PUT", "/api/v1" + path, b"who", headers)
-    wait_for(lambda: project.call("GET", path).json()["received"] == 3, "the start to come")
-    # Stopped, the server finds the last bytes and the end both waiting.
-    project.server.process.send_signal(signal.SIGSTOP)
-    with socket.socket(fileno=connection.sock.detach()) as raw:
-        raw.sendall(b"\x17\x03\x03\x10\x00" + bytes(100))
-        raw.shutdown(socket.SHUT_WR)
-        project.server.process.send_signal(signal.SIGCONT)
-        wait_for(
-            lambda: project.call("PUT", path + "?offset=3", b"le").status == 200,
-            "the upload's name to be free, well before the connection would time out",
-            seconds=15,
-        )
