@@ -93,7 +93,6 @@ def test_a_damaged_file_is_named(history, folder, file, damage, words):
             "reference",
             "a row of the table task_file refers to a missing file",
         ),
-        ("UPDATE batch SET valid_count = 2", "invariant", "batch first"),
         ("UPDATE file SET sha256 = x'ff' WHERE size_bytes != 9216", "file", "a damaged hash"),
         (
             "UPDATE bundle SET manifest = CAST(replace(manifest, 'plate', 'slate') AS BLOB)",
@@ -108,6 +107,34 @@ def test_a_damaged_file_is_named(history, folder, file, damage, words):
 def test_a_damaged_row_is_named(folder, damage, kind, words):
     sql(folder / "lull.db", damage)
     assert_named(folder, kind, words)
+
+
+@pytest.mark.parametrize(
+    "damage, words",
+    [
+        ("UPDATE batch SET unit_count = 2", "batch first counts 2 units"),
+        ("UPDATE batch SET valid_count = 2", "batch first counts 2 valid units"),
+        ("UPDATE batch SET failed_count = 2", "batch first counts 2 failed units"),
+        ("UPDATE batch SET leased_count = 2", "batch first counts 2 leased tasks"),
+        ("UPDATE batch SET state = 'running'", "is running, with 0 of its units undecided"),
+        ("UPDATE batch SET last_seq = 2", "does not have its 2 events"),
+        ("UPDATE feed SET event = 'failed'", "does not have one event for each valid unit"),
+        ("UPDATE lane SET fresh_count = 2", "is not as long as it is counted"),
+        ("UPDATE unit SET position = 5", "its place in the queue does not fit"),
+        ("UPDATE unit SET state = 'open', position = 0", "neither wants a task nor waits for one"),
+        ("UPDATE task SET state = 'leased'", "is valid, but has a leased task"),
+        ("UPDATE batch SET quorum = 2", "unit 1 of batch first is valid without a quorum"),
+        ("UPDATE task SET outputs = NULL", "the feed has no result for it"),
+        (
+            "UPDATE task SET state = 'leased'; UPDATE host SET lease_end_clock = NULL",
+            "is leased to a host that is offline",
+        ),
+        ("UPDATE project SET last_stamp = 1", "has an id that may be given out again"),
+    ],
+)
+def test_a_broken_invariant_is_named(folder, damage, words):
+    sql(folder / "lull.db", damage)
+    assert_named(folder, "invariant", words)
 
 
 def test_a_damaged_page_is_named(folder):
