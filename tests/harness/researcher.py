@@ -14,7 +14,7 @@ from harness.host import sha256
 from harness.work import undisturbed
 
 APPS = ("heat", "collatz", "chain")
-BACKLOG_UNITS = 40
+BACKLOG_UNITS = 20
 
 
 class Batch:
