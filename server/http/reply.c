@@ -105,25 +105,6 @@ static bool parse_range(const char *header, int64_t *first, int64_t *last)
     return true;
 }
 
-struct extent {
-    int fd;
-    int64_t offset;
-};
-
-static ssize_t read_extent(void *context, uint64_t position, char *bytes, size_t room)
-{
-    const struct extent *extent = context;
-    const ssize_t size = pread(extent->fd, bytes, room, extent->offset + (int64_t)position);
-
-    return size > 0 ? size : MHD_CONTENT_READER_END_WITH_ERROR;
-}
-
-static void free_extent(void *context)
-{
-    close(((struct extent *)context)->fd);
-    free(context);
-}
-
 bool reply_range(struct request *request, int64_t size_bytes, reply_part_maker *make, void *context)
 {
     int64_t first = 0, last = size_bytes - 1;
@@ -145,6 +126,25 @@ bool reply_range(struct request *request, int64_t size_bytes, reply_part_maker *
             request->response, "Content-Range",
             word_printf("bytes %" PRId64 "-%" PRId64 "/%" PRId64, first, last, size_bytes).text);
     return true;
+}
+
+struct extent {
+    int fd;
+    int64_t offset;
+};
+
+static ssize_t read_extent(void *context, uint64_t position, char *bytes, size_t room)
+{
+    const struct extent *extent = context;
+    const ssize_t size = pread(extent->fd, bytes, room, extent->offset + (int64_t)position);
+
+    return size > 0 ? size : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void free_extent(void *context)
+{
+    close(((struct extent *)context)->fd);
+    free(context);
 }
 
 /* Given the descriptor, libmicrohttpd would send TLS records of 4 KiB, at twice the cost. */
