@@ -141,7 +141,8 @@ bool db_check_schema(struct db *db, breach_visitor *visit, void *context, struct
     return ok;
 }
 
-bool db_check_references(struct db *db, breach_visitor *visit, void *context, struct error *err)
+static bool check_foreign_keys(struct db *db, breach_visitor *visit, void *context,
+                               struct error *err)
 {
     return visit_each(
         query(db,
@@ -150,6 +151,46 @@ bool db_check_references(struct db *db, breach_visitor *visit, void *context, st
               "FROM pragma_foreign_key_check AS breach",
               NULL),
         visit, context, err);
+}
+
+static bool check_inputs(struct db *db, breach_visitor *visit, void *context, struct error *err)
+{
+    return visit_each(
+        query(db,
+              "SELECT format('unit %d of batch %s: its input %s is not among its files', "
+              "unit.id & 0xffffffff, batch.name, input.key) "
+              "FROM unit CROSS JOIN batch ON batch.id = unit.id >> 32 "
+              "CROSS JOIN json_each(spec, '$.inputs') AS input "
+              "WHERE instr(spec, 'sha256') AND opened_ms IS NOT NULL AND NOT EXISTS "
+              "(SELECT 1 FROM unit_input WHERE unit_id = unit.id "
+              "AND lower(hex(sha256)) = json_extract(input.value, '$.sha256'))",
+              NULL),
+        visit, context, err);
+}
+
+bool db_check_references(struct db *db, breach_visitor *visit, void *context, struct error *err)
+{
+    return check_foreign_keys(db, visit, context, err) && check_inputs(db, visit, context, err);
+}
+
+bool db_result_next(struct db *db, struct stored_result *result, bool *found, struct error *err)
+{
+    struct rows rows =
+        query(db,
+              "SELECT unit.id, task.id, outputs FROM unit INDEXED BY unit_valid "
+              "CROSS JOIN batch ON batch.id = unit.id >> 32 "
+              "CROSS JOIN feed ON batch_id = batch.id AND feed.seq = unit.seq "
+              "CROSS JOIN task ON task.id = task_id WHERE unit.id > ? AND unit.state = 'valid' "
+              "AND opened_ms IS NOT NULL ORDER BY unit.id LIMIT 1",
+              WITH(INT(result->unit_id)));
+
+    *found = rows_next(&rows);
+    if (*found) {
+        result->unit_id = rows_int(&rows);
+        result->task_id = rows_int(&rows);
+        rows_bytes(&rows, &result->outputs);
+    }
+    return rows_end(&rows, err);
 }
 
 bool db_file_is_listed(struct db *db, const struct hash *sha256, bool *is_listed, struct error *err)

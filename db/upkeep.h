@@ -17,10 +17,20 @@ bool db_check_pages(struct db *db, struct error *err);
 bool db_check_integrity(struct db *db, breach_visitor *visit, void *context, struct error *err);
 /* Of the current format only: names each table or index that is missing. */
 bool db_check_schema(struct db *db, breach_visitor *visit, void *context, struct error *err);
+/* Foreign keys, and the inputs that units name. */
 bool db_check_references(struct db *db, breach_visitor *visit, void *context, struct error *err);
 
 bool db_file_is_listed(struct db *db, const struct hash *sha256, bool *is_listed,
                        struct error *err);
+
+struct stored_result {
+    int64_t unit_id, task_id;
+    struct text outputs;
+};
+
+/* Steps through the results of all batches. Start from {0}, and free the text. At the end, *found
+ * is false. */
+bool db_result_next(struct db *db, struct stored_result *result, bool *found, struct error *err);
 
 struct signed_bundle {
     int64_t id, version;
@@ -29,7 +39,7 @@ struct signed_bundle {
     struct text manifest, signature;
 };
 
-/* Steps through the bundles. Start from {0}, and free the texts. At the end, *found is false. */
+/* Likewise. */
 bool db_bundle_next(struct db *db, struct signed_bundle *bundle, bool *found, struct error *err);
 bool db_bundle_has_file(struct db *db, int64_t id, const struct file_ref *file, bool *has_file,
                         struct error *err);

@@ -4,10 +4,12 @@
 #include <sys/stat.h>
 
 #include "common/log.h"
-#include "common/manifest.h"
+#include "common/outputs.h"
+#include "db/tasks.h"
 #include "db/upkeep.h"
 #include "server/commands.h"
 #include "server/http/certificate.h"
+#include "server/schedule/catalog.h"
 #include "server/upkeep/stored.h"
 
 /* Of each kind. The rest are counted. */
@@ -68,6 +70,47 @@ static bool check_invariants(struct check *check, struct error *err)
         db_begin_reading(check->db, err) && db_check_invariants(check->db, note_fault, check, err);
 
     db_rollback(check->db);
+    return ok;
+}
+
+static bool check_result(struct db *db, const struct app *app, const struct stored_result *result,
+                         struct error *err)
+{
+    struct output outputs[APP_MAX_OUTPUTS];
+    struct hash uploaded;
+
+    if (!outputs_unpack(app, result->outputs.bytes, result->outputs.size, outputs, err))
+        return false;
+    for (int i = 0; i < app->output_count; i++) {
+        const char *name = app->buffers[app->outputs[i]].name;
+
+        if (!outputs[i].bytes && !(db_task_file_get(db, result->task_id, name, &uploaded, err) &&
+                                   hash_equal(&uploaded, &outputs[i].sha256)))
+            return error_set(err, ERR_INVALID, "its output %s is not among its files", name);
+    }
+    return true;
+}
+
+static bool check_results(struct check *check, struct error *err)
+{
+    struct catalog *catalog = catalog_new();
+    const struct manifest *manifest = NULL;
+    struct stored_result result = {0};
+    struct batch_row batch = {0};
+    bool found, ok = db_begin_reading(check->db, err);
+
+    while (ok && (ok = db_result_next(check->db, &result, &found, err)) && found) {
+        if (!manifest || UNIT_BATCH(result.unit_id) != batch.id)
+            ok = catalog_of_unit(catalog, check->db, result.unit_id, &batch, &manifest, err);
+        if (ok && !check_result(check->db, &manifest->app, &result, err)) {
+            error_record_prefix(err, "unit %" PRId64 " of batch %s", UNIT_NUMBER(result.unit_id),
+                                batch.name);
+            note_fault(check, err->message);
+        }
+    }
+    db_rollback(check->db);
+    text_free(&result.outputs);
+    catalog_free(catalog);
     return ok;
 }
 
@@ -147,9 +190,10 @@ static const struct examination {
     const char *kind;
     bool (*run)(struct check *check, struct error *err);
 } steps[] = {
-    {"database", check_database},    {"reference", check_references},
-    {"invariant", check_invariants}, {"bundle", check_bundles},
-    {"file", check_files},           {"certificate", check_certificate},
+    {"database", check_database},       {"reference", check_references},
+    {"invariant", check_invariants},    {"bundle", check_bundles},
+    {"result", check_results},          {"file", check_files},
+    {"certificate", check_certificate},
 };
 
 static void run_steps(struct check *check)

@@ -93,6 +93,9 @@ def test_a_damaged_file_is_named(history, folder, file, damage, words):
             "reference",
             "a row of the table task_file refers to a missing file",
         ),
+        ("DELETE FROM unit_input", "reference", "its input start is not among its files"),
+        ("DELETE FROM task_file", "result", "batch first: its output now is not among its files"),
+        ("UPDATE task SET outputs = x'00'", "result", "unit 1 of batch first"),
         ("UPDATE file SET sha256 = x'ff' WHERE size_bytes != 9216", "file", "a damaged hash"),
         (
             "UPDATE bundle SET manifest = CAST(replace(manifest, 'plate', 'slate') AS BLOB)",

@@ -4,6 +4,7 @@ and the object store goes down. What the server acknowledged is then held agains
 The seed fixes the faults, their order and the work, but not the instant at which each one lands."""
 
 import base64
+import http.client
 import random
 import signal
 import time
@@ -59,8 +60,8 @@ class FaultRun:
                     fault()
                 self.researcher.stop()
                 self.audit()
-            except AssertionError as failure:
-                self.problems.append(str(failure))
+            except (AssertionError, OSError, http.client.HTTPException) as failure:
+                self.problems.append(repr(failure))
 
     def set_up(self, stack):
         def disk(name, megabytes):
