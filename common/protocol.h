@@ -19,7 +19,7 @@
 /* Submissions. */
 #define BATCH_MAX_UNITS INT64_C(100000000)
 #define PIECE_MAX_UNITS 2000
-#define PIECE_MAX_ROWS 20000
+#define PIECE_MAX_ROWS 10000
 #define PIECE_MAX_BYTES (4 * MIB)
 #define QUORUM_DEFAULT 2
 #define QUORUM_MOST 8

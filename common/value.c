@@ -105,6 +105,8 @@ bool value_is_true(struct value value)
 
 int value_order(struct value a, struct value b)
 {
+    if (!a.is_real && !b.is_real)
+        return (a.integer > b.integer) - (a.integer < b.integer);
     /* A long double holds every 64-bit integer and every f64. */
     _Static_assert(LDBL_MANT_DIG >= 64, "comparisons must be exact");
     const long double x = a.is_real ? a.real : (long double)a.integer;

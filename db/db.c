@@ -5,12 +5,12 @@
 
 #define BUSY_TIMEOUT_MS 5000
 
-/* Foreign keys would cost every task two more look-ups, so `lull-server check` verifies them. A
- * long log lets a page that changes often reach the database once for many commits. */
+/* Foreign keys would cost every task two more look-ups, so `lull-server check` verifies them.
+ * SQLite backfills by itself only if the server's own thread for that falls far behind. */
 static const char writer_settings[] = "PRAGMA journal_mode = WAL;"
                                       "PRAGMA synchronous = FULL;"
                                       "PRAGMA foreign_keys = OFF;"
-                                      "PRAGMA wal_autocheckpoint = 8000;"
+                                      "PRAGMA wal_autocheckpoint = 32000;"
                                       "PRAGMA secure_delete = FAST;"
                                       "PRAGMA temp_store = MEMORY;"
                                       "PRAGMA cache_size = -65536;"
@@ -76,6 +76,19 @@ void db_rollback(struct db *db)
 int64_t db_rows_changed(struct db *db)
 {
     return sqlite3_total_changes64(db->handle);
+}
+
+int db_take_pages_written(struct db *db)
+{
+    int pages, unused;
+
+    sqlite3_db_status(db->handle, SQLITE_DBSTATUS_CACHE_WRITE, &pages, &unused, true);
+    return pages;
+}
+
+bool db_backfill(struct db *db, struct error *err)
+{
+    return query_run(db, "PRAGMA wal_checkpoint(PASSIVE)", NULL, err);
 }
 
 bool db_mark(struct db *db, struct error *err)

@@ -22,6 +22,11 @@ bool db_commit(struct db *db, struct error *err);
 void db_rollback(struct db *db);
 /* Through this connection, ever. */
 int64_t db_rows_changed(struct db *db);
+/* How many pages this connection has added to the log since it was last asked. */
+int db_take_pages_written(struct db *db);
+/* Between transactions: copies as much of the log into the database as readers allow. Once that is
+ * all of it, the next transaction starts the log afresh. */
+bool db_backfill(struct db *db, struct error *err);
 /* Within a transaction: what follows a mark is either kept or undone. Some failures undo the whole
  * transaction, and then db_undo_to_mark fails too. */
 bool db_mark(struct db *db, struct error *err);

@@ -3,18 +3,39 @@
 #include "db/query.h"
 
 #define SELECT_UNIT "SELECT id, lane_id, state, wanted, position, spec FROM unit "
+/* One statement for many rows keeps its place in the table and the index, which halves the cost. */
+#define ROWS_AT_ONCE 16
+#define INSERT_UNITS "INSERT OR FAIL INTO unit (id, position, wanted, lane_id, spec, state) VALUES "
+#define ROW(n) "(?1 + " #n ", ?2 + " #n ", ?3, ?, ?, 'open')"
+#define ROWS(n) ROW(n) "," ROW((n) + 1) "," ROW((n) + 2) "," ROW((n) + 3)
 
 static const char *const state_names[] = {"open", "valid", "failed", "cancelled", NULL};
 
-bool db_unit_add(struct db *db, int64_t id, int64_t lane_id, int wanted, const char *spec,
-                 struct error *err)
+static bool add_rows(struct db *db, int64_t first_id, int wanted, const struct fresh_unit *units,
+                     int count, struct error *err)
 {
-    return query_change_one(
-        db,
-        "INSERT OR FAIL INTO unit (id, lane_id, state, wanted, position, spec) "
-        "VALUES (?, ?, 'open', ?, ?, ?)",
-        WITH(INT(id), INT(lane_id), INT(wanted), INT(POSITION_FRESH + UNIT_NUMBER(id)), TEXT(spec)),
-        err);
+    struct bound values[3 + 2 * ROWS_AT_ONCE + 1] = {
+        INT(first_id), INT(POSITION_FRESH + UNIT_NUMBER(first_id)), INT(wanted)};
+
+    for (int i = 0; i < count; i++) {
+        values[3 + 2 * i] = (struct bound)INT(units[i].lane_id);
+        values[4 + 2 * i] = (struct bound)TEXT(units[i].spec);
+    }
+    return query_run(db,
+                     count == 1 ? INSERT_UNITS ROW(0)
+                                : INSERT_UNITS ROWS(0) "," ROWS(4) "," ROWS(8) "," ROWS(12),
+                     values, err);
+}
+
+bool db_units_add(struct db *db, int64_t first_id, int wanted, const struct fresh_unit *units,
+                  int count, struct error *err)
+{
+    for (int done = 0, step; done < count; done += step) {
+        step = count - done >= ROWS_AT_ONCE ? ROWS_AT_ONCE : 1;
+        if (!add_rows(db, first_id + done, wanted, units + done, step, err))
+            return false;
+    }
+    return true;
 }
 
 bool db_unit_add_input(struct db *db, int64_t id, const struct hash *sha256, struct error *err)

@@ -34,8 +34,14 @@ struct unit_row {
     struct text spec;
 };
 
-bool db_unit_add(struct db *db, int64_t id, int64_t lane_id, int wanted, const char *spec,
-                 struct error *err);
+struct fresh_unit {
+    int64_t lane_id;
+    const char *spec;
+};
+
+/* Their ids follow on from `first_id`. */
+bool db_units_add(struct db *db, int64_t first_id, int wanted, const struct fresh_unit *units,
+                  int count, struct error *err);
 bool db_unit_add_input(struct db *db, int64_t id, const struct hash *sha256, struct error *err);
 bool db_unit_get(struct db *db, int64_t id, struct unit_row *unit, struct error *err);
 /* The lane's nearest unit on one side of `position`. Its id is 0 if there is none. */

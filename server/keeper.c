@@ -16,6 +16,8 @@ void keeper_spread_news(void *context, const struct news *news)
         chore_nudge(server->comparer);
     if (news->has_job)
         chore_nudge(server->keeper);
+    if (news->has_long_log)
+        chore_nudge(server->backfill);
 }
 
 static bool tidy(struct schedule *schedule, void *has_more, struct error *err)

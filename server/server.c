@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/thread.h"
 #include "server/api/api.h"
+#include "server/backfill.h"
 #include "server/files/relay.h"
 #include "server/files/store.h"
 #include "server/files/sweeper.h"
@@ -16,6 +17,7 @@
 #include "server/validate/comparer.h"
 
 #define KEEP_EVERY_MS 1000
+#define BACKFILL_EVERY_MS 3600000 /* and whenever the log is long */
 #define LOOK_EVERY_MS 500
 #define RETRY_COMPARISONS_MS 60000
 
@@ -45,6 +47,7 @@ static void start_threads(struct server *server, struct schedule *schedule, int6
     server->comparer =
         chore_start(comparer_work, server, RETRY_COMPARISONS_MS, RETRY_COMPARISONS_MS);
     server->keeper = chore_start(keeper_work, server, RETRY_COMPARISONS_MS, KEEP_EVERY_MS);
+    server->backfill = chore_start(backfill_work, server, BACKFILL_EVERY_MS, BACKFILL_EVERY_MS);
     server->writer = writer_start(schedule, keeper_spread_news, server);
     chore_nudge(server->comparer);
     chore_nudge(server->keeper);
@@ -53,7 +56,8 @@ static void start_threads(struct server *server, struct schedule *schedule, int6
 
 static void stop_threads(struct server *server)
 {
-    struct chore *const chores[] = {server->comparer, server->keeper, server->sweeper};
+    struct chore *const chores[] = {server->comparer, server->keeper, server->sweeper,
+                                    server->backfill};
 
     for (size_t i = 0; i < COUNT_OF(chores); i++)
         chore_stop(chores[i]);

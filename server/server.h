@@ -21,7 +21,7 @@ struct server {
     struct waiters *waiters;
     struct health *health;
     struct survey *survey;
-    struct chore *comparer, *keeper, *sweeper;
+    struct chore *comparer, *keeper, *sweeper, *backfill;
     pthread_key_t readers;
     atomic_bool is_stopping;
 };

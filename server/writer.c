@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "common/clock.h"
@@ -13,6 +14,8 @@
 #define GROUP_LONGEST_MS 50
 /* So that a damaged row fails one host's syncs, and not again and again those beside them. */
 #define WARY_MS 600000
+/* 32 MiB. A page that changes often then reaches the database once for many commits. */
+#define LONG_LOG_PAGES 8192
 
 struct writer {
     struct schedule *schedule;
@@ -20,6 +23,8 @@ struct writer {
     void *context;
     int64_t clock_offset_ms;
     int64_t wary_clock; /* until then, every change has a savepoint */
+    int log_pages;
+    atomic_bool has_backfill_ended;
     pthread_t thread;
 
     pthread_mutex_t lock;
@@ -95,6 +100,27 @@ static bool commit_group(struct writer *writer, struct change *change, struct er
            db_commit(schedule->db, err);
 }
 
+static void tend_log(struct writer *writer)
+{
+    const bool was_long = writer->log_pages >= LONG_LOG_PAGES;
+    struct error unused; /* the backfill meets the same trouble, and logs it */
+
+    if (!was_long)
+        writer->log_pages += db_take_pages_written(writer->schedule->db);
+    if (!was_long && writer->log_pages >= LONG_LOG_PAGES)
+        writer->listener(writer->context, &(struct news){.has_long_log = true});
+    if (atomic_exchange(&writer->has_backfill_ended, false)) {
+        db_backfill(writer->schedule->db, &unused);
+        db_take_pages_written(writer->schedule->db);
+        writer->log_pages = 0;
+    }
+}
+
+void writer_end_backfill(struct writer *writer)
+{
+    writer->has_backfill_ended = true;
+}
+
 static void *write_changes(void *context)
 {
     struct writer *writer = context;
@@ -119,6 +145,7 @@ static void *write_changes(void *context)
             news_free(&change->news);
             change->done(change);
         }
+        tend_log(writer);
     }
     return NULL;
 }

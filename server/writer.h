@@ -34,5 +34,8 @@ void writer_stop(struct writer *writer);
 void writer_submit(struct writer *writer, struct change *change);
 /* Submits a change, and waits for it. */
 bool writer_run(struct writer *writer, change_function *apply, void *context, struct error *err);
+/* Answers news of a long log, once most of it has been copied. The log starts afresh only if none
+ * is left, so the writer copies the rest after its next commit. */
+void writer_end_backfill(struct writer *writer);
 /* The project's clock. Any thread may ask. */
 int64_t writer_now_clock(const struct writer *writer);

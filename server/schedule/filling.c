@@ -39,18 +39,24 @@ static bool add_input(struct db *db, int64_t unit_id, const struct file_ref *inp
     return db_unit_add_input(db, unit_id, &input->sha256, err);
 }
 
-static bool add_unit(struct filling *filling, int index, struct error *err)
+static bool add_units(struct filling *filling, int first_new, struct error *err)
 {
     const struct piece *piece = filling->piece;
-    const int64_t unit_id = id_of(piece, index);
-    bool ok = db_unit_add(filling->db, unit_id,
-                          filling->lanes[match_size_class(piece->units[index].memory_bytes)].id,
-                          filling->batch.quorum, spec_of(piece, index), err);
+    const int count = piece->unit_count - first_new;
+    struct fresh_unit *units = memory_new((size_t)count, sizeof *units);
 
-    for (int i = 0; ok && i < piece->input_count; i++)
-        ok = add_input(filling->db, unit_id, &piece->inputs[index * piece->input_count + i], err);
-    filling->batch.unit_count++;
-    filling->batch.fingerprint += piece->units[index].fingerprint;
+    for (int i = first_new; i < piece->unit_count; i++) {
+        units[i - first_new] = (struct fresh_unit){
+            filling->lanes[match_size_class(piece->units[i].memory_bytes)].id, spec_of(piece, i)};
+        filling->batch.fingerprint += piece->units[i].fingerprint;
+    }
+    filling->batch.unit_count += count;
+    bool ok = db_units_add(filling->db, id_of(piece, first_new), filling->batch.quorum, units,
+                           count, err);
+    for (int i = first_new * piece->input_count; ok && i < piece->unit_count * piece->input_count;
+         i++)
+        ok = add_input(filling->db, id_of(piece, i / piece->input_count), &piece->inputs[i], err);
+    free(units);
     return ok;
 }
 
@@ -101,10 +107,10 @@ static bool fill(struct filling *filling, struct error *err)
                          "\"first\" is %" PRId64 ", but the next unit is %" PRId64,
                          piece->first_number, next_number);
     const int first_new = (int)LESSER(next_number - piece->first_number, piece->unit_count);
-    bool ok = admit_lanes(filling, first_new, err);
-    for (int i = 0; ok && i < piece->unit_count; i++)
-        ok = i < first_new ? check_same_unit(filling, i, err) : add_unit(filling, i, err);
-    return ok;
+    for (int i = 0; i < first_new; i++)
+        if (!check_same_unit(filling, i, err))
+            return false;
+    return admit_lanes(filling, first_new, err) && add_units(filling, first_new, err);
 }
 
 bool submission_add(struct schedule *schedule, const struct piece *piece, struct error *err)

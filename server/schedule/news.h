@@ -18,6 +18,7 @@ struct news {
     int cancelled_count;
     int valid_count, failed_count; /* units that it decided */
     bool has_comparisons, has_job;
+    bool has_long_log; /* from the writer itself: see writer_end_backfill */
 };
 
 void news_add_offer(struct news *news, struct offer offer);

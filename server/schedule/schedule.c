@@ -6,8 +6,6 @@
 #include "common/file.h"
 #include "server/schedule/records.h"
 
-#define STAMPS_PER_MS 1024
-
 bool schedule_start(struct schedule *schedule, struct error *err)
 {
     struct project_row project;

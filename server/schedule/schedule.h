@@ -6,6 +6,9 @@
 #include "server/schedule/board.h"
 #include "server/schedule/memos.h"
 
+/* See schedule_start. */
+#define STAMPS_PER_MS 1024
+
 struct policy {
     enum independence independence;
     int64_t lease_ms;     /* from a host's latest sync */

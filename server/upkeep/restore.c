@@ -14,14 +14,13 @@
 #include "db/files.h"
 #include "db/upkeep.h"
 #include "server/commands.h"
+#include "server/schedule/schedule.h"
 #include "server/upkeep/archive.h"
 #include "server/upkeep/stored.h"
 
 #define DRAFT_FOLDER ".restoring"
 #define REJOIN "run \"lull-agent join\" again, and restart its agent"
 #define ASIDE_PREFIX "before-restore-"
-/* The rate at which a starting server takes stamps to have risen: see schedule_start. */
-#define STAMPS_PER_MS 1024
 /* How slow this machine's clock may be. The stamps have room for thousands of such leaps. */
 #define LEAP_MS (INT64_C(30) * 86400000)
 

@@ -200,7 +200,7 @@ def test_appending_keeps_the_bundle_and_quorum_and_happens_once(collatz):
         ({"columns": [3], "rows": [[1]]}, "each column must be a name"),
         ({"columns": ["count"], "rows": [[1], [1, 2]]}, "unit 2: [1,2] must be a list of 1 value"),
         ({"columns": ["count"], "rows": [[None]]}, "unit 1: count is null"),
-        ({"columns": ["count"], "rows": [[1]] * 20001}, "the limit is 20000"),
+        ({"columns": ["count"], "rows": [[1]] * 10001}, "the limit is 10000"),
         ({"columns": [], "rows": [], "units": []}, "not both"),
     ],
 )
