@@ -178,15 +178,15 @@ test:
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e $(SIDE_BY_SIDE) $(PYTEST_ARGS)
 
-.PHONY: bench-server bench-files bench-connections fault-run
+.PHONY: bench-server bench-files bench-connections bench-backup fault-run
 RUN_BENCH = LULL_BUILD=$(BUILD) $(RUN_PYTHON) tests/bench/$(1).py $(BENCH_ARGS)
 
 bench-server: all
 	@$(MAKE) --no-print-directory -s -j$(JOBS) $(GENERATOR)
 	@$(call RUN_BENCH,server)
 
-bench-connections: all
-	@$(call RUN_BENCH,connections)
+bench-connections bench-backup: bench-%: all
+	@$(call RUN_BENCH,$*)
 
 # These two use what the tests use, such as the object store.
 bench-files fault-run:

@@ -313,6 +313,9 @@ static void sync_once(struct project *project, struct http *http, int64_t limit_
         (sync_reply_from_json(answer, &reply, &err) || error_prefix(&err, "the server's reply"));
     agent_lock(project->agent);
     if (!ok) {
+        if (err.code == ERR_NO_LOGIN)
+            error_append(&err, ". If the project was restored from a backup, run \"lull-agent "
+                               "join\" with its link again, and restart the agent");
         project_note_problem(project, &err);
         rest_after_failure(project, project_retry_at_ms(http));
     } else if (reply.last_number > request.number) {

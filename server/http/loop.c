@@ -16,6 +16,7 @@
 #include "common/clock.h"
 #include "common/thread.h"
 #include "server/metrics.h"
+#include "server/ring.h"
 
 #define ROOM_CONNECTIONS 256
 #define CONNECTION_BYTES ((size_t)(16 * KIB))
@@ -53,7 +54,7 @@ struct peer {
     size_t step_bytes;
     /* While it owes us bytes, it is in the loop's ring of debtors. */
     int64_t owing_since_ms;
-    struct peer *older, *newer;
+    struct ring debt;
     struct peer *next_in_inbox;
 };
 
@@ -62,7 +63,7 @@ struct loop {
     pthread_t thread;
     int epoll, bell;
     struct room *rooms;
-    struct peer debtors; /* not a peer: `newer` is the oldest, and `older` the newest */
+    struct ring debtors;
     struct peer *entering;
     int request_count;
     int64_t now_ms, end_ms;
@@ -80,21 +81,20 @@ static bool watch(const struct loop *loop, int fd, void *source)
 
 static void stop_timing(struct peer *peer)
 {
-    peer->older->newer = peer->newer;
-    peer->newer->older = peer->older;
-    peer->older = peer->newer = peer;
+    ring_leave(&peer->debt);
 }
 
 static void start_timing(struct peer *peer)
 {
-    struct peer *ring = &peer->loop->debtors;
-
     stop_timing(peer);
     peer->owing_since_ms = peer->loop->now_ms;
     peer->step_bytes = 0;
-    peer->newer = ring;
-    peer->older = ring->older;
-    peer->older->newer = ring->older = peer;
+    ring_join(&peer->loop->debtors, &peer->debt);
+}
+
+static struct peer *debtor(struct ring *debt)
+{
+    return RING_OWNER(debt, struct peer, debt);
 }
 
 /* Without TLS, a daemon stops reading after a short read, and so misses an end that came with those
@@ -162,7 +162,8 @@ void loop_add(struct loop *loop, const struct arrival *arrival)
 {
     struct peer *peer = memory_new(1, sizeof *peer);
 
-    *peer = (struct peer){SOURCE_PEER, *arrival, loop, .older = peer, .newer = peer};
+    *peer = (struct peer){SOURCE_PEER, *arrival, .loop = loop};
+    ring_start(&peer->debt);
     post(loop, peer);
 }
 
@@ -334,16 +335,16 @@ static void empty_inbox(struct loop *loop)
 /* When the oldest debtor's time is up. */
 static int64_t debt_due_ms(const struct loop *loop)
 {
-    if (loop->debtors.newer == &loop->debtors)
+    if (ring_is_alone(&loop->debtors))
         return INT64_MAX;
-    return loop->debtors.newer->owing_since_ms +
+    return debtor(loop->debtors.newer)->owing_since_ms +
            (doorway_is_crowded(loop->options.doorway) ? CROWDED_PATIENCE_MS : PATIENCE_MS);
 }
 
 static void cut_overdue(struct loop *loop)
 {
     while (debt_due_ms(loop) <= loop->now_ms) {
-        struct peer *peer = loop->debtors.newer;
+        struct peer *peer = debtor(loop->debtors.newer);
 
         /* Its daemon sees the socket end, and clears up. */
         shutdown(peer->arrival.socket, SHUT_RDWR);
@@ -394,9 +395,9 @@ static void take_events(struct loop *loop, int64_t until_ms)
 static void close_rooms(struct loop *loop)
 {
     /* No daemon stops with a connection suspended, so pending handshakes are woken first. */
-    for (struct peer *peer = loop->debtors.newer; peer != &loop->debtors; peer = peer->newer)
-        if (peer->awaits_handshake)
-            resume(peer);
+    for (struct ring *debt = loop->debtors.newer; debt != &loop->debtors; debt = debt->newer)
+        if (debtor(debt)->awaits_handshake)
+            resume(debtor(debt));
     for (struct room *room; (room = loop->rooms); free(room)) {
         loop->rooms = room->next;
         MHD_stop_daemon(room->daemon);

@@ -1,238 +1,10 @@
-/* Finding work for a device: from the batch whose turn it is, begun units before fresh ones. */
+/* Finding work for a device: from the batch whose turn it is, and the lanes that suit the device.
+ */
 #include <stdlib.h>
 
 #include "server/schedule/match.h"
-#include "server/schedule/trial.h"
+#include "server/schedule/search.h"
 #include "server/schedule/turns.h"
-#include "server/schedule/visit.h"
-
-/* Bounds one request's cost. The memos let the next request go on from there. */
-#define MOST_PASSED_OVER 256
-#define LEAST_GUESS_MS 1000
-
-struct search {
-    struct visit *visit;
-    const struct device_request *wish;
-    int place;
-    int64_t want_ms;
-    int want_tasks, passed_over;
-};
-
-/* The search of one lane. The hosts of an account share what they learn of its own units, so a
- * cluster passes over each once, and not once for each device. */
-struct walk {
-    struct memo shared, own;
-    int64_t position; /* the begun units up to here have been looked at */
-    int64_t pace_ms;
-    bool has_passed_any;
-};
-
-void visit_offer(struct visit *visit, const struct task_row *task, int place)
-{
-    const struct docket *docket = &visit->docket;
-    struct sync_reply *reply = visit->reply;
-
-    reply->leases =
-        arena_grow(&reply->arena, reply->leases, reply->lease_count, sizeof *reply->leases);
-    reply->leases[reply->lease_count++] =
-        (struct lease){.task = task->id,
-                       .device = arena_string(&reply->arena, visit->devices[place].device.id),
-                       .batch = arena_string(&reply->arena, docket->batch->row.name),
-                       .unit_number = UNIT_NUMBER(docket->unit.id),
-                       .bundle = docket->batch->manifest->id,
-                       .spec = arena_string(&reply->arena, docket->unit.spec.bytes),
-                       .estimate_ms = memos_pace_ms(visit->schedule->memos, task->device_id,
-                                                    docket->lane->row.id)};
-}
-
-void visit_count_held(struct visit *visit, const struct task_row *task, int place)
-{
-    visit->loads[place].count++;
-    visit->loads[place].estimate_ms += task->estimate_ms;
-    visit->held_count++;
-}
-
-bool visit_is_admitted(const struct visit *visit, const struct origin *origin)
-{
-    const struct live_tasks *live = &visit->docket.live;
-
-    for (int i = 0; i < live->count; i++)
-        if (live->tasks[i].row.host_id == visit->host.id)
-            return false;
-    return quorum_admits(visit->schedule->policy.independence, live, origin);
-}
-
-/* Until any host has reported, a task takes at least as long as the first has been out. */
-static int64_t estimate_ms(struct lane *lane, const struct walk *walk, int64_t now_clock)
-{
-    if (walk->pace_ms || lane->row.run_ms)
-        return walk->pace_ms ? walk->pace_ms : lane->row.run_ms;
-    if (!lane->first_lease_clock)
-        lane->first_lease_clock = GREATER(now_clock, 1);
-    return GREATER(now_clock - lane->first_lease_clock, LEAST_GUESS_MS);
-}
-
-static bool lease_unit(struct search *search, struct walk *walk, struct error *err)
-{
-    struct visit *visit = search->visit;
-    struct schedule *schedule = visit->schedule;
-    struct docket *docket = &visit->docket;
-    const struct device_row *device = &visit->devices[search->place];
-    const struct task_row task = {
-        .id = schedule_stamp(schedule),
-        .unit_id = docket->unit.id,
-        .host_id = visit->host.id,
-        .device_id = device->id,
-        .origin = visit->host.origin,
-        .sync_number = visit->request->number,
-        .leased_clock = schedule->now_clock,
-        .deadline_clock = schedule->now_clock + schedule->policy.deadline_ms,
-        .estimate_ms = estimate_ms(docket->lane, walk, schedule->now_clock),
-        .state = TASK_LEASED};
-
-    /* Until its length is known, one task is taken to be enough. */
-    search->want_ms -= walk->pace_ms ? walk->pace_ms : search->want_ms;
-    search->want_tasks--;
-    visit_count_held(visit, &task, search->place);
-    trial_note_lease(schedule, docket->batch);
-    visit_offer(visit, &task, search->place);
-    return docket_lease(docket, &task, &device->device, err);
-}
-
-static bool wants_more(const struct search *search)
-{
-    return search->want_ms > 0 && search->want_tasks > 0 &&
-           search->visit->held_count < SYNC_MAX_HELD &&
-           search->visit->reply->lease_count < SYNC_MAX_LEASES;
-}
-
-/* If all that the unit wants is duplicates, how long until this device is quick enough for one. */
-static int64_t duplicate_left_ms(const struct docket *docket, int64_t pace_ms)
-{
-    if (docket->unit.wanted > quorum_overdue_count(&docket->live))
-        return 0;
-    const struct live_task *oldest = docket->live.tasks;
-
-    while (!quorum_is_overdue(&oldest->row))
-        oldest++;
-    return match_duplicate_left_ms(pace_ms, docket->schedule->now_clock - oldest->row.leased_clock);
-}
-
-static bool rest_left_ms(const struct search *search, const struct walk *walk, int64_t *left_ms,
-                         struct error *err)
-{
-    const struct docket *docket = &search->visit->docket;
-    int64_t troubles = 0, latest_ms = 0;
-
-    if (docket->live.has_ended_tasks &&
-        !db_task_troubles(docket->schedule->db, docket->unit.id, walk->own.key.device_id, &troubles,
-                          &latest_ms, err))
-        return false;
-    *left_ms = GREATER(match_rest_left_ms(troubles, docket->schedule->wall_ms - latest_ms),
-                       duplicate_left_ms(docket, walk->pace_ms));
-    return true;
-}
-
-/* Nothing up to `position` is for this device; nor for its account's others, unless `is_own`. */
-static void walk_to(struct walk *walk, int64_t position, bool is_own)
-{
-    if (!is_own && walk->shared.passed_position == walk->position)
-        walk->shared.passed_position = position;
-    walk->position = position;
-}
-
-static bool consider_begun(struct search *search, struct walk *walk, struct error *err)
-{
-    struct visit *visit = search->visit;
-    struct docket *docket = &visit->docket;
-    int64_t left_ms = 0;
-
-    if (!docket_read_tasks(docket, err))
-        return false;
-    const bool suits_account =
-        quorum_admits(visit->schedule->policy.independence, &docket->live, &visit->host.origin);
-    const bool suits_host = suits_account && visit_is_admitted(visit, &visit->host.origin);
-    if (suits_host && !rest_left_ms(search, walk, &left_ms, err))
-        return false;
-    const int64_t revisit_clock = visit->schedule->now_clock + left_ms;
-    if (left_ms && (!walk->own.revisit_clock || revisit_clock < walk->own.revisit_clock))
-        walk->own.revisit_clock = revisit_clock;
-    walk_to(walk, docket->unit.position, suits_account && (!suits_host || left_ms));
-    if (suits_host && !left_ms)
-        return lease_unit(search, walk, err);
-    search->passed_over++;
-    walk->has_passed_any = true;
-    return true;
-}
-
-static bool walk_begun(struct search *search, struct walk *walk, struct error *err)
-{
-    struct docket *docket = &search->visit->docket;
-    const struct lane *lane = docket->lane;
-
-    while (wants_more(search) && lane->row.begun_wanted > 0 && walk->position < lane->last_queued) {
-        if (search->passed_over >= MOST_PASSED_OVER)
-            return search->visit->reply->more = true;
-        if (!db_unit_queued_after(docket->schedule->db, lane->row.id, walk->position, &docket->unit,
-                                  err))
-            return false;
-        if (!docket->unit.id || docket->unit.position > POSITION_FRESH)
-            break;
-        if (!consider_begun(search, walk, err))
-            return false;
-    }
-    if (wants_more(search))
-        walk_to(walk, docket->schedule->last_stamp, false);
-    return true;
-}
-
-static bool walk_fresh(struct search *search, struct walk *walk, struct error *err)
-{
-    struct docket *docket = &search->visit->docket;
-    struct schedule *schedule = docket->schedule;
-    const bool has_seen_all_begun = walk->position == schedule->last_stamp;
-
-    while (wants_more(search) && lane_serves_fresh(docket->batch, docket->lane)) {
-        if (!db_unit_queued_after(schedule->db, docket->lane->row.id, POSITION_FRESH, &docket->unit,
-                                  err))
-            return false;
-        if (!docket->unit.id) /* they are still being appended */
-            break;
-        if (!lease_unit(search, walk, err))
-            return false;
-    }
-    /* Those that it has just begun are not for its account. */
-    if (has_seen_all_begun)
-        walk_to(walk, schedule->last_stamp, false);
-    return true;
-}
-
-static bool search_lane(struct search *search, struct error *err)
-{
-    struct visit *visit = search->visit;
-    struct schedule *schedule = visit->schedule;
-    const int64_t lane_id = visit->docket.lane->row.id;
-    struct memo_key key = memo_key(schedule->policy.independence, &visit->host.origin, lane_id);
-    struct walk walk = {.shared = memos_get(schedule->memos, key, schedule->now_clock)};
-
-    key.device_id = visit->devices[search->place].id;
-    walk.own = memos_get(schedule->memos, key, schedule->now_clock);
-    walk.position = GREATER(walk.shared.passed_position, walk.own.passed_position);
-    walk.pace_ms = memos_pace_ms(schedule->memos, key.device_id, lane_id);
-    const bool has_memo = walk.position > 0;
-    if (!walk_begun(search, &walk, err) || !walk_fresh(search, &walk, err))
-        return false;
-    /* In a large fleet most devices pass nothing over, and must not push out those that do. */
-    if (has_memo || walk.has_passed_any)
-        memos_put(schedule->memos, &walk.shared);
-    walk.own.passed_position = walk.position;
-    if (walk.position > walk.shared.passed_position)
-        memos_put(schedule->memos, &walk.own);
-    if (walk.own.revisit_clock)
-        visit->reply->renew_ms =
-            LESSER(visit->reply->renew_ms, walk.own.revisit_clock - schedule->now_clock);
-    return true;
-}
 
 static bool suits(const struct search *search, const struct batch *batch, const struct lane *lane)
 {
@@ -262,7 +34,7 @@ static bool search_batch(struct search *search, struct batch *batch, struct erro
     struct docket *docket = &search->visit->docket;
 
     docket->batch = batch;
-    for (int i = 0; i < batch->lane_count && wants_more(search); i++) {
+    for (int i = 0; i < batch->lane_count && search_wants_more(search); i++) {
         docket->lane = &batch->lanes[i];
         if (suits(search, batch, docket->lane) && !search_lane(search, err))
             return false;
@@ -281,7 +53,7 @@ static bool search_board(struct search *search, struct error *err)
     for (int i = 0; i < board->count; i++)
         if (any_lane_suits(search, board->batches[i]))
             turns_add(&turns, board->batches[i]);
-    for (struct batch *batch; ok && wants_more(search) && (batch = turns_take(&turns));)
+    for (struct batch *batch; ok && search_wants_more(search) && (batch = turns_take(&turns));)
         ok = search_batch(search, batch, err);
     free(turns.batches);
     return ok;
@@ -299,9 +71,9 @@ bool visit_lease(struct visit *visit, const struct device_request *wish, int pla
     const int64_t room_ms = GREATER(visit->schedule->policy.deadline_ms / 2 - load.estimate_ms, 0);
     struct search search = {visit, wish, place, LESSER(wish->want_ms, room_ms),
                             .want_tasks = LESSER(wish->want_tasks, record.allowance - load.count)};
-    const bool ok = !wants_more(&search) || search_board(&search, err);
+    const bool ok = !search_wants_more(&search) || search_board(&search, err);
 
-    *is_hungry = wants_more(&search) && visit->loads[place].count == load.count;
+    *is_hungry = search_wants_more(&search) && visit->loads[place].count == load.count;
     visit->reply->more |= visit->reply->lease_count == SYNC_MAX_LEASES;
     return ok;
 }

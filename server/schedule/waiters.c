@@ -1,7 +1,6 @@
 #include "server/schedule/waiters.h"
 
 #include <pthread.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,27 +45,6 @@ struct waiters {
     struct ring wheel[WHEEL_SECONDS]; /* by the second in which each wait ends */
     struct slot slots[HOST_SLOTS];
 };
-
-#define WAITER_OF(ring, member) ((struct waiter *)((char *)(ring)-offsetof(struct waiter, member)))
-
-static void ring_start(struct ring *ring)
-{
-    ring->older = ring->newer = ring;
-}
-
-static void ring_leave(struct ring *member)
-{
-    member->older->newer = member->newer;
-    member->newer->older = member->older;
-    ring_start(member);
-}
-
-/* The ring's head has the oldest as its `newer`. */
-static void ring_join(struct ring *ring, struct ring *member)
-{
-    *member = (struct ring){ring->older, ring};
-    member->older->newer = member->newer->older = member;
-}
 
 struct waiters *waiters_new(int64_t first_generation, int64_t most)
 {
@@ -158,7 +136,7 @@ static void summon_for(struct waiters *waiters, struct call *call)
         call->has_asked_all = member == &waiters->hungry;
         if (call->has_asked_all)
             break;
-        struct waiter *waiter = WAITER_OF(member, by_hunger);
+        struct waiter *waiter = RING_OWNER(member, struct waiter, by_hunger);
 
         member = member->newer;
         if (answers(waiters, waiter, call))
@@ -240,7 +218,7 @@ int64_t waiters_note_sync(struct waiters *waiters, int64_t host_id, struct appet
 static bool has_missed_news(struct waiters *waiters, const struct waiter *waiter)
 {
     const struct slot *slot = slot_of(waiters, waiter->host_id);
-    const bool is_hungry = waiter->by_hunger.newer != &waiter->by_hunger;
+    const bool is_hungry = !ring_is_alone(&waiter->by_hunger);
 
     return waiter->generation > waiters->generation ||
            waiter->generation < GREATER(waiters->first_generation, slot->cancelled_generation) ||
@@ -305,8 +283,8 @@ static void release_second(struct waiters *waiters, int64_t second, int64_t now_
 
     for (struct ring *member = ring->newer, *next; member != ring; member = next) {
         next = member->newer;
-        if (WAITER_OF(member, by_time)->until_ms <= now_ms)
-            release(waiters, WAITER_OF(member, by_time), false);
+        if (RING_OWNER(member, struct waiter, by_time)->until_ms <= now_ms)
+            release(waiters, RING_OWNER(member, struct waiter, by_time), false);
     }
 }
 

@@ -5,13 +5,10 @@
  * leave some, or do not come, the next are summoned. Any thread may call these. */
 #pragma once
 
+#include "server/ring.h"
 #include "server/schedule/appetite.h"
 
 #define WAIT_LONGEST_MS 240000
-
-struct ring {
-    struct ring *older, *newer;
-};
 
 struct waiter {
     int64_t host_id, generation, until_ms;

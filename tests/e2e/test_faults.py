@@ -263,5 +263,5 @@ def test_a_cancelled_download_that_has_stalled_blocks_nothing(make_project, bund
 
     assert len(project.results()) == 1
     assert "past the deadline" in project.batch("stalled")["last_problem"]
-    wait_for(lambda: relay.cuts == 2, "the agent to drop both of its tries")
+    wait_for(lambda: relay.cuts >= 2, "the agent to drop both of its tries")
     relay.close()

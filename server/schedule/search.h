@@ -1,0 +1,16 @@
+/* One device's search for work in one lane: begun units before fresh ones. */
+#pragma once
+
+#include "server/schedule/visit.h"
+
+struct search {
+    struct visit *visit;
+    const struct device_request *wish;
+    int place;
+    int64_t want_ms;
+    int want_tasks, passed_over;
+};
+
+bool search_wants_more(const struct search *search);
+/* Leases what it can from the lane of the visit's docket. */
+bool search_lane(struct search *search, struct error *err);
