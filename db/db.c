@@ -60,6 +60,11 @@ bool db_begin(struct db *db, struct error *err)
     return query_run(db, "BEGIN IMMEDIATE", NULL, err);
 }
 
+bool db_begin_reading(struct db *db, struct error *err)
+{
+    return query_run(db, "BEGIN DEFERRED", NULL, err);
+}
+
 bool db_commit(struct db *db, struct error *err)
 {
     return query_run(db, "COMMIT", NULL, err);

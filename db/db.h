@@ -17,6 +17,8 @@ bool db_open(const char *path, enum db_mode mode, struct db **db, struct error *
 void db_close(struct db *db);
 
 bool db_begin(struct db *db, struct error *err);
+/* Until db_rollback, all that is read is of one moment. Writers are not held up. */
+bool db_begin_reading(struct db *db, struct error *err);
 /* Returns once the transaction is on disk. After a failure, call db_rollback. */
 bool db_commit(struct db *db, struct error *err);
 void db_rollback(struct db *db);

@@ -47,11 +47,6 @@ bool db_open_unchanged(const char *path, struct db **db, bool *is_current, struc
     return error_prefix(err, "%s", path);
 }
 
-bool db_begin_reading(struct db *db, struct error *err)
-{
-    return query_run(db, "BEGIN DEFERRED", NULL, err);
-}
-
 static int copy_pages(sqlite3 *from, sqlite3 *to)
 {
     sqlite3_backup *backup = sqlite3_backup_init(to, "main", from, "main");

@@ -7,8 +7,6 @@
 
 /* Opens for reading, and refuses what is not a lull database or is from a later version. */
 bool db_open_unchanged(const char *path, struct db **db, bool *is_current, struct error *err);
-/* Until db_rollback, all that is read is of one moment. Writers are not held up. */
-bool db_begin_reading(struct db *db, struct error *err);
 /* Writes the database as of one moment to a new file that stands alone. It is not synced. */
 bool db_snapshot(struct db *db, const char *path, struct error *err);
 

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/log.h"
 #include "common/manifest.h"
@@ -13,7 +14,7 @@ struct submission {
     struct session session;
     const char *name;
     int64_t quorum, priority, id;
-    bool appends, has_trial;
+    bool appends, may_repeat, has_trial;
     struct manifest *manifest;
     struct grid grid;
     struct unit unit;
@@ -97,7 +98,9 @@ static bool begin(struct submission *submission, struct error *err)
                        (json_int_t)submission->quorum, "priority", (json_int_t)submission->priority,
                        "trial", submission->has_trial, "units",
                        (json_int_t)submission->grid.unit_count, "if_exists",
-                       submission->appends ? "append" : "match"),
+                       submission->appends      ? "append"
+                       : submission->may_repeat ? "match"
+                                                : "refuse"),
              &reply, err) &&
         json_get_integer(reply, "submission", 1, ID_MAX, &submission->id, err) &&
         (json_has(reply, "most_rows") ||
@@ -179,6 +182,7 @@ static bool read_flags(struct submission *submission, const struct arguments *ar
                        struct error *err)
 {
     submission->appends = flag_given(arguments, "append");
+    submission->may_repeat = flag_given(arguments, "if-new");
     submission->has_trial = !flag_given(arguments, "no-trial");
     if (submission->appends && flag_given(arguments, "priority"))
         return error_set(err, ERR_USAGE,
@@ -200,6 +204,9 @@ static bool fill(struct submission *submission, const struct arguments *argument
         check_ends(submission, err) && begin(submission, err) && send_units(submission, err))
         return true;
     error_append(err, ". Nothing was submitted.");
+    if (err->code == ERR_CONFLICT && !submission->id && !submission->appends &&
+        !submission->may_repeat && strstr(err->message, submission->name))
+        error_append(err, " --append adds to it, and --if-new accepts it if it is the same.");
     return false;
 }
 
@@ -230,7 +237,8 @@ static const struct flag flags[] = {
     {"quorum", "N", "how many independent hosts must agree (2)", false},
     {"priority", "N", "among your batches, a higher one is served first (0)", false},
     {"no-trial", NULL, "serve every unit at once, without trying a few first", false},
-    {"append", NULL, "add the units to the batch of that name", false},
+    {"if-new", NULL, "succeed, adding nothing, if this very batch is already there", false},
+    {"append", NULL, "add the units to the batch of that name, unless it has had them", false},
     JSON_FLAG,
     {0},
 };

@@ -56,14 +56,19 @@ static bool produce(struct request *request, struct text *chunk, struct error *e
 {
     struct listing *listing = request->state;
     struct db *db;
-    bool ok = server_reader(request->server, &db, err);
 
+    if (!server_reader(request->server, &db, err))
+        return false;
+    /* One transaction for the chunk spares each row two system calls. */
+    bool ok = db_begin_reading(db, err);
     if (listing->needs_header)
         row_add_csv_header(chunk, &listing->manifest->app);
     listing->needs_header = false;
     while (ok && listing->rows_left > 0 && chunk->size < CHUNK_BYTES)
         ok = add_row(listing, db, chunk, err);
-    return ok && check_not_deleted(listing, db, err);
+    ok = ok && check_not_deleted(listing, db, err);
+    db_rollback(db);
+    return ok;
 }
 
 static bool begin_listing(struct request *request, struct db **db, struct error *err)

@@ -154,13 +154,14 @@ def test_the_tail_does_not_wait_for_a_host_that_never_finishes(make_project, bun
 def test_submitting_again_makes_no_duplicates(collatz):
     sweep = ("--sweep", "start=1..30000")
     collatz.submit("collatz", *sweep)
-    assert "Nothing was added" in collatz.submit("collatz", *sweep).stderr
+    assert "--if-new accepts it" in collatz.submit("collatz", *sweep, status=1).stderr
+    assert "Nothing was added" in collatz.submit("collatz", *sweep, "--if-new").stderr
     for other, difference in (
         (["--sweep", "start=1..29999"], "with other units"),
         (["--sweep", "start=2..30001"], "with other units"),
         ([*sweep, "--quorum=1"], "with quorum 2"),
     ):
-        said = collatz.submit("collatz", *other, status=1).stderr
+        said = collatz.submit("collatz", *other, "--if-new", status=1).stderr
         assert f"there is already a batch called batch, {difference}" in said
     [batch] = collatz.call("GET", "/batches").json()["batches"]
     assert batch["units"]["total"] == 30000
