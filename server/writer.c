@@ -12,6 +12,9 @@
 #define MOST_WAITING 4096
 /* A transaction takes no more changes after this long, so that its first is not kept waiting. */
 #define GROUP_LONGEST_MS 50
+/* A commit costs as much as several small syncs. So while changes come in crowds, transactions
+ * begin at least this far apart. A lone caller is never kept waiting. */
+#define GROUP_SPACING_MS 5
 /* So that a damaged row fails one host's syncs, and not again and again those beside them. */
 #define WARY_MS 600000
 /* 32 MiB. A page that changes often then reaches the database once for many commits. */
@@ -127,7 +130,7 @@ static void *write_changes(void *context)
     struct error err;
 
     for (struct change *change, *next; (change = take(writer, true));) {
-        const bool committed = commit_group(writer, change, &err);
+        const bool committed = commit_group(writer, change, &err), was_crowded = change->next;
 
         metrics_add(committed ? METRIC_COMMITS : METRIC_COMMITS_FAILED, 1);
         if (!committed) {
@@ -146,6 +149,9 @@ static void *write_changes(void *context)
             change->done(change);
         }
         tend_log(writer);
+        if (was_crowded)
+            clock_sleep_ms(GREATER(
+                writer->schedule->now_clock + GROUP_SPACING_MS - writer_now_clock(writer), 0));
     }
     return NULL;
 }

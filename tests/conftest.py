@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness.object_store import MISSING, ObjectStore, find_minio
-from harness.programs import ROOT, is_shipped, lull
+from harness.programs import bundles_in
 from harness.project import Project
 from harness.standin import CUDA, LIBRARIES, Standin
 
@@ -20,16 +20,7 @@ def private_home(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def bundles(tmp_path_factory):
-    """Gives a shipped or test app's unsigned bundle, for the CPU, building it once."""
-    folder = tmp_path_factory.mktemp("bundles")
-
-    def get(name):
-        if not (folder / name).exists():
-            source = ROOT / ("kernels" if is_shipped(name) else "tests/apps") / name
-            lull("build", source, "--out", folder / name, "--no-gpu")
-        return folder / name
-
-    return get
+    return bundles_in(tmp_path_factory.mktemp("bundles"))
 
 
 @pytest.fixture

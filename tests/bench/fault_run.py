@@ -15,7 +15,7 @@ from pathlib import Path
 from harness.disks import enter_own_mounts, has_own_mounts
 from harness.fault_run import FaultRun
 from harness.object_store import MISSING, ObjectStore, find_minio
-from harness.programs import ROOT, is_shipped, lull
+from harness.programs import bundles_in
 
 MOST_SHOWN = 20
 
@@ -29,16 +29,6 @@ def parse_arguments():
     if not 4 <= options.kills <= 2000:
         parser.error("--kills takes 4 to 2000")
     return options
-
-
-def bundles_in(folder):
-    def get(name):
-        if not (folder / name).exists():
-            source = ROOT / ("kernels" if is_shipped(name) else "tests/apps") / name
-            lull("build", source, "--out", folder / name, "--no-gpu")
-        return folder / name
-
-    return get
 
 
 def say(line):

@@ -25,6 +25,10 @@ def run_all(host):
         assert host.finish(task, RIGHT) == "accepted"
 
 
+def are_waiting(project, count):
+    return b"\nlull_agents_waiting %d\n" % count in project.call("GET", "/metrics").body
+
+
 def test_a_typo_holds_the_batch_with_its_error(project, bundles):
     project.add_agent()
     project.add_agent()
@@ -220,12 +224,11 @@ def test_one_task_wakes_one_host_and_only_one_that_can_run_it(collatz):
             pool.submit(host.call, "GET", f"/agent/wait?generation={host.generation}"): host
             for host in hosts
         }
-        metrics = lambda: collatz.call("GET", "/metrics").body  # noqa: E731
-        wait_for(lambda: b"\nlull_agents_waiting 6\n" in metrics(), "all to be parked")
+        wait_for(lambda: are_waiting(collatz, 6), "all to be parked")
         collatz.submit("collatz", "--quorum=1")
         [woken] = wait(waits, return_when=FIRST_COMPLETED).done
         assert waits[woken].lease()
-        assert b"\nlull_agents_waiting 5\n" in metrics()
+        assert are_waiting(collatz, 5)
         collatz.server.stop()
 
 

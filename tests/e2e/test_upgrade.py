@@ -1,8 +1,9 @@
 """A project that the first release left in the middle of its work goes on from there.
 
-format-1.project.tar.gz holds its database and files, and hosts.json: what its admin and two scripted
-hosts knew. It has the batches "done" (3 valid), "failed" (1 failed) and "busy": 20 units at quorum 2,
-of which 2 are valid, and others have one report, one task or two tasks. A submission was filling.
+format-1.project.tar.gz holds its database and files, and hosts.json: what its admin and two
+scripted hosts knew. It has the batches "done" (3 valid), "failed" (1 failed) and "busy": 20 units
+at quorum 2, of which 2 are valid, and others have one report, one task or two tasks. A submission
+was filling.
 """
 
 import json

@@ -36,6 +36,18 @@ def is_shipped(app):
     return (ROOT / "kernels" / app / "app.json").exists()
 
 
+def bundles_in(folder):
+    """Gives a shipped or test app's unsigned bundle, for the CPU, building it once."""
+
+    def get(name):
+        if not (folder / name).exists():
+            source = ROOT / ("kernels" if is_shipped(name) else "tests/apps") / name
+            lull("build", source, "--out", folder / name, "--no-gpu")
+        return folder / name
+
+    return get
+
+
 def settings_flags(values):
     return [f"--set={name}={value}" for name, value in values.items()]
 
