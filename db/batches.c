@@ -4,7 +4,8 @@
 
 #define SELECT_BATCH                                                                               \
     "SELECT batch.id, account_id, bundle_id, state, quorum, priority, unit_count, valid_count, "   \
-    "failed_count, leased_count, last_seq, retried_seq, trial_units, trial_clock, opened_ms, "     \
+    "failed_count, leased_count, last_seq, retried_seq, trial_units, trial_clock, trial_errors, "  \
+    "opened_ms, "                                                                                  \
     "done_ms, if_exists, fingerprint, target_id, name, app, version, last_problem "                \
     "FROM batch CROSS JOIN bundle ON bundle.id = bundle_id "
 
@@ -47,6 +48,7 @@ static bool read_batch(struct rows rows, struct batch_row *batch, struct error *
         batch->retried_seq = rows_int(&rows);
         batch->trial_units = rows_int(&rows);
         batch->trial_clock = rows_int(&rows);
+        batch->trial_errors = rows_int(&rows);
         batch->opened_ms = rows_int(&rows);
         batch->done_ms = rows_int(&rows);
         batch->if_exists = rows_choice(&rows, if_exists_names);
@@ -125,11 +127,12 @@ bool db_batch_save(struct db *db, const struct batch_row *batch, struct error *e
                db,
                "UPDATE batch SET state = ?2, priority = ?3, unit_count = ?4, retried_seq = ?5, "
                "trial_units = ?6, trial_clock = ?7, opened_ms = ?8, done_ms = ?9, "
-               "target_id = ?10, last_problem = ?11 WHERE id = ?1",
+               "target_id = ?10, last_problem = ?11, trial_errors = ?12 WHERE id = ?1",
                WITH(INT(batch->id), TEXT(batch_state_names[batch->state]), INT(batch->priority),
                     INT(batch->unit_count), INT(batch->retried_seq), INT(batch->trial_units),
                     INT(batch->trial_clock), INT_OR_NULL(batch->opened_ms),
-                    INT_OR_NULL(batch->done_ms), INT(batch->target_id), TEXT(batch->last_problem)),
+                    INT_OR_NULL(batch->done_ms), INT(batch->target_id), TEXT(batch->last_problem),
+                    INT(batch->trial_errors)),
                err);
 }
 

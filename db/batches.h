@@ -30,7 +30,7 @@ struct batch_row {
     enum batch_state state;
     int quorum, priority;
     int64_t unit_count, valid_count, failed_count, leased_count, last_seq, retried_seq;
-    int64_t trial_units, trial_clock;
+    int64_t trial_units, trial_clock, trial_errors;
     int64_t opened_ms, done_ms;
     enum if_exists if_exists;
     uint64_t fingerprint;

@@ -42,18 +42,20 @@ bool db_task_add(struct db *db, const struct task_row *task, const struct device
         err);
 }
 
-bool db_task_troubles(struct db *db, int64_t unit_id, int64_t device_id, int64_t *count,
-                      int64_t *latest_ms, struct error *err)
+bool db_task_troubles(struct db *db, int64_t unit_id, int64_t host_id, int64_t device_id,
+                      struct troubles *troubles, struct error *err)
 {
-    struct rows rows =
-        query(db,
-              "SELECT count(*), max(ended_ms) FROM task WHERE unit_id = ? AND device_id = ? "
-              "AND state IN ('returned', 'expired') AND message != ''",
-              WITH(INT(unit_id), INT(device_id)));
+    struct rows rows = query(db,
+                             "SELECT sum(message != '' AND device_id = ?3), "
+                             "sum(coalesce(message, '') = ''), max(ended_ms) FROM task "
+                             "WHERE unit_id = ?1 AND host_id = ?2 "
+                             "AND state IN ('returned', 'expired')",
+                             WITH(INT(unit_id), INT(host_id), INT(device_id)));
 
     rows_next(&rows);
-    *count = rows_int(&rows);
-    *latest_ms = rows_int(&rows);
+    troubles->given_up_count = rows_int(&rows);
+    troubles->lost_count = rows_int(&rows);
+    troubles->latest_ms = rows_int(&rows);
     return rows_end(&rows, err);
 }
 

@@ -46,9 +46,15 @@ bool db_task_add(struct db *db, const struct task_row *task, const struct device
                  int64_t wall_ms, struct error *err);
 bool db_task_get(struct db *db, int64_t id, struct task_row *task, struct error *err);
 bool db_task_outputs(struct db *db, int64_t id, struct text *outputs, struct error *err);
-/* How often a device has given up on a unit for a reason, and when it last did. */
-bool db_task_troubles(struct db *db, int64_t unit_id, int64_t device_id, int64_t *count,
-                      int64_t *latest_ms, struct error *err);
+/* How a host has fared with a unit. */
+struct troubles {
+    int64_t given_up_count; /* on this device, for a reason */
+    int64_t lost_count;     /* on any of its devices, with none */
+    int64_t latest_ms;
+};
+
+bool db_task_troubles(struct db *db, int64_t unit_id, int64_t host_id, int64_t device_id,
+                      struct troubles *troubles, struct error *err);
 /* The caller frees *tasks. */
 bool db_tasks_leased_to(struct db *db, int64_t host_id, struct task_row **tasks, int *count,
                         struct error *err);

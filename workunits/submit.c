@@ -215,10 +215,13 @@ static bool run(const struct arguments *arguments, struct error *err)
     struct submission *submission = memory_new(1, sizeof *submission);
     json_t *batch = NULL;
 
+    const bool is_filled = fill(submission, arguments, err);
     const bool ok =
-        fill(submission, arguments, err) &&
+        is_filled &&
         post(submission, "open",
              json_pack("{sI}", "units", (json_int_t)submission->grid.unit_count), &batch, err);
+    if (is_filled && !ok && err->code == ERR_CONFLICT)
+        error_append(err, ". Nothing was submitted.");
     if (ok)
         describe(submission, batch, flag_given(arguments, "json"));
     json_decref(batch);

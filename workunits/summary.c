@@ -18,7 +18,7 @@ static void print_activity(const json_t *batch)
         command_print("  Waiting: %s.", json_string_at(waiting, "detail"));
     else if (is_running && !leased && json_has(batch, "leased_tasks"))
         command_print("  Waiting: hosts that can run it are online, but have not taken it. They "
-                      "may be in use, or busy with other work.");
+                      "may be in use, busy with other work, or resting after trouble with it.");
 }
 
 void summary_print(const json_t *batch)

@@ -8,6 +8,7 @@ ALTER TABLE batch ADD COLUMN leased_count INTEGER NOT NULL DEFAULT 0;
 -- While it is on trial, only that many units are served. While it fills, 1 asks for a trial.
 ALTER TABLE batch ADD COLUMN trial_units  INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE batch ADD COLUMN trial_clock  INTEGER NOT NULL DEFAULT 0; -- of its first lease
+ALTER TABLE batch ADD COLUMN trial_errors INTEGER NOT NULL DEFAULT 0;
 -- The failures in the feed up to here have been retried.
 ALTER TABLE batch ADD COLUMN retried_seq  INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE batch ADD COLUMN if_exists    TEXT NOT NULL DEFAULT 'refuse'; -- or match, or append
@@ -53,6 +54,7 @@ UPDATE lane SET
 ALTER TABLE task ADD COLUMN leased_clock INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE task ADD COLUMN estimate_ms  INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE task ADD COLUMN is_late      INTEGER NOT NULL DEFAULT 0; -- a duplicate may be leased
+UPDATE task SET leased_clock = (SELECT now_clock FROM project) WHERE state = 'leased';
 UPDATE batch SET leased_count = leased.count
 FROM (SELECT unit_id >> 32 AS batch_id, count(*) AS count FROM task WHERE state = 'leased'
       GROUP BY 1) AS leased

@@ -13,8 +13,7 @@ static bool pause_batch(struct schedule *schedule, struct batch *batch, struct e
 {
     if (!batch_is_unfinished(&batch->row))
         return refuse(batch, "paused", err);
-    if (batch->row.state == BATCH_RUNNING)
-        batch->row.state = BATCH_PAUSED;
+    batch->row.state = BATCH_PAUSED;
     board_alter(&schedule->board, batch);
     return true;
 }
@@ -60,7 +59,7 @@ static bool retry_batch(struct schedule *schedule, struct batch *batch, struct e
         return false;
     row->state = row->state == BATCH_PAUSED ? BATCH_PAUSED : BATCH_RUNNING;
     row->retried_seq = row->last_seq;
-    row->failed_count = row->done_ms = row->trial_clock = 0;
+    row->failed_count = row->done_ms = row->trial_clock = row->trial_errors = 0;
     row->last_problem[0] = '\0';
     board_advertise(&schedule->board, batch);
     return jobs_start(schedule, job, err);

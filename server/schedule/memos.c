@@ -3,12 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MEMO_SLOTS 65536
+/* A memo may be in any way of its set. Two that pushed each other out for ever would spend every
+ * sync's budget on passing over the same units. */
+#define MEMO_SETS 32768
+#define MEMO_WAYS 8
 /* Room for a million devices. Pages that are never touched cost nothing. */
 #define PACE_SLOTS (1 << 21)
 
 struct memos {
-    struct memo memos[MEMO_SLOTS];
+    struct memo (*sets)[MEMO_WAYS];
+    uint64_t dice;
     struct pace {
         uint32_t tag, run_ms;
     } paces[PACE_SLOTS];
@@ -22,17 +26,23 @@ static uint64_t mix(uint64_t hash, uint64_t more)
 
 struct memos *memos_new(void)
 {
-    return memory_new(1, sizeof(struct memos));
+    struct memos *memos = memory_new(1, sizeof *memos);
+
+    memos_forget(memos);
+    return memos;
 }
 
 void memos_free(struct memos *memos)
 {
+    if (memos)
+        free(memos->sets);
     free(memos);
 }
 
 void memos_forget(struct memos *memos)
 {
-    memset(memos->memos, 0, sizeof memos->memos);
+    free(memos->sets);
+    memos->sets = memory_new(MEMO_SETS, sizeof *memos->sets);
 }
 
 struct memo_key memo_key(enum independence independence, const struct origin *origin,
@@ -45,25 +55,39 @@ struct memo_key memo_key(enum independence independence, const struct origin *or
     return key;
 }
 
-static size_t slot_of(struct memo_key key)
+static struct memo *set_of(const struct memos *memos, struct memo_key key)
 {
-    return mix(mix(mix(key.network, (uint64_t)key.lane_id), (uint64_t)key.account_id),
-               (uint64_t)key.device_id) %
-           MEMO_SLOTS;
+    return memos->sets[mix(mix(mix(key.network, (uint64_t)key.lane_id), (uint64_t)key.account_id),
+                           (uint64_t)key.device_id) %
+                       MEMO_SETS];
+}
+
+/* The way that has the key, or else the first that is empty, or else MEMO_WAYS. */
+static int way_of(const struct memo *set, struct memo_key key)
+{
+    int way = 0;
+
+    while (way < MEMO_WAYS && set[way].key.lane_id && memcmp(&set[way].key, &key, sizeof key) != 0)
+        way++;
+    return way;
 }
 
 struct memo memos_get(const struct memos *memos, struct memo_key key, int64_t now_clock)
 {
-    const struct memo *memo = &memos->memos[slot_of(key)];
-    const bool holds = memcmp(&memo->key, &key, sizeof key) == 0 &&
-                       (!memo->revisit_clock || now_clock < memo->revisit_clock);
+    const struct memo *set = set_of(memos, key);
+    const int way = way_of(set, key);
+    const bool holds = way < MEMO_WAYS && set[way].key.lane_id &&
+                       (!set[way].revisit_clock || now_clock < set[way].revisit_clock);
 
-    return holds ? *memo : (struct memo){.key = key};
+    return holds ? set[way] : (struct memo){.key = key};
 }
 
 void memos_put(struct memos *memos, const struct memo *memo)
 {
-    memos->memos[slot_of(memo->key)] = *memo;
+    struct memo *set = set_of(memos, memo->key);
+    const int way = way_of(set, memo->key);
+
+    set[way < MEMO_WAYS ? (size_t)way : mix(0, ++memos->dice) % MEMO_WAYS] = *memo;
 }
 
 /* One lane's devices lie side by side, so that they do not push each other out. */

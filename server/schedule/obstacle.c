@@ -67,6 +67,19 @@ static const char *explain(const struct inquiry *inquiry, int quorum, struct tex
     return "no_quorum";
 }
 
+/* A unit can do without duplicates; and one that has met an error may be settled by failing. */
+static int least_wanted(const struct unit_row *unit, const struct live_tasks *live, int quorum)
+{
+    const int wanted = unit->wanted - quorum_overdue_count(live);
+    int errors = 0, leased = 0;
+
+    for (int i = 0; i < live->count; i++) {
+        errors += live->tasks[i].row.state == TASK_ERRORED;
+        leased += live->tasks[i].row.state == TASK_LEASED;
+    }
+    return errors ? LESSER(wanted, quorum - errors - leased) : wanted;
+}
+
 static bool check_lane(struct db *db, struct inquiry *inquiry, int quorum,
                        struct obstacle *obstacle, struct error *err)
 {
@@ -76,8 +89,7 @@ static bool check_lane(struct db *db, struct inquiry *inquiry, int quorum,
     if (!db_unit_queued_after(db, inquiry->lane->id, POSITION_ASIDE, &inquiry->unit, err) ||
         !db_live_tasks(db, inquiry->unit.id, live, err))
         return false;
-    /* A unit can do without duplicates: here, its stragglers count. */
-    inquiry->wanted = inquiry->unit.id ? inquiry->unit.wanted - quorum_overdue_count(live) : 0;
+    inquiry->wanted = inquiry->unit.id ? least_wanted(&inquiry->unit, live, quorum) : 0;
     for (int i = 0; i < live->count; i++)
         live->tasks[i].row.is_late = false;
     inquiry->has_code = false;

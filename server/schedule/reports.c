@@ -68,6 +68,8 @@ static bool end_without_outputs(struct filing *filing, enum task_state state, co
 {
     struct docket *docket = &filing->visit->docket;
 
+    if (state == TASK_ERRORED)
+        trial_note_error(docket->schedule, docket->batch);
     return (!message[0] ||
             schedule_note_problem(docket->schedule, docket->unit.id,
                                   state == TASK_ERRORED ? "failed on a host" : "was handed back",

@@ -6,6 +6,9 @@
 /* Bounds one request's cost. The memos let the next request go on from there. */
 #define MOST_PASSED_OVER 256
 #define LEAST_GUESS_MS 1000
+/* Restarts and lost replies lose tasks too. But a host that loses every one must not be given the
+ * same unit without end, since each look at a unit reads all the tasks that it has had. */
+#define LOSSES_A_TROUBLE 8
 
 /* The hosts of an account share what they learn of its own units, so a
  * cluster passes over each once, and not once for each device. */
@@ -76,14 +79,16 @@ static bool rest_left_ms(const struct search *search, const struct walk *walk, i
                          struct error *err)
 {
     const struct docket *docket = &search->visit->docket;
-    int64_t troubles = 0, latest_ms = 0;
+    struct troubles troubles = {0};
 
     if (docket->live.has_ended_tasks &&
-        !db_task_troubles(docket->schedule->db, docket->unit.id, walk->own.key.device_id, &troubles,
-                          &latest_ms, err))
+        !db_task_troubles(docket->schedule->db, docket->unit.id, search->visit->host.id,
+                          walk->own.key.device_id, &troubles, err))
         return false;
-    *left_ms = GREATER(match_rest_left_ms(troubles, docket->schedule->wall_ms - latest_ms),
-                       duplicate_left_ms(docket, walk->pace_ms));
+    *left_ms =
+        GREATER(match_rest_left_ms(troubles.given_up_count + troubles.lost_count / LOSSES_A_TROUBLE,
+                                   docket->schedule->wall_ms - troubles.latest_ms),
+                duplicate_left_ms(docket, walk->pace_ms));
     return true;
 }
 

@@ -12,6 +12,16 @@ static bool refuse_name(const struct batch_row *batch, const char *difference, s
                      difference);
 }
 
+static bool refuse_change(const struct batch_row *submission, const char *setting,
+                          struct error *err)
+{
+    if (submission->if_exists == IF_EXISTS_APPEND)
+        return error_set(err, ERR_CONFLICT, "%s began with %s, and that cannot change",
+                         submission->name, setting);
+    return error_set(err, ERR_CONFLICT, "there is already a batch called %s, with %s",
+                     submission->name, setting);
+}
+
 /* Finds the batch that has the submission's name, if they fit together. Its id is 0 if there is
  * none, and none is needed. */
 static bool find_target(struct schedule *schedule, const struct batch_row *submission,
@@ -28,20 +38,20 @@ static bool find_target(struct schedule *schedule, const struct batch_row *submi
     if (!catalog_get(schedule->catalog, schedule->db, target->bundle_id, &theirs, err) ||
         !catalog_get(schedule->catalog, schedule->db, submission->bundle_id, &ours, err))
         return false;
+    if (target->state == BATCH_CANCELLED)
+        return error_set(err, ERR_CONFLICT, "%s has been cancelled: delete it, or use another name",
+                         target->name);
     if (!hash_equal(&theirs->id, &ours->id))
-        return refuse_name(
-            target, word_printf(", of %s version %" PRId64, target->app, target->version).text,
+        return refuse_change(
+            submission, word_printf("%.63s version %" PRId64, target->app, target->version).text,
             err);
     return target->quorum == submission->quorum ||
-           refuse_name(target, word_printf(", with quorum %d", target->quorum).text, err);
+           refuse_change(submission, word_printf("quorum %d", target->quorum).text, err);
 }
 
 static bool check_may_grow(struct schedule *schedule, const struct batch_row *target,
                            int64_t unit_count, struct error *err)
 {
-    if (target->state == BATCH_CANCELLED)
-        return error_set(err, ERR_CONFLICT, "%s is cancelled, and takes no more units",
-                         target->name);
     if (target->unit_count + unit_count > BATCH_MAX_UNITS)
         return error_set(err, ERR_CONFLICT,
                          "%s would have more than the limit of %" PRId64 " units", target->name,
@@ -60,7 +70,11 @@ bool submission_begin(struct schedule *schedule, struct batch_row *batch, struct
         if (!db_part_first_count(schedule->db, target.id, &first_count, err))
             return false;
         if (!first_count || (batch->unit_count && batch->unit_count != first_count))
-            return refuse_name(&target, first_count ? ", with other units" : "", err);
+            return refuse_name(
+                &target,
+                first_count ? ", with other units"
+                            : ", from a version of lull that kept no fingerprint of its units",
+                err);
     }
     return (batch->if_exists != IF_EXISTS_APPEND || check_may_grow(schedule, &target, 0, err)) &&
            db_batch_add(schedule->db, batch, schedule->now_clock, err);

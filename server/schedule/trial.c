@@ -42,7 +42,7 @@ bool trial_widen(struct schedule *schedule, struct batch *batch, int *budget, st
     struct docket docket = {schedule, .batch = batch};
     bool ok = true;
 
-    if (!batch->row.trial_units || batch->row.last_problem[0] ||
+    if (!batch->row.trial_units ||
         schedule->now_clock - GREATER(batch->row.trial_clock, batch->widened_clock) <
             schedule->policy.straggler_ms)
         return true;
@@ -63,6 +63,14 @@ void trial_note_lease(struct schedule *schedule, struct batch *batch)
     if (!batch->row.trial_units || batch->row.trial_clock)
         return;
     batch->row.trial_clock = GREATER(schedule->now_clock, 1);
+    board_alter(&schedule->board, batch);
+}
+
+void trial_note_error(struct schedule *schedule, struct batch *batch)
+{
+    if (!batch->row.trial_units)
+        return;
+    batch->row.trial_errors++;
     board_alter(&schedule->board, batch);
 }
 
@@ -87,7 +95,7 @@ void trial_review(struct schedule *schedule, struct batch *batch)
     if (row->failed_count >= row->trial_units || (is_overdue && row->failed_count > 0)) {
         row->state = BATCH_HELD;
         board_alter(&schedule->board, batch);
-    } else if (is_overdue && !row->last_problem[0]) {
+    } else if (is_overdue && !row->trial_errors) {
         trial_pass(schedule, batch);
     }
 }

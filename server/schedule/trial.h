@@ -14,6 +14,7 @@
 bool trial_begin(struct schedule *schedule, struct batch *batch, struct error *err);
 /* These do nothing unless the batch is on trial. */
 void trial_note_lease(struct schedule *schedule, struct batch *batch);
+void trial_note_error(struct schedule *schedule, struct batch *batch);
 void trial_pass(struct schedule *schedule, struct batch *batch);
 /* Adds units to a trial whose tasks are all out and have been silent for a while: the hosts that
  * hold them may never finish. Takes those units from *budget. */

@@ -109,8 +109,8 @@ struct verdict quorum_decide(const struct ballot *ballot)
     const task_set reported = tasks_in(ballot, TASK_REPORTED),
                    accord = largest_accord(ballot, reported);
     const int errors = __builtin_popcount(tasks_in(ballot, TASK_ERRORED));
-    const int leased =
-        __builtin_popcount(tasks_in(ballot, TASK_LEASED)) - quorum_overdue_count(ballot->live);
+    const int overdue = quorum_overdue_count(ballot->live);
+    const int leased = __builtin_popcount(tasks_in(ballot, TASK_LEASED)) - overdue;
     const int missing = ballot->quorum - __builtin_popcount(accord);
     const int room = quorum_most_reports(ballot->quorum) - __builtin_popcount(reported) - errors;
     const struct verdict open = {FATE_OPEN, GREATER(LESSER(missing, room) - leased, 0), 0};
@@ -120,8 +120,9 @@ struct verdict quorum_decide(const struct ballot *ballot)
         return open;
     if (missing <= 0)
         return (struct verdict){FATE_VALID, 0, most_established(ballot, accord)};
-    /* The scheduler keeps no two reports or errors that are not independent. */
-    if (errors >= ballot->quorum)
+    /* The scheduler keeps no two reports or errors that are not independent. A duplicate's error
+     * alone must not end a task that is merely slow. */
+    if (errors >= ballot->quorum + (overdue > 0))
         return (struct verdict){.fate = FATE_ERRORED};
     return missing > room ? (struct verdict){.fate = FATE_DISAGREED} : open;
 }

@@ -169,6 +169,8 @@ def test_submitting_again_makes_no_duplicates(collatz):
         assert f"there is already a batch called batch, {difference}" in said
     [batch] = collatz.call("GET", "/batches").json()["batches"]
     assert batch["units"]["total"] == 30000
+    collatz.lull("batch", "cancel", "batch")
+    assert "has been cancelled" in collatz.submit("collatz", *sweep, "--if-new", status=1).stderr
 
 
 def test_a_submission_that_is_cut_off_or_wrong_in_the_middle_leaves_nothing(collatz):
@@ -190,6 +192,7 @@ def test_appending_keeps_the_bundle_and_quorum_and_happens_once(collatz):
     more = ("collatz", "--sweep", "count=3,4", "--append")
     assert "Added 2 units to batch, from unit 3 on" in collatz.submit(*more).stderr
     assert "Nothing was added" in collatz.submit(*more).stderr
+    assert "quorum 1, and that cannot" in collatz.submit(*more, "--quorum=2", status=1).stderr
     assert "no batch called other" in collatz.submit(*more, name="other", status=1).stderr
     run_all(Host(collatz))
     assert [(row["unit"], row["params"]["count"]) for row in collatz.results()] == [
@@ -230,6 +233,16 @@ def test_one_task_wakes_one_host_and_only_one_that_can_run_it(collatz):
         assert waits[woken].lease()
         assert are_waiting(collatz, 5)
         collatz.server.stop()
+
+
+def test_status_asks_for_no_third_account_while_two_may_still_fail_a_unit(collatz):
+    collatz.submit("collatz")
+    first, second = Host(collatz), Host(collatz)
+    first.send({"task": first.lease()["task"], "outcome": "errored", "message": "no"})
+    task = second.lease()
+    assert collatz.batch()["waiting"] is None
+    second.finish(task, RIGHT)
+    assert collatz.batch()["waiting"]["detail"] == "it needs a third account to settle unit 1"
 
 
 def test_status_finds_what_a_large_fleet_lacks(collatz):

@@ -42,6 +42,7 @@ static void one_broken_host_cannot_hold_a_batch(void **state)
     submit_for_trial(f, 2, 0, 100);
     fail_all(f, &f->hosts[0]);
     pass_time(f, 2 * TRIAL_PATIENCE_MS);
+    assert_int_equal(batch_named(f, "b").trial_units, TRIAL_UNITS);
     assert_int_equal(work_until_dry(f, &f->hosts[1]), 100);
     assert_int_equal(work_until_dry(f, &f->hosts[2]), 100);
     assert_int_equal(batch_named(f, "b").valid_count, 100);
@@ -61,6 +62,9 @@ static void hosts_that_never_finish_cannot_keep_a_batch_on_trial(void **state)
     struct fixture *f = *state;
 
     submit_for_trial(f, 1, 0, 100);
+    f->hosts[3].outcome = OUTCOME_RETURNED;
+    sync_host(f, &f->hosts[3], 1, false);
+    sync_host(f, &f->hosts[3], 0, true);
     take_all(f, &f->hosts[0]);
     take_all(f, &f->hosts[1]);
     assert_int_equal(sync_host(f, &f->hosts[2], 1, false), 0);
@@ -75,7 +79,9 @@ static void long_tasks_end_the_trial_by_running_without_trouble(void **state)
     f->schedule.policy.deadline_ms = f->schedule.policy.straggler_ms = 10 * TRIAL_PATIENCE_MS;
     submit_for_trial(f, 1, 0, 100);
     pass_time(f, 2 * TRIAL_PATIENCE_MS);
+    f->hosts[0].outcome = OUTCOME_RETURNED; /* which says nothing of the batch */
     sync_host(f, &f->hosts[0], 1, false);
+    sync_host(f, &f->hosts[0], 1, true);
     pass_time_holding(f, TRIAL_PATIENCE_MS - 1);
     assert_int_equal(batch_named(f, "b").trial_units, TRIAL_UNITS);
     pass_time(f, 1);
@@ -161,6 +167,32 @@ static void a_straggler_and_its_stand_in_of_one_account_cannot_make_a_quorum(voi
     assert_int_equal(batch_named(f, "b").valid_count, 1);
     sync_host(f, &f->hosts[2], 0, true);
     assert_int_equal(batch_named(f, "b").valid_count, 2);
+}
+
+static void a_duplicates_error_does_not_end_the_slow_task(void **state)
+{
+    struct fixture *f = *state;
+
+    submit(f, 1, 0, 2);
+    sync_host(f, &f->hosts[0], 1, false);
+    work_until_dry(f, &f->hosts[1]);
+    pass_time_holding(f, STRAGGLER_MS + LEASE_MS);
+    assert_int_equal(fail_all(f, &f->hosts[2]), 1);
+    sync_host(f, &f->hosts[0], 0, true);
+    assert_int_equal(batch_named(f, "b").valid_count, 2);
+}
+
+static void a_held_batch_that_is_paused_stays_paused_through_a_retry(void **state)
+{
+    struct fixture *f = *state;
+
+    submit_for_trial(f, 1, 0, 100);
+    fail_all(f, &f->hosts[0]);
+    control(f, CONTROL_PAUSE);
+    control(f, CONTROL_RETRY);
+    assert_int_equal(sync_host(f, &f->hosts[0], 1, false), 0);
+    control(f, CONTROL_RESUME);
+    assert_int_equal(work_until_dry(f, &f->hosts[0]), 100);
 }
 
 static void duplicates_of_one_unit_are_bounded(void **state)
@@ -351,6 +383,8 @@ RUN_TESTS(WITH_PROJECT(a_typo_fails_a_few_units_and_holds_the_batch),
           WITH_PROJECT(nothing_is_duplicated_while_there_are_fresh_units),
           WITH_PROJECT(a_duplicate_goes_to_a_quick_host_and_not_to_a_slow_one),
           WITH_PROJECT(a_straggler_and_its_stand_in_of_one_account_cannot_make_a_quorum),
+          WITH_PROJECT(a_duplicates_error_does_not_end_the_slow_task),
+          WITH_PROJECT(a_held_batch_that_is_paused_stays_paused_through_a_retry),
           WITH_PROJECT(duplicates_of_one_unit_are_bounded),
           WITH_PROJECT(a_pause_stops_leases_and_still_takes_reports),
           WITH_PROJECT(a_cancellation_reaches_a_host_before_its_job_does),

@@ -225,6 +225,47 @@ static void a_unit_that_troubles_a_device_does_not_hold_up_its_batch(void **stat
     assert_int_equal(count(f, "SELECT failed_count FROM batch"), 0);
 }
 
+static void a_host_that_loses_every_task_is_not_given_the_same_unit_without_end(void **state)
+{
+    struct fixture *f = *state;
+
+    submit(f, 1, 0, 1);
+    for (int i = 0; i < 1000; i++) {
+        f->hosts[0].held_count = 0;
+        sync_host(f, &f->hosts[0], 1, false);
+    }
+    assert_int_equal(count(f, "SELECT count(*) FROM task"), 16);
+    assert_int_equal(sync_host(f, &f->hosts[1], 1, false), 1);
+}
+
+static void many_batches_that_wait_for_another_account_are_passed_over_once(void **state)
+{
+    struct fixture *f = *state;
+    struct host *host = &f->hosts[0];
+    struct batch_row batch = {.quorum = 2};
+
+    for (int i = 0; i < 1000; i++) {
+        text_copy_printable(batch.name, sizeof batch.name, word_printf("%d", i).text);
+        submit_as(f, batch, 0, 1);
+    }
+    assert_int_equal(work_until_dry(f, host), 1000);
+    schedule_forget(&f->schedule);
+    for (int i = 0; i < 4; i++)
+        sync_host(f, host, 1, false);
+    assert_false(host->reply.more);
+}
+
+static void memos_do_not_push_each_other_out(void **state)
+{
+    const struct fixture *f = *state;
+    struct memo memo = {.key.account_id = 4, .passed_position = 1};
+
+    for (memo.key.lane_id = 1; memo.key.lane_id <= BOARD_MAX_BATCHES; memo.key.lane_id++)
+        memos_put(f->schedule.memos, &memo);
+    for (memo.key.lane_id = 1; memo.key.lane_id <= BOARD_MAX_BATCHES; memo.key.lane_id++)
+        assert_int_equal(memos_get(f->schedule.memos, memo.key, 0).passed_position, 1);
+}
+
 static void repeating_a_sync_does_not_outlast_the_deadline(void **state)
 {
     struct fixture *f = *state;
@@ -247,6 +288,12 @@ static void an_abandoned_submission_is_deleted(void **state)
     pass_time(f, 1);
     assert_int_equal(count(f, "SELECT (SELECT count(*) FROM unit) + (SELECT count(*) FROM batch)"),
                      0);
+}
+
+static bool change_a_row_and_fail(struct schedule *schedule, void *unused, struct error *failure)
+{
+    (void)unused;
+    return db_host_go_offline(schedule->db, 1, failure) && error_set(failure, ERR_INVALID, "no");
 }
 
 static int refuse_commit(void *refusals_left)
@@ -285,6 +332,27 @@ static void a_failed_commit_leaves_the_unit_available(void **state)
     assert_int_equal(count(f, "SELECT count(*) FROM task"), 2);
 }
 
+static void ignore_end(struct change *change)
+{
+    (void)change;
+}
+
+static void a_change_with_no_savepoint_that_fails_late_leaves_nothing(void **state)
+{
+    struct fixture *f = *state;
+    struct change first = {change_a_row_and_fail, ignore_end, .is_refused_early = true},
+                  second = first;
+
+    sync_host(f, &f->hosts[0], 0, false);
+    struct writer *writer = writer_start(&f->schedule, ignore_news, NULL);
+    writer_submit(writer, &first);
+    writer_submit(writer, &second);
+    writer_stop(writer);
+    assert_int_equal(first.err.code, ERR_STORE);
+    assert_int_equal(second.err.code, ERR_INVALID); /* it was undone alone */
+    assert_int_equal(count(f, "SELECT count(lease_end_clock) FROM host"), 1);
+}
+
 RUN_TESTS(WITH_PROJECT(leases_renew_up_to_the_deadline),
           WITH_PROJECT(a_late_report_still_counts_and_cancels_its_replacement),
           WITH_PROJECT(a_host_that_comes_back_keeps_its_task_and_gets_no_twin),
@@ -301,6 +369,10 @@ RUN_TESTS(WITH_PROJECT(leases_renew_up_to_the_deadline),
           WITH_PROJECT(units_too_large_for_a_device_do_not_hide_the_rest),
           WITH_PROJECT(a_host_that_runs_ahead_still_finds_work_and_others_follow_it),
           WITH_PROJECT(a_unit_that_troubles_a_device_does_not_hold_up_its_batch),
+          WITH_PROJECT(a_host_that_loses_every_task_is_not_given_the_same_unit_without_end),
+          WITH_PROJECT(many_batches_that_wait_for_another_account_are_passed_over_once),
+          WITH_PROJECT(memos_do_not_push_each_other_out),
           WITH_PROJECT(repeating_a_sync_does_not_outlast_the_deadline),
           WITH_PROJECT(an_abandoned_submission_is_deleted),
-          WITH_PROJECT(a_failed_commit_leaves_the_unit_available))
+          WITH_PROJECT(a_failed_commit_leaves_the_unit_available),
+          WITH_PROJECT(a_change_with_no_savepoint_that_fails_late_leaves_nothing))
