@@ -41,6 +41,9 @@ bool url_parse(const char *text, struct url *url, struct error *err)
 
     while (size > 0 && text[size - 1] == '/')
         size--;
+    /* The other messages would show it. */
+    if (strchr(text, '@'))
+        return error_set(err, ERR_INVALID, "a URL may not hold a user's name or a password");
     if (strncasecmp(text, "https://", 8) != 0)
         return error_set(err, ERR_INVALID, "\"%.60s\" does not begin with https://", text);
     if (size >= sizeof url->text)

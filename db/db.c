@@ -120,10 +120,12 @@ bool db_project_create(struct db *db, const struct public_key *root, int64_t wal
 
 bool db_project_get(struct db *db, struct project_row *project, struct error *err)
 {
-    struct rows rows = query(db, "SELECT root_key, now_clock, last_stamp FROM project", NULL);
+    struct rows rows =
+        query(db, "SELECT root_key, created_ms, now_clock, last_stamp FROM project", NULL);
 
     if (rows_next(&rows)) {
         rows_fixed(&rows, &project->root, sizeof project->root);
+        project->created_ms = rows_int(&rows);
         project->now_clock = rows_int(&rows);
         project->last_stamp = rows_int(&rows);
     }

@@ -37,6 +37,7 @@ bool db_undo_to_mark(struct db *db, struct error *err);
 
 struct project_row {
     struct public_key root;
+    int64_t created_ms; /* tells apart two projects with one key */
     int64_t now_clock, last_stamp;
 };
 

@@ -1,5 +1,6 @@
 #include "server/config.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -149,10 +150,12 @@ bool config_set_store(const char *folder, enum store_kind kind, struct error *er
     const struct path path = path_join(folder, CONFIG_FILE);
     struct settings_file file = {.path = path.text};
     struct config scratch;
+    char target[PATH_MAX]; /* server.conf may be a link */
     const bool ok =
+        (realpath(path.text, target) || error_errno(err, "cannot find %s", path.text)) &&
         settings_load(&file, err) &&
         settings_edit(&file, NULL, settings, "store", store_kind_names[kind], &scratch, err) &&
-        file_write(path.text, file.text.bytes, file.text.size, 0600, err);
+        file_write(target, file.text.bytes, file.text.size, 0600, err);
 
     text_free(&file.text);
     return ok;

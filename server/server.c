@@ -79,12 +79,25 @@ static void watch_until_stopped(struct server *server, struct tls *tls)
     }
 }
 
+/* In an older folder, the file may be readable by all. */
+static void check_secrecy(const struct server *server)
+{
+    const struct path path = path_join(server->folder, CONFIG_FILE);
+    struct stat status;
+
+    if (server->config.s3.secret_key[0] && stat(path.text, &status) == 0 &&
+        status.st_mode & S_IROTH)
+        log_line("Warning: %s holds s3_secret_key, and others may read it: chmod 600 it.",
+                 path.text);
+}
+
 static bool serve(struct server *server, struct schedule *schedule,
                   struct transport_options *options, struct error *err)
 {
     struct transport *transport;
 
     log_use_timestamps();
+    check_secrecy(server);
     options->most_connections = listener_raise_limit();
     /* Parked agents must leave room for everyone else. */
     const int64_t most_waiting =

@@ -5,10 +5,7 @@
 #include "common/file.h"
 #include "common/hash.h"
 #include "server/config.h"
-
-/* Under the project's folder. Whoever needs every stored file to stay holds a shared flock on it.
- */
-#define STORE_LOCK_FILE "files.lock"
+#include "server/files/lock.h"
 
 /* Any thread may use a store. */
 struct store;

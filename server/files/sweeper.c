@@ -1,9 +1,5 @@
 #include "server/files/sweeper.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include "common/clock.h"
 #include "common/log.h"
 #include "db/files.h"
@@ -87,16 +83,12 @@ static bool remove_piece(struct server *server, struct piece *piece, struct erro
 /* While a backup has the lock, the piece is left for a later round. */
 static bool remove_under_lock(struct server *server, struct piece *piece, struct error *err)
 {
-    const struct path path = path_join(server->folder, STORE_LOCK_FILE);
-    int lock = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    bool ok;
+    int lock;
+    const bool is_locked = store_lock_alone(server->folder, &lock, err);
+    const bool ok = is_locked ? remove_piece(server, piece, err) : err->code == ERR_BUSY;
 
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0) {
-        ok = remove_piece(server, piece, err);
-    } else {
-        ok = errno == EWOULDBLOCK || error_errno(err, "cannot lock %s", path.text);
+    if (!is_locked)
         piece->count = 0;
-    }
     file_close(&lock);
     return ok;
 }

@@ -101,6 +101,14 @@ static int64_t expiry_seconds(gnutls_certificate_credentials_t handle)
     return seconds;
 }
 
+static void note_expiry(const struct tls *tls, int64_t seconds)
+{
+    metrics_set(METRIC_CERTIFICATE_EXPIRY, seconds);
+    if (seconds < clock_wall_ms() / 1000)
+        log_line("Warning: %s expired on %s.", tls->files.chain.text,
+                 clock_format(1000 * seconds).text);
+}
+
 static bool load(struct tls *tls, struct error *err)
 {
     struct credentials *old = tls->credentials, fresh = {.users = 1};
@@ -110,7 +118,7 @@ static bool load(struct tls *tls, struct error *err)
 
     if (ok) {
         check_against_link(tls, &certificate);
-        metrics_set(METRIC_CERTIFICATE_EXPIRY, expiry_seconds(fresh.handle));
+        note_expiry(tls, expiry_seconds(fresh.handle));
         install(tls, memory_copy(&fresh, sizeof fresh));
         tls_release(old);
     }

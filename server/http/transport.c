@@ -9,6 +9,7 @@
 
 #include "common/clock.h"
 #include "common/device.h"
+#include "common/log.h"
 #include "common/protocol.h"
 #include "server/http/listener.h"
 #include "server/http/loop.h"
@@ -37,6 +38,7 @@ struct transport {
     pthread_cond_t is_quiet;
     int64_t parked;
     atomic_bool is_stopping;
+    atomic_bool has_met_unknown_proxy;
 };
 
 static bool check_running(const struct transport *transport, struct error *err)
@@ -233,6 +235,17 @@ static enum MHD_Result gather_hops(void *hops, enum MHD_ValueKind kind, const ch
     return MHD_YES;
 }
 
+/* Once, since anyone can send the header. */
+static void notice_unknown_proxy(const struct request *request)
+{
+    struct transport *transport = request->transport;
+
+    if (transport->options->proxies.count > 0 && request_header(request, "X-Forwarded-For") &&
+        !atomic_exchange(&transport->has_met_unknown_proxy, true))
+        log_line("Warning: a request with X-Forwarded-For came from an address that `proxies` does "
+                 "not list. If that is your proxy, all hosts seem to be on one network.");
+}
+
 static void find_caller(struct request *request)
 {
     const struct proxies *proxies = &request->transport->options->proxies;
@@ -240,8 +253,10 @@ static void find_caller(struct request *request)
 
     request->address = peer_arrival(request->peer)->address;
     request->is_proxied = peer_arrival(request->peer)->is_proxy;
-    if (!request->is_proxied)
+    if (!request->is_proxied) {
+        notice_unknown_proxy(request);
         return;
+    }
     MHD_get_connection_values(request->connection, MHD_HEADER_KIND, gather_hops, &hops);
     request->address = proxies_find_caller(proxies, request->address, text_string(&hops));
     text_free(&hops);

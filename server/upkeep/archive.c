@@ -65,6 +65,8 @@ static bool read_manifest(const json_t *json, struct archive *archive, struct er
     return json_check_format(json, ARCHIVE_FORMAT, err) &&
            json_get_integer(json, "number", 1, INT32_MAX, &archive->number, err) &&
            json_get_integer(json, "made_ms", 0, LATEST_MS, &archive->made_ms, err) &&
+           json_get_integer(json, "project_created_ms", 0, LATEST_MS, &archive->project_created_ms,
+                            err) &&
            (base64_parse(json_string_at(json, "root"), &archive->root, sizeof archive->root,
                          BASE64_STANDARD) ||
             error_set(err, ERR_INVALID, "\"root\" is not a public key")) &&
@@ -101,10 +103,11 @@ bool archive_write(const struct archive *archive, struct error *err)
         json_array_append_new(lacking, json_from_hash(&archive->lacking[i]));
     base64_add(&root, &archive->root, sizeof archive->root, BASE64_STANDARD);
     json_t *json =
-        json_pack("{ss si ss sI ss sI ss so so}", "type", ARCHIVE_TYPE, "format", ARCHIVE_FORMAT,
+        json_pack("{ss si ss sI ss sI ss sI so so}", "type", ARCHIVE_TYPE, "format", ARCHIVE_FORMAT,
                   "version", LULL_VERSION, "number", (json_int_t)archive->number, "made",
                   clock_format(archive->made_ms).text, "made_ms", (json_int_t)archive->made_ms,
-                  "root", root.bytes, "parts", parts, "lacking", lacking);
+                  "root", root.bytes, "project_created_ms", (json_int_t)archive->project_created_ms,
+                  "parts", parts, "lacking", lacking);
     const bool ok =
         json_write_file(path_join(archive->folder, ARCHIVE_MANIFEST_FILE).text, json, 0600, err);
     json_decref(json);

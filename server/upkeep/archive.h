@@ -38,6 +38,7 @@ struct archive {
     const char *folder;
     int64_t number, made_ms;
     struct public_key root;
+    int64_t project_created_ms;
     struct archive_part parts[ARCHIVE_MAX_PARTS];
     int part_count;
     /* Files that the project had already lost. */

@@ -24,7 +24,8 @@ struct backup {
     int store_lock, archive_lock;
     struct store *store;
     struct db *original, *snapshot;
-    struct archive archive;
+    struct archive archive, last;
+    int rescued_count; /* parts that only the last backup still had */
     int64_t file_count, copied_count, copied_bytes;
 };
 
@@ -56,16 +57,20 @@ static bool claim_target(struct backup *backup, const char *target, struct error
 
 static bool begin_archive(struct backup *backup, const char *target, struct error *err)
 {
-    struct archive *archive = &backup->archive;
+    struct archive *last = &backup->last;
     struct project_row project;
 
     if (!db_project_get(backup->original, &project, err) ||
-        (!archive_read(target, archive, err) && err->code != ERR_NOT_FOUND))
+        (!archive_read(target, last, err) && err->code != ERR_NOT_FOUND))
         return false;
-    if (archive->number && memcmp(&archive->root, &project.root, sizeof project.root) != 0)
-        return error_set(err, ERR_CONFLICT, "%s holds the backup of another project", target);
-    const int64_t number = archive->number + 1;
-    *archive = (struct archive){target, number, clock_wall_ms(), .root = project.root};
+    /* After a lost disk, a new project with the old key must not replace the only backup. */
+    if (last->number && (memcmp(&last->root, &project.root, sizeof project.root) != 0 ||
+                         last->project_created_ms != project.created_ms))
+        return error_set(err, ERR_CONFLICT,
+                         "%s holds the backup of another project, which was made on %s", target,
+                         clock_format(last->project_created_ms).text);
+    backup->archive = (struct archive){target, last->number + 1, clock_wall_ms(), project.root,
+                                       .project_created_ms = project.created_ms};
     return true;
 }
 
@@ -120,6 +125,25 @@ static bool copy_outside_parts(struct backup *backup, struct error *err)
     return true;
 }
 
+/* A running server does not miss its key, so nobody else may notice that it has gone. */
+static bool rescue_named_parts(struct backup *backup, struct error *err)
+{
+    for (const struct outside_part *part = archive_outside_parts; part->name; part++) {
+        const char *value = (const char *)&backup->config + part->offset;
+        const char *name = archive_is_part_name(value) ? value : part->name;
+
+        if (!value[0] || archive_find_part(&backup->archive, name) ||
+            !archive_find_part(&backup->last, name))
+            continue;
+        log_line("%s is missing, so the last backup's copy is kept.",
+                 config_path(backup->folder, value).text);
+        backup->rescued_count++;
+        if (!copy_part(backup, archive_part_path(&backup->last, name).text, name, err))
+            return false;
+    }
+    return true;
+}
+
 static void visit_part(void *context, const char *name)
 {
     struct walk *walk = context;
@@ -138,7 +162,7 @@ static bool copy_parts(struct backup *backup, struct error *err)
     walk.ok = folder_make(state.text, 0700, err) && copy_database(backup, err) &&
               copy_outside_parts(backup, err);
     folder_each(backup->folder, visit_part, &walk);
-    return walk.ok && folder_sync(state.text, err);
+    return walk.ok && rescue_named_parts(backup, err) && folder_sync(state.text, err);
 }
 
 static bool has_copy(const struct backup *backup, const char *path, const struct file_ref *file)
@@ -239,6 +263,9 @@ static bool describe(const struct backup *backup, struct error *err)
              word_bytes(archive_find_part(archive, DATABASE_FILE)->ref.size_bytes).text,
              word_count(backup->file_count - archive->lacking_count, "file").text,
              backup->copied_count, word_bytes(backup->copied_bytes).text);
+    if (backup->rescued_count)
+        return error_set(err, ERR_NOT_FOUND, "put what is missing back from %s",
+                         archive_state_path(archive).text);
     return !archive->lacking_count ||
            error_set(err, ERR_UNTRUSTED,
                      "the backup can be restored, but lacks %s that the project has lost",
@@ -256,7 +283,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     backup->store_lock = backup->archive_lock = -1;
     umask(0077);
     const bool ok = config_read(folder, &backup->config, err) &&
-                    stored_hold(folder, &backup->store_lock, err) &&
+                    store_lock_shared(folder, &backup->store_lock, err) &&
                     store_open(folder, &backup->config, &backup->store, err) &&
                     db_open_unchanged(path_join(folder, DATABASE_FILE).text, &backup->original,
                                       &is_current, err) &&

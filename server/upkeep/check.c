@@ -271,7 +271,7 @@ static bool run(const struct arguments *arguments, struct error *err)
 
     umask(0077);
     const bool ok = config_read(check.folder, &check.config, err) &&
-                    stored_hold(check.folder, &lock, err) && examine(&check, err) &&
+                    store_lock_shared(check.folder, &lock, err) && examine(&check, err) &&
                     conclude(&check, err);
     db_close(check.db);
     if (check.scratch.text[0])

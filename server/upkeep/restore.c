@@ -26,7 +26,8 @@
 
 struct restore {
     const char *folder;
-    bool keeps_settings;
+    bool keeps_settings, skips_damaged;
+    struct text replaced; /* the names of the parts that the folder had otherwise */
     struct archive archive;
     struct path draft, aside;
     int archive_lock, folder_lock;
@@ -58,22 +59,13 @@ static bool is_damaged(struct error *err)
 
 static bool claim_folder(struct restore *restore, struct error *err)
 {
-    struct stat status;
-
     if (file_exists(in_folder(restore, ARCHIVE_MANIFEST_FILE).text))
         return error_set(err, ERR_CONFLICT, "%s is a backup; the project's folder comes first",
                          restore->folder);
-    if (!folder_make(restore->folder, 0700, err))
-        return false;
-    if (stat(restore->folder, &status) == 0 && status.st_uid != geteuid())
-        return error_set(err, ERR_FORBIDDEN,
-                         "%s belongs to another user, who could not read what this would write: "
-                         "restore as that user",
-                         restore->folder);
-    if (folder_lock(restore->folder, &restore->folder_lock, err))
-        return true;
-    return err->code == ERR_BUSY &&
-           error_set(err, ERR_BUSY, "%s is in use: stop its server first", restore->folder);
+    if (file_exists(in_folder(restore, "../" ARCHIVE_MANIFEST_FILE).text))
+        return error_set(err, ERR_CONFLICT, "%s is a part of a backup", restore->folder);
+    return folder_make(restore->folder, 0700, err) &&
+           stored_claim_project(restore->folder, &restore->folder_lock, err);
 }
 
 /* Its format is not checked, since going back from a later version is one use of a restore. */
@@ -139,13 +131,24 @@ static bool draft_parts(struct restore *restore, struct error *err)
                        &restore->config, err);
 }
 
+static bool verify_copy(const struct restore *restore, const struct file_ref *file,
+                        struct error *err)
+{
+    return archive_verify(archive_file_path(restore->archive.folder, &file->sha256).text, file,
+                          err);
+}
+
+/* A damaged copy does not matter if the store still has the file. */
 static bool verify_file(void *context, const struct file_ref *file, struct error *err)
 {
-    const struct archive *archive = context;
+    const struct restore *restore = context;
+    struct error unused;
 
-    return archive_lacks(archive, &file->sha256) ||
-           archive_verify(archive_file_path(archive->folder, &file->sha256).text, file, err) ||
-           (stored_is_lost(err) && is_damaged(err));
+    if (restore->skips_damaged || archive_lacks(&restore->archive, &file->sha256) ||
+        verify_copy(restore, file, err) || stored_verify(restore->store, file, &unused))
+        return true;
+    error_append(err, "; --skip-damaged goes on without such files");
+    return is_damaged(err);
 }
 
 static bool walk_store(struct restore *restore, const struct config *config, struct db *db,
@@ -162,18 +165,19 @@ static bool put_file(void *context, const struct file_ref *file, struct error *e
 {
     const struct restore *restore = context;
     const struct path copy = archive_file_path(restore->archive.folder, &file->sha256);
+    struct error unused;
 
     if (stored_verify(restore->store, file, err))
         return true;
     if (!stored_is_lost(err))
         return false;
-    if (!archive_lacks(&restore->archive, &file->sha256))
+    if (verify_copy(restore, file, &unused))
         return store_put(restore->store, file, copy.text, err);
     log_line("Not in the backup either: %s.", err->message);
     return true;
 }
 
-static bool put_files(struct restore *restore, struct error *err)
+static bool walk_new_store(struct restore *restore, stored_visitor *visit, struct error *err)
 {
     struct config config = restore->config;
     char *authority = config.s3.authority, drafted[PATH_MAX];
@@ -184,7 +188,7 @@ static bool put_files(struct restore *restore, struct error *err)
     /* The store is needed before the parts are in their places. */
     if (!is_elsewhere && realpath(in_draft(restore, part).text, drafted))
         text_copy_printable(authority, sizeof config.s3.authority, drafted);
-    return walk_store(restore, &config, restore->restored, put_file, err);
+    return walk_store(restore, &config, restore->restored, visit, err);
 }
 
 /* Once it has a copy aside, the sweeper may have it. */
@@ -293,8 +297,11 @@ static bool swap(struct restore *restore, struct error *err)
     for (int i = 0; ok && i < restore->archive.part_count; i++) {
         const char *name = restore->archive.parts[i].name;
 
-        if (!text_equal(name, DATABASE_FILE) && file_exists(in_draft(restore, name).text))
-            ok = move(name, folder, restore->aside.text, err) && move(name, draft, folder, err);
+        if (text_equal(name, DATABASE_FILE) || !file_exists(in_draft(restore, name).text))
+            continue;
+        if (file_exists(in_folder(restore, name).text))
+            text_add_item(&restore->replaced, name);
+        ok = move(name, folder, restore->aside.text, err) && move(name, draft, folder, err);
     }
     return ok && move(DATABASE_FILE "-wal", draft, folder, err) &&
            move(DATABASE_FILE, draft, folder, err);
@@ -305,10 +312,10 @@ static bool replace_project(struct restore *restore, struct error *err)
     int store_lock = -1;
 
     choose_aside(restore);
-    const bool ok = stored_hold_alone(restore->folder, &store_lock, err) &&
-                    draft_parts(restore, err) &&
-                    stored_each(restore->restored, verify_file, &restore->archive, err) &&
-                    bring_forward(restore, err) && put_files(restore, err) && swap(restore, err);
+    const bool ok = store_lock_alone(restore->folder, &store_lock, err) &&
+                    draft_parts(restore, err) && walk_new_store(restore, verify_file, err) &&
+                    bring_forward(restore, err) && walk_new_store(restore, put_file, err) &&
+                    swap(restore, err);
     file_close(&store_lock);
     folder_remove(restore->draft.text);
     if (!restore->has_begun_swap)
@@ -338,6 +345,9 @@ static void describe(const struct restore *restore)
     if (file_exists(restore->aside.text))
         log_line("What this replaced is in %s; remove that once you are sure.",
                  restore->aside.text);
+    if (restore->replaced.size)
+        log_line("These are now the backup's, too: %s. --keep-settings leaves them alone.",
+                 restore->replaced.bytes);
     if (newcomers->kept_count)
         log_line("Kept %s that joined since then.", word_count(newcomers->kept_count, "host").text);
     if (newcomers->lost_count)
@@ -346,6 +356,11 @@ static void describe(const struct restore *restore)
     if (!restore->knows_newcomers)
         log_line("Any host that joined since then must " REJOIN ".");
     mention_outside_parts(restore);
+    if (restore->config.store == STORE_S3)
+        log_line("Its files are in the bucket %s. If the project that was backed up still runs on "
+                 "that, each will remove the other's files: first run \"lull-server move-files %s "
+                 "--to folder --keep-originals\".",
+                 restore->config.s3.bucket, restore->folder);
     log_line("Next: lull-server run %s", restore->folder);
 }
 
@@ -356,6 +371,7 @@ static bool run(const struct arguments *arguments, struct error *err)
 
     restore->folder = arguments->operands[0];
     restore->keeps_settings = flag_given(arguments, "keep-settings");
+    restore->skips_damaged = flag_given(arguments, "skip-damaged");
     restore->draft = in_folder(restore, DRAFT_FOLDER);
     restore->archive_lock = restore->folder_lock = -1;
     umask(0077);
@@ -372,12 +388,14 @@ static bool run(const struct arguments *arguments, struct error *err)
     db_close(restore->restored);
     file_close(&restore->folder_lock);
     file_close(&restore->archive_lock);
+    text_free(&restore->replaced);
     free(restore);
     return ok;
 }
 
 static const struct flag flags[] = {
     {"keep-settings", NULL, "leave alone the settings, keys and links that DIR has", false},
+    {"skip-damaged", NULL, "go on without the stored files of which there is no sound copy", false},
     {0},
 };
 

@@ -1,43 +1,26 @@
 #include "server/upkeep/stored.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "db/files.h"
 #include "server/files/measure.h"
 
-static bool lock_store(const char *folder, int operation, int *fd, struct error *err)
+bool stored_claim_project(const char *folder, int *lock, struct error *err)
 {
-    const struct path path = path_join(folder, STORE_LOCK_FILE);
-    struct stat owner;
+    struct stat status;
 
-    *fd = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (*fd < 0)
-        return error_errno(err, "cannot open %s", path.text);
-    /* A backup by root must not leave a lock that the server's own user cannot open. */
-    if (geteuid() == 0 && stat(folder, &owner) == 0 && owner.st_uid != 0 &&
-        fchown(*fd, owner.st_uid, owner.st_gid) != 0)
-        return error_errno(err, "cannot give %s to the folder's owner", path.text);
-    if (flock(*fd, operation) == 0)
-        return true;
-    return errno == EWOULDBLOCK
-               ? error_set(err, ERR_BUSY, "a backup or a check of %s is under way", folder)
-               : error_errno(err, "cannot lock %s", path.text);
-}
-
-bool stored_hold(const char *folder, int *fd, struct error *err)
-{
-    return lock_store(folder, LOCK_SH, fd, err);
-}
-
-bool stored_hold_alone(const char *folder, int *fd, struct error *err)
-{
-    return lock_store(folder, LOCK_EX | LOCK_NB, fd, err);
+    if (stat(folder, &status) == 0 && status.st_uid != geteuid())
+        return error_set(err, ERR_FORBIDDEN,
+                         "%s belongs to another user, who could not read what this would write: "
+                         "run it as that user",
+                         folder);
+    return folder_lock(folder, lock, err) ||
+           (err->code == ERR_BUSY &&
+            error_set(err, ERR_BUSY, "%s is in use: stop its server first", folder));
 }
 
 bool stored_each(struct db *db, stored_visitor *visit, void *context, struct error *err)
@@ -59,6 +42,7 @@ struct reading {
     const char *path; /* of the copy */
     int fd;           /* or -1, for none */
     struct measure measure;
+    bool is_copy_at_fault;
 };
 
 static bool cannot_write(const char *path, struct error *err)
@@ -74,8 +58,8 @@ static bool take_bytes(void *context, const char *bytes, size_t size, struct err
     if (reading->measure.size_bytes > reading->file->size_bytes)
         return error_set(err, ERR_UNTRUSTED, "it has more than its %" PRId64 " bytes",
                          reading->file->size_bytes);
-    return reading->fd < 0 || file_write_all(reading->fd, bytes, size) ||
-           cannot_write(reading->path, err);
+    reading->is_copy_at_fault = reading->fd >= 0 && !file_write_all(reading->fd, bytes, size);
+    return !reading->is_copy_at_fault || cannot_write(reading->path, err);
 }
 
 static bool read_checked(struct store *store, struct reading *reading, struct error *err)
@@ -95,6 +79,9 @@ static bool read_checked(struct store *store, struct reading *reading, struct er
     const struct word hex = hash_format(&file->sha256);
     if (err->code == ERR_NOT_FOUND)
         return error_set(err, ERR_NOT_FOUND, "the stored file %s is missing", hex.text);
+    /* One bad sector must not stop every backup, or the restore that would mend it. */
+    if (err->code == ERR_SYSTEM && !reading->is_copy_at_fault)
+        err->code = ERR_UNTRUSTED;
     return err->code == ERR_UNTRUSTED &&
            error_prefix(err, "the stored file %s is damaged", hex.text);
 }

@@ -7,10 +7,8 @@
 /* Where stored_copy writes at first, beside its target. */
 #define STORED_DRAFT_FILE "draft"
 
-/* Until *fd closes, the sweeper removes no file. It waits for a sweep that is under way. */
-bool stored_hold(const char *folder, int *fd, struct error *err);
-/* The same lock, for oneself alone: ERR_BUSY while a backup or a check has it. */
-bool stored_hold_alone(const char *folder, int *fd, struct error *err);
+/* For a command that writes to a project: it must be the caller's own, and stopped. */
+bool stored_claim_project(const char *folder, int *lock, struct error *err);
 
 typedef bool stored_visitor(void *context, const struct file_ref *file, struct error *err);
 /* Visits each file that the database lists, until a visit fails. No read stays open meanwhile. */

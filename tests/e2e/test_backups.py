@@ -235,6 +235,7 @@ def test_a_backup_takes_over_no_other_folder(folder, backup, make_project, tmp_p
     assert "another project" in server("restore", other.folder, backup, status=1).stderr
     assert "no finished backup" in server("restore", backup, folder, status=1).stderr
     assert "is a backup" in server("restore", backup, backup, status=1).stderr
+    assert "part of a backup" in server("restore", backup / "state-1", backup, status=1).stderr
     assert (lasting(folder), contents(backup)) == before
 
 
@@ -258,8 +259,6 @@ def rename_part(manifest):
         (lambda backup: reseal_database(backup, "PRAGMA user_version = 99"), "upgrade lull"),
         (lambda backup: flip_byte(backup / "state-1/lull.db", 9000), "lull.db has been changed"),
         (lambda backup: (backup / "state-1/tls.key").unlink(), "the backup is damaged"),
-        (lambda backup: flip_byte(max(backup.glob("files/*/*")), 9), "the backup is damaged"),
-        (lambda backup: max(backup.glob("files/*/*")).unlink(), "the backup is damaged"),
     ],
 )
 def test_a_damaged_or_newer_backup_is_refused_and_nothing_changes(folder, backup, damage, words):
@@ -267,6 +266,58 @@ def test_a_damaged_or_newer_backup_is_refused_and_nothing_changes(folder, backup
     before = lasting(folder)
     said = server("restore", folder, backup, status=1).stderr
     assert words in said and "Nothing was restored" in said and lasting(folder) == before
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: flip_byte(path, 9)])
+def test_a_damaged_copy_stops_a_restore_only_if_it_is_needed(history, folder, backup, damage):
+    damage(stored_path(backup, lost := history.old[0]))
+    assert_restores(backup, folder)
+    stored_path(folder, lost).unlink()
+    before = lasting(folder)
+    said = server("restore", folder, backup, status=1).stderr
+    assert "the backup is damaged" in said and "Nothing was restored" in said
+    assert lasting(folder) == before
+    assert sha256(lost) in server("restore", folder, backup, "--skip-damaged").stderr
+    assert [sha256(lost) in detail for _, detail in faults(folder)] == [True]
+
+
+def test_an_unreadable_file_stops_neither_a_backup_nor_a_restore(history, folder, backup):
+    for content in (history.old[0], history.new[0]):
+        stored_path(folder, content).unlink()
+        stored_path(folder, content).symlink_to(sha256(content))  # not even root can read a loop
+    assert "lacks 1 file" in server("backup", folder, backup, status=1).stderr
+    assert_restores(history.home / "backup", folder)
+
+
+def test_a_new_project_with_the_old_key_does_not_replace_the_backup(history, backup, tmp_path):
+    before, key = contents(backup), history.home / "keys/root.pub"
+    server("init", tmp_path / "new", "--root-key", key, "--url", "https://127.0.0.1:1")
+    assert "another project" in server("backup", tmp_path / "new", backup, status=1).stderr
+    assert contents(backup) == before
+    assert "server.conf" in server("restore", tmp_path / "new", backup).stderr
+    server("backup", tmp_path / "new", backup)
+
+
+def test_a_key_that_has_gone_is_not_dropped_from_the_backup(folder, backup):
+    key = (folder / "tls.key").read_bytes()
+    (folder / "tls.key").unlink()
+    for number in (2, 3):
+        assert "tls.key is missing" in server("backup", folder, backup, status=1).stderr
+        assert (backup / f"state-{number}/tls.key").read_bytes() == key
+
+
+def test_a_restored_copy_leaves_the_originals_bucket_alone(
+    make_project, object_store, bundles, tmp_path
+):
+    settings = object_store.new_bucket()
+    project = make_project(**settings)
+    give_history(project, bundles)
+    server("backup", project.folder, tmp_path / "backup")
+    assert "--keep-originals" in server("restore", tmp_path / "copy", tmp_path / "backup").stderr
+    for flags in (["--keep-originals"], []):
+        said = server("move-files", tmp_path / "copy", "--to", "folder", *flags).stderr
+        assert "Nothing was removed" in said
+    assert faults(project.folder) == faults(tmp_path / "copy") == []
 
 
 def test_a_restore_that_runs_out_of_room_changes_nothing(folder, backup):

@@ -333,7 +333,7 @@ def test_files_move_both_ways_and_damage_stops_the_move(make_s3_project, object_
         assert [project.call("GET", f"/files/{sha256(c)}").body for c in contents] == contents
         project.server.stop()
 
-    assert "stop the server first" in move("s3", status=1).stderr
+    assert "stop its server first" in move("s3", status=1).stderr
     project.server.stop()
     (project.folder / key_of(contents[0])).write_bytes(b"rot")
     assert f"{sha256(contents[0])}: it is damaged" in move("s3", status=1).stderr
@@ -342,7 +342,9 @@ def test_files_move_both_ways_and_damage_stops_the_move(make_s3_project, object_
     object_store.call("PUT", f"/{project.bucket}/{key_of(contents[1])}", bytes(5000))
     assert "Copied 2 files (9.766 KiB); 1 had been" in move("s3").stderr
     assert object_store.keys(project.bucket) == keys and not [*project.folder.glob("files/*/*")]
-    assert "Copied 0 files" in move("s3").stderr
+    (project.folder / key_of(contents[0])).write_bytes(contents[0])
+    (project.folder / ".moving").touch()  # as if it had been stopped while removing the originals
+    assert "Copied 0 files" in move("s3").stderr and not [*project.folder.glob("files/*/*")]
     assert_served()
 
     object_store.call("PUT", f"/{project.bucket}/{key_of(contents[2])}", b"rot")

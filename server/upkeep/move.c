@@ -1,33 +1,30 @@
 /* lull-server move-files. It copies every file and reads it back, then changes server.conf, and
  * only then removes the originals. So wherever it is stopped, the project is whole in the store
  * that server.conf names, and running it again finishes the job. */
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "db/files.h"
+#include "db/upkeep.h"
 #include "server/commands.h"
 #include "server/files/landing.h"
+#include "server/upkeep/stored.h"
 
+/* There from just before the setting changes until the originals are gone. Without it, what the
+ * other store holds may be another project's: that which this one was restored from. */
+#define UNFINISHED_FILE ".moving"
 #define PROGRESS_EVERY_MS 5000
 
 struct move {
     const char *folder;
     enum store_kind kind; /* of `to` */
-    bool skips_damaged;
+    bool skips_damaged, removes_originals;
     struct db *db;
     struct store *from, *to;
     int64_t copied_count, copied_bytes, present_count, damaged_count, shown_ms;
 };
-
-static bool is_damage(const struct error *err)
-{
-    return err->code == ERR_NOT_FOUND || err->code == ERR_UNTRUSTED;
-}
 
 static bool stage_bytes(void *staged, const char *bytes, size_t size, struct error *err)
 {
@@ -58,14 +55,17 @@ static bool upload(const struct move *move, const struct file_ref *file, struct 
             error_recode(err, ERR_SYSTEM));
 }
 
-static bool copy_file(struct move *move, const struct file_ref *file, struct error *err)
+static bool copy_file(void *context, const struct file_ref *file, struct error *err)
 {
+    struct move *move = context;
+
     if (store_check(move->to, file, err)) {
         move->present_count++;
-    } else if (is_damage(err) && (move->kind == STORE_S3 ? upload : download)(move, file, err)) {
+    } else if (stored_is_lost(err) &&
+               (move->kind == STORE_S3 ? upload : download)(move, file, err)) {
         move->copied_count++;
         move->copied_bytes += file->size_bytes;
-    } else if (is_damage(err)) {
+    } else if (stored_is_lost(err)) {
         log_line("Cannot move %s: %s", hash_format(&file->sha256).text, err->message);
         move->damaged_count++;
     } else {
@@ -79,23 +79,13 @@ static bool copy_file(struct move *move, const struct file_ref *file, struct err
 }
 
 /* What is left of a damaged file stays, in case someone can mend it. */
-static bool remove_original(struct move *move, const struct file_ref *file, struct error *err)
+static bool remove_original(void *context, const struct file_ref *file, struct error *err)
 {
+    const struct move *move = context;
+
     if (move->damaged_count && !store_check(move->to, file, err))
-        return is_damage(err);
+        return stored_is_lost(err);
     return store_remove(move->from, &file->sha256, err);
-}
-
-static bool each_file(struct move *move,
-                      bool (*visit)(struct move *, const struct file_ref *, struct error *),
-                      struct error *err)
-{
-    struct file_ref file = {0};
-
-    while (db_file_following(move->db, &file, err))
-        if (!visit(move, &file, err))
-            return false;
-    return err->code == ERR_NOT_FOUND;
 }
 
 static bool check_damage(const struct move *move, struct error *err)
@@ -109,23 +99,32 @@ static bool check_damage(const struct move *move, struct error *err)
                          : word_printf("%" PRId64 " files are", move->damaged_count).text);
 }
 
-static bool move_all(struct move *move, struct error *err)
+static bool remove_originals(struct move *move, struct error *err)
 {
-    const bool leaves_bucket = move->kind == STORE_FOLDER;
-
-    if (!s3_probe(store_bucket(leaves_bucket ? move->from : move->to), err))
-        return false;
-    if (!each_file(move, copy_file, err)) {
-        error_append(err, ". Nothing is lost: run this again to go on");
-        return false;
-    }
-    if (!check_damage(move, err) || !config_set_store(move->folder, move->kind, err))
-        return false;
-    if (each_file(move, remove_original, err) &&
-        (!leaves_bucket || landing_remove_older(move->from, INT64_MAX, err)))
+    if (stored_each(move->db, remove_original, move, err) &&
+        (move->kind == STORE_S3 || landing_remove_older(move->from, INT64_MAX, err)))
         return true;
     error_append(err, ". The files have moved; run this again to remove the originals");
     return false;
+}
+
+static bool move_all(struct move *move, struct error *err)
+{
+    const struct path unfinished = path_join(move->folder, UNFINISHED_FILE);
+
+    if (!s3_probe(store_bucket(move->kind == STORE_FOLDER ? move->from : move->to), err))
+        return false;
+    if (!stored_each(move->db, copy_file, move, err)) {
+        error_append(err, ". Nothing is lost: run this again to go on");
+        return false;
+    }
+    if (!check_damage(move, err) ||
+        (move->removes_originals && !file_write(unfinished.text, "", 0, 0600, err)) ||
+        !config_set_store(move->folder, move->kind, err) ||
+        (move->removes_originals && !remove_originals(move, err)))
+        return false;
+    unlink(unfinished.text);
+    return true;
 }
 
 static bool open_stores(struct move *move, struct config *config, struct error *err)
@@ -135,22 +134,6 @@ static bool open_stores(struct move *move, struct config *config, struct error *
         return false;
     config->store = move->kind == STORE_S3 ? STORE_FOLDER : STORE_S3;
     return store_open(move->folder, config, &move->from, err);
-}
-
-static bool take_locks(const char *folder, int locks[2], struct error *err)
-{
-    const struct path path = path_join(folder, STORE_LOCK_FILE);
-
-    if (!folder_lock(folder, &locks[0], err)) {
-        if (err->code == ERR_BUSY)
-            error_append(err, ": stop the server first");
-        return false;
-    }
-    locks[1] = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (locks[1] < 0)
-        return error_errno(err, "cannot open %s", path.text);
-    return flock(locks[1], LOCK_EX | LOCK_NB) == 0 ||
-           error_set(err, ERR_BUSY, "a backup or a check of %s is under way", folder);
 }
 
 static bool choose_kind(const struct arguments *arguments, enum store_kind *kind, struct error *err)
@@ -164,6 +147,16 @@ static bool choose_kind(const struct arguments *arguments, enum store_kind *kind
     return found >= 0 || error_set(err, ERR_USAGE, "--to takes s3 or folder");
 }
 
+static void describe(const struct move *move)
+{
+    log_line("Copied %s (%s); %" PRId64 " had been copied before. " CONFIG_FILE
+             " now says store = %s. %s",
+             word_count(move->copied_count, "file").text, word_bytes(move->copied_bytes).text,
+             move->present_count, store_kind_names[move->kind],
+             move->removes_originals ? "The originals have been removed." : "Nothing was removed.");
+    log_line("Next: lull-server run %s", move->folder);
+}
+
 static bool run(const struct arguments *arguments, struct error *err)
 {
     struct move move = {arguments->operands[0],
@@ -171,20 +164,20 @@ static bool run(const struct arguments *arguments, struct error *err)
                         .shown_ms = clock_monotonic_ms()};
     struct config config;
     int locks[2] = {-1, -1};
+    bool is_current;
 
     umask(0077);
-    const bool ok = choose_kind(arguments, &move.kind, err) &&
-                    config_read(move.folder, &config, err) && take_locks(move.folder, locks, err) &&
-                    open_stores(&move, &config, err) &&
-                    db_open(path_join(move.folder, DATABASE_FILE).text, DB_WRITE, &move.db, err) &&
-                    move_all(&move, err);
-    if (ok) {
-        log_line("Copied %s (%s); %" PRId64 " had been copied before. " CONFIG_FILE
-                 " now says store = %s.",
-                 word_count(move.copied_count, "file").text, word_bytes(move.copied_bytes).text,
-                 move.present_count, store_kind_names[move.kind]);
-        log_line("Next: lull-server run %s", move.folder);
-    }
+    bool ok = choose_kind(arguments, &move.kind, err) && config_read(move.folder, &config, err);
+    move.removes_originals = ok && !flag_given(arguments, "keep-originals") &&
+                             (config.store != (int)move.kind ||
+                              file_exists(path_join(move.folder, UNFINISHED_FILE).text));
+    ok =
+        ok && stored_claim_project(move.folder, &locks[0], err) &&
+        store_lock_alone(move.folder, &locks[1], err) && open_stores(&move, &config, err) &&
+        db_open_unchanged(path_join(move.folder, DATABASE_FILE).text, &move.db, &is_current, err) &&
+        move_all(&move, err);
+    if (ok)
+        describe(&move);
     db_close(move.db);
     store_close(move.from);
     store_close(move.to);
@@ -196,6 +189,8 @@ static bool run(const struct arguments *arguments, struct error *err)
 static const struct flag flags[] = {
     {"to", "s3|folder", "the bucket that server.conf names, or the project's folder", false},
     {"skip-damaged", NULL, "go on without the files that are missing or damaged", false},
+    {"keep-originals", NULL, "only copy, as for a restored copy of a project that still runs",
+     false},
     {0},
 };
 
