@@ -213,6 +213,8 @@ test-gpu: gpu-kit
 bench-gpu: gpu-kit
 	@LULL_BUILD=$(BUILD)/dist/lull $(RUN_PYTHON) tests/bench/gpu.py $(BENCH_ARGS)
 
+-include tests/fuzz/fuzz.mk
+
 C_FILES = $(shell find agent common db kernels server tests workunits -name '*.[ch]' -o -name '*.cu')
 
 lint:

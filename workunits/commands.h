@@ -4,7 +4,7 @@
 #include "common/command.h"
 
 extern const struct command keygen_command, login_command, build_command, test_command,
-    publish_command, submit_command, status_command, results_command, batch_command;
+    publish_command, submit_command, status_command, results_command, batch_command, trust_command;
 
 /* Rows for the commands' tables of flags. */
 #define JSON_FLAG                                                                                  \

@@ -22,6 +22,8 @@ request_handler api_file, api_upload_state, api_upload_prepare, api_upload_finis
 bool api_reply_stored(struct request *request, const struct file_ref *file, struct error *err);
 /* bundles.c */
 request_handler api_publish, api_app, api_bundle_part;
+/* trust.c */
+request_handler api_trust, api_trust_publish;
 /* submissions.c */
 request_handler api_submission_begin, api_submission_add, api_submission_open;
 /* batches.c */

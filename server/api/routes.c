@@ -29,6 +29,8 @@ const struct route api_routes[] = {
     {"POST", "/uploads/*", ADMIN, 64 * KIB, ON_FILE_WORKER, api_upload_direct, NULL},
     {"POST", "/bundles", ADMIN, 4 * MANIFEST_MAX_BYTES, ON_WORKER, api_publish, NULL},
     {"GET", "/bundles/*/*", HOST | ADMIN, 0, ON_CONNECTION, api_bundle_part, NULL},
+    {"GET", "/trust", ANYONE, 0, ON_CONNECTION, api_trust, NULL},
+    {"POST", "/trust", ADMIN, 4 * MIB, ON_WORKER, api_trust_publish, NULL},
     {"GET", "/apps/*", ADMIN, 0, ON_CONNECTION, api_app, NULL},
     {"POST", "/submissions", ADMIN, 64 * KIB, ON_WORKER, api_submission_begin, NULL},
     {"POST", "/submissions/*/units", ADMIN, PIECE_MAX_BYTES, ON_WORKER, api_submission_add, NULL},
