@@ -6,7 +6,8 @@
     "SELECT batch.id, account_id, bundle_id, state, quorum, priority, unit_count, valid_count, "   \
     "failed_count, leased_count, last_seq, retried_seq, trial_units, trial_clock, trial_errors, "  \
     "opened_ms, "                                                                                  \
-    "done_ms, if_exists, fingerprint, target_id, name, app, version, last_problem "                \
+    "done_ms, if_exists, fingerprint, target_id, name, app, version, last_problem, "               \
+    "is_public, is_adaptive "                                                                      \
     "FROM batch CROSS JOIN bundle ON bundle.id = bundle_id "
 
 const char *const batch_state_names[] = {"filling",   "running", "paused",    "held", "done",
@@ -23,11 +24,12 @@ bool db_batch_add(struct db *db, struct batch_row *batch, int64_t now_clock, str
 {
     return query_insert(db,
                         "INSERT INTO batch (name, account_id, bundle_id, state, quorum, priority, "
-                        "trial_units, if_exists, filled_clock) "
-                        "VALUES (?, ?, ?, 'filling', ?, ?, ?, ?, ?)",
+                        "trial_units, if_exists, filled_clock, is_public, is_adaptive) "
+                        "VALUES (?, ?, ?, 'filling', ?, ?, ?, ?, ?, ?, ?)",
                         WITH(TEXT(batch->name), INT(batch->account_id), INT(batch->bundle_id),
                              INT(batch->quorum), INT(batch->priority), INT(batch->trial_units),
-                             TEXT(if_exists_names[batch->if_exists]), INT(now_clock)),
+                             TEXT(if_exists_names[batch->if_exists]), INT(now_clock),
+                             INT(batch->is_public), INT(batch->is_adaptive)),
                         &batch->id, err);
 }
 
@@ -58,6 +60,8 @@ static bool read_batch(struct rows rows, struct batch_row *batch, struct error *
         rows_copy_text(&rows, batch->app, sizeof batch->app);
         batch->version = rows_int(&rows);
         rows_copy_text(&rows, batch->last_problem, sizeof batch->last_problem);
+        batch->is_public = rows_int(&rows);
+        batch->is_adaptive = rows_int(&rows);
     }
     return rows_end_found(&rows, "batch", err);
 }
@@ -143,6 +147,28 @@ bool db_batch_stale(struct db *db, int64_t clock, int64_t *id, struct error *err
                      "filled_clock <= ?1 AND "
                      "batch.id NOT IN (SELECT source_id FROM job) LIMIT 1",
                      WITH(INT(clock)), id, err);
+}
+
+bool db_batch_add_accounts(struct db *db, int64_t batch_id, const struct account_set *accounts,
+                           struct error *err)
+{
+    for (int i = 0; i < accounts->count; i++)
+        if (!query_change_one(db, "INSERT INTO batch_account (batch_id, account_id) VALUES (?, ?)",
+                              WITH(INT(batch_id), INT(accounts->ids[i])), err))
+            return false;
+    return true;
+}
+
+bool db_batch_accounts(struct db *db, int64_t batch_id, struct account_set *accounts,
+                       struct error *err)
+{
+    struct rows rows =
+        query(db, "SELECT account_id FROM batch_account WHERE batch_id = ? ORDER BY account_id",
+              WITH(INT(batch_id)));
+
+    for (accounts->count = 0; accounts->count < BATCH_MAX_ACCOUNTS && rows_next(&rows);)
+        accounts->ids[accounts->count++] = rows_int(&rows);
+    return rows_end(&rows, err);
 }
 
 bool db_part_add(struct db *db, const struct part_row *part, struct error *err)

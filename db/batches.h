@@ -38,6 +38,7 @@ struct batch_row {
     char name[NAME_BYTES], app[NAME_BYTES];
     int64_t version;
     char last_problem[MESSAGE_BYTES];
+    bool is_public, is_adaptive; /* db_batch_save leaves these alone */
 };
 
 /* Whether its units may still be decided. */
@@ -59,6 +60,19 @@ bool db_batch_save(struct db *db, const struct batch_row *batch, struct error *e
 bool db_batch_save_counts(struct db *db, const struct batch_row *batch, struct error *err);
 /* A submission that has had no piece since `clock`, or 0. */
 bool db_batch_stale(struct db *db, int64_t clock, int64_t *id, struct error *err);
+
+#define BATCH_MAX_ACCOUNTS 64
+
+/* The only accounts whose hosts may run a batch, by rising id. If there are none, any may. */
+struct account_set {
+    int count;
+    int64_t ids[BATCH_MAX_ACCOUNTS];
+};
+
+bool db_batch_add_accounts(struct db *db, int64_t batch_id, const struct account_set *accounts,
+                           struct error *err);
+bool db_batch_accounts(struct db *db, int64_t batch_id, struct account_set *accounts,
+                       struct error *err);
 
 /* A submission that has gone into a batch. */
 struct part_row {

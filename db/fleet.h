@@ -1,25 +1,12 @@
-/* Accounts, their tokens, their hosts and those hosts' devices. */
+/* Hosts and their devices. */
 #pragma once
 
 #include "common/device.h"
-#include "db/db.h"
+#include "db/accounts.h"
 
 #define NETWORK_BYTES 48
 /* Over its life: cards get replaced. */
 #define HOST_MAX_KNOWN_DEVICES 128
-
-enum token_role {
-    TOKEN_ADMIN,
-    TOKEN_HOST,
-    TOKEN_ACCOUNT, /* may add a host to its account, and no more */
-};
-
-extern const char *const token_role_names[];
-
-struct token_row {
-    enum token_role role;
-    int64_t account_id, host_id;
-};
 
 /* What makes two hosts independent of each other. */
 struct origin {
@@ -45,16 +32,6 @@ struct device_record {
     int64_t agreed_count; /* its reports that others have agreed with */
     int allowance;        /* how many tasks it may hold */
 };
-
-bool db_account_add(struct db *db, const char *name, int64_t wall_ms, int64_t *id,
-                    struct error *err);
-bool db_account_next_id(struct db *db, int64_t *id, struct error *err);
-bool db_account_name_is_taken(struct db *db, const char *name, bool *is_taken, struct error *err);
-bool db_account_name(struct db *db, int64_t id, char name[NAME_BYTES], struct error *err);
-bool db_token_add(struct db *db, const struct hash *hash, const struct token_row *token,
-                  int64_t wall_ms, struct error *err);
-bool db_token_find(struct db *db, const struct hash *hash, struct token_row *token,
-                   struct error *err);
 
 bool db_host_add(struct db *db, int64_t account_id, const char *name, int64_t wall_ms, int64_t *id,
                  struct error *err);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/link.h"
-#include "db/fleet.h"
+#include "db/accounts.h"
 
 bool token_issue(struct db *db, const struct token_row *holder, int64_t wall_ms,
                  char token[TOKEN_CHARACTERS + 1], struct error *err);
