@@ -38,7 +38,11 @@ struct http {
     int64_t moved_bytes, busy_patience_ms, shunned_until_ms, clock_lead_ms;
     struct text authority; /* the latest store's, */
     int authority_fd;      /* and a file in memory that holds it, or -1 */
-    pthread_mutex_t lock;  /* only for `woken` */
+    void (*look_for_pins)(struct http *http, void *context);
+    void *look_context;
+    bool met_wrong_pin;
+    pthread_mutex_t lock; /* only for `pins` and `woken` */
+    struct pins pins;
     pthread_cond_t woken;
     char detail[CURL_ERROR_SIZE];
 };
@@ -82,24 +86,46 @@ static void start_curl(void)
     curl_share_setopt(sessions, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
 }
 
-static void set_trust(CURL *easy, const struct link *link)
+static void ignore_authorities(CURL *easy)
+{
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
+    curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+}
+
+/* Neither such a connection nor its session serves another call. */
+static void trust_anyone(CURL *easy)
+{
+    ignore_authorities(easy);
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);
+}
+
+static struct pins pins_of(struct http *http)
+{
+    pthread_mutex_lock(&http->lock);
+    const struct pins pins = http->pins;
+    pthread_mutex_unlock(&http->lock);
+    return pins;
+}
+
+static void set_trust(CURL *easy, struct pins pins)
 {
     struct text pin = {0};
 
-    if (!link->has_pin) {
+    if (!pins.count) {
         if (authorities_file())
             curl_easy_setopt(easy, CURLOPT_CAINFO, authorities_file());
         return;
     }
-    text_add_string(&pin, "sha256//");
-    base64_add(&pin, &link->pin, sizeof link->pin, BASE64_STANDARD);
-    /* The pin replaces the authorities, and only if libcurl really took it. */
-    if (curl_easy_setopt(easy, CURLOPT_PINNEDPUBLICKEY, pin.bytes) == CURLE_OK) {
-        curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
-        curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
-        curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    for (int i = 0; i < pins.count; i++) {
+        text_add_string(&pin, i ? ";sha256//" : "sha256//");
+        base64_add(&pin, &pins.hashes[i], sizeof(struct hash), BASE64_STANDARD);
     }
+    /* The pin replaces the authorities, and only if libcurl really took it. */
+    if (curl_easy_setopt(easy, CURLOPT_PINNEDPUBLICKEY, pin.bytes) == CURLE_OK)
+        ignore_authorities(easy);
     text_free(&pin);
 }
 
@@ -107,7 +133,7 @@ static void set_trust(CURL *easy, const struct link *link)
 static bool trust_store(struct http *http, const char *authority, struct error *err)
 {
     if (!authority || !authority[0]) {
-        set_trust(http->easy, &(struct link){0});
+        set_trust(http->easy, (struct pins){0});
         return true;
     }
     if (!text_equal(text_string(&http->authority), authority)) {
@@ -148,6 +174,7 @@ struct http *http_open(const struct link *link)
 
     pthread_once(&once, start_curl);
     http->link = *link;
+    http->pins = (struct pins){{link->pin}, link->has_pin};
     http->authority_fd = -1;
     pthread_mutex_init(&http->lock, NULL);
     clock_init_condition(&http->woken);
@@ -168,7 +195,22 @@ void http_close(struct http *http)
     file_close(&http->authority_fd);
     pthread_cond_destroy(&http->woken);
     pthread_mutex_destroy(&http->lock);
+    free(http->look_context);
     free(http);
+}
+
+void http_set_pins(struct http *http, struct pins pins)
+{
+    pthread_mutex_lock(&http->lock);
+    http->pins = pins;
+    pthread_mutex_unlock(&http->lock);
+}
+
+void http_on_wrong_pin(struct http *http, void (*look)(struct http *http, void *context),
+                       void *context)
+{
+    http->look_for_pins = look;
+    http->look_context = context;
 }
 
 void http_interrupt(struct http *http)
@@ -229,6 +271,11 @@ long http_status(const struct http *http)
 
     curl_easy_getinfo(http->easy, CURLINFO_RESPONSE_CODE, &status);
     return status;
+}
+
+bool http_met_wrong_pin(const struct http *http)
+{
+    return http->met_wrong_pin;
 }
 
 bool http_is_busy(const struct http *http)
@@ -413,7 +460,10 @@ static bool choose_peer(struct exchange *exchange, struct error *err)
 
     if (!store) {
         exchange->origin = http->link.url;
-        set_trust(http->easy, &http->link);
+        if (exchange->call->is_anonymous && exchange->call->takes_any_key)
+            trust_anyone(http->easy);
+        else
+            set_trust(http->easy, pins_of(http));
         return true;
     }
     if (!store->may_be_plain && !text_starts_with(store->url, "https://"))
@@ -433,7 +483,7 @@ static struct curl_slist *make_headers(const struct exchange *exchange)
     if (call->store) {
         for (const char *const *header = call->store->headers; header && *header; header++)
             headers = curl_slist_append(headers, *header);
-    } else if (token[0]) {
+    } else if (token[0] && !call->is_anonymous) {
         headers = curl_slist_append(headers, word_printf("Authorization: Bearer %s", token).text);
     }
     if (call->json)
@@ -511,10 +561,7 @@ static void fetch_chain(struct exchange *exchange, struct text *chain)
         abort();
     set_route(easy, exchange);
     curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
-    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
-    curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
+    trust_anyone(easy);
     curl_easy_setopt(easy, CURLOPT_CERTINFO, 1L);
     if (perform(exchange, easy) == CURLE_OK)
         curl_easy_getinfo(easy, CURLINFO_CERTINFO, &shown);
@@ -583,6 +630,7 @@ static bool call_once(struct http *http, const struct http_call *call, struct er
     struct exchange exchange = {http, call, .err = err};
 
     curl_easy_reset(http->easy);
+    http->met_wrong_pin = false;
     if (!choose_peer(&exchange, err) || !proxy_choose(exchange.origin.host, &exchange.proxy, err))
         return false;
     prepare(&exchange);
@@ -590,6 +638,7 @@ static bool call_once(struct http *http, const struct http_call *call, struct er
     curl_easy_setopt(http->easy, CURLOPT_HTTPHEADER, headers);
     const CURLcode code = perform(&exchange, http->easy);
     const long status = http_status(http);
+    http->met_wrong_pin = code == CURLE_SSL_PINNEDPUBKEYNOTMATCH;
     const bool ok = exchange.failed_here ? false
                     : status >= 300      ? explain_problem(&exchange, status, err)
                                     : code == CURLE_OK || explain_failure(&exchange, code, err);
@@ -603,12 +652,23 @@ static bool call_once(struct http *http, const struct http_call *call, struct er
     return ok;
 }
 
+/* The handshake came before any of the request, so sending it again is safe. */
+static bool call_following_pins(struct http *http, const struct http_call *call, struct error *err)
+{
+    if (call_once(http, call, err))
+        return true;
+    if (!http->met_wrong_pin || !http->look_for_pins || call->is_anonymous)
+        return false;
+    http->look_for_pins(http, http->look_context);
+    return call_once(http, call, err);
+}
+
 bool http_stream(struct http *http, const struct http_call *call, struct error *err)
 {
     struct backoff backoff = {0};
     int64_t waited_ms = 0;
 
-    while (!call_once(http, call, err)) {
+    while (!call_following_pins(http, call, err)) {
         if (call->store || !http->busy_patience_ms || !http_is_busy(http))
             return false;
         backoff = backoff_after_failure(backoff, 0, BUSY_LONGEST_MS, 0);

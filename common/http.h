@@ -7,6 +7,7 @@
 #include "common/json.h"
 #include "common/link.h"
 #include "common/throttle.h"
+#include "common/trust_file.h"
 
 struct http;
 
@@ -38,6 +39,8 @@ struct http_call {
     const struct http_store *store; /* in place of `path` */
     const char *text;               /* a body that is not JSON */
     struct text *refusal; /* takes the start of an unsuccessful reply's body; may be NULL */
+    bool is_anonymous;    /* it carries no token, */
+    bool takes_any_key;   /* and with this, nothing is known of who answers */
 };
 
 /* Gives the start of an http or https URL, up to its path. */
@@ -45,6 +48,12 @@ bool http_origin(const char *url, struct url *origin, struct error *err);
 
 struct http *http_open(const struct link *link);
 void http_close(struct http *http);
+/* From the next call on, these replace the link's pin. For any thread. */
+void http_set_pins(struct http *http, struct pins pins);
+/* A call that meets another TLS key calls `look`, which may set other pins, and tries once more.
+ * `context` is freed with the connection. */
+void http_on_wrong_pin(struct http *http, void (*look)(struct http *http, void *context),
+                       void *context);
 /* Makes the current call and all later ones fail at once, until http_resume. */
 void http_interrupt(struct http *http);
 void http_resume(struct http *http);
@@ -77,6 +86,8 @@ int64_t http_moved_bytes(const struct http *http);
 
 /* About the latest reply. */
 long http_status(const struct http *http);
+/* Whether none came because the server's TLS key is not pinned. */
+bool http_met_wrong_pin(const struct http *http);
 /* Whether it was 429 or 503, which give ERR_BUSY whoever sent them. */
 bool http_is_busy(const struct http *http);
 /* At most an hour, and 0 if it did not say. */

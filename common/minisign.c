@@ -90,6 +90,31 @@ void minisign_add_public(struct text *file, const struct public_key *key)
     add_base64_line(file, key, sizeof *key);
 }
 
+struct word minisign_format_public(const struct public_key *key)
+{
+    struct text text = {0};
+
+    base64_add(&text, key, sizeof *key, BASE64_STANDARD);
+    const struct word word = word_printf("%s", text.bytes);
+    text_free(&text);
+    return word;
+}
+
+bool minisign_parse_public(const char *text, struct public_key *key)
+{
+    return base64_parse(text, key, sizeof *key, BASE64_STANDARD) && minisign_check_public(key);
+}
+
+bool minisign_equal(const struct public_key *a, const struct public_key *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+bool minisign_overlap(const struct public_key *a, const struct public_key *b)
+{
+    return memcmp(a->id, b->id, sizeof a->id) == 0 || memcmp(a->key, b->key, sizeof a->key) == 0;
+}
+
 struct word minisign_key_id(const unsigned char id[8])
 {
     uint64_t number;
@@ -246,6 +271,26 @@ void minisign_sign(const struct secret_key *key, const struct text *message, con
     add_base64_line(signature, &stored, sizeof stored);
     text_printf(signature, TRUSTED "%s\n", comment);
     add_base64_line(signature, second, sizeof second);
+}
+
+bool minisign_signer_id(const struct text *signature, unsigned char id[8])
+{
+    char *content = string_copy(text_string(signature)), *lines[2];
+    struct stored_signature stored;
+    const bool ok = split_lines(content, lines, 2) == 2 &&
+                    base64_parse(lines[1], &stored, sizeof stored, BASE64_STANDARD);
+
+    if (ok)
+        memcpy(id, stored.id, sizeof stored.id);
+    free(content);
+    return ok;
+}
+
+bool minisign_names(const struct text *signature, const struct public_key *key)
+{
+    unsigned char id[sizeof key->id];
+
+    return minisign_signer_id(signature, id) && memcmp(id, key->id, sizeof id) == 0;
 }
 
 static bool signs(const unsigned char *signature, const void *bytes, size_t size,

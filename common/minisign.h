@@ -17,6 +17,12 @@ struct secret_key {
 bool minisign_check_public(const struct public_key *key);
 bool minisign_read_public(const char *path, struct public_key *key, struct error *err);
 void minisign_add_public(struct text *file, const struct public_key *key);
+/* The second line of a .pub file. */
+struct word minisign_format_public(const struct public_key *key);
+bool minisign_parse_public(const char *text, struct public_key *key);
+bool minisign_equal(const struct public_key *a, const struct public_key *b);
+/* Whether they have the same id, or are the same key under two ids. */
+bool minisign_overlap(const struct public_key *a, const struct public_key *b);
 /* The id as minisign prints it. */
 struct word minisign_key_id(const unsigned char id[8]);
 
@@ -32,6 +38,9 @@ bool minisign_read_secret(const char *path, password_source *ask, struct secret_
 
 void minisign_sign(const struct secret_key *key, const struct text *message, const char *comment,
                    struct text *signature);
+/* Which key a signature says it is by. Neither checks that it is. */
+bool minisign_signer_id(const struct text *signature, unsigned char id[8]);
+bool minisign_names(const struct text *signature, const struct public_key *key);
 /* ERR_UNTRUSTED tells another key's signature from a changed message, which it calls `name`. */
 bool minisign_verify(const struct public_key *key, const char *name, const struct text *message,
                      const struct text *signature, struct error *err);
