@@ -47,6 +47,23 @@ bool db_bundle_texts(struct db *db, int64_t id, struct text *manifest, struct te
     return rows_end_found(&rows, "bundle", err);
 }
 
+bool db_bundle_distrust(struct db *db, int64_t id, char distrust[DISTRUST_BYTES], struct error *err)
+{
+    struct rows rows = query(db, "SELECT distrust FROM bundle WHERE id = ?", WITH(INT(id)));
+
+    distrust[0] = '\0';
+    if (rows_next(&rows))
+        rows_copy_text(&rows, distrust, DISTRUST_BYTES);
+    return rows_end_found(&rows, "bundle", err);
+}
+
+bool db_bundle_sign_again(struct db *db, const struct hash *sha256, const struct text *signature,
+                          struct error *err)
+{
+    return query_run(db, "UPDATE bundle SET signature = ?, distrust = '' WHERE sha256 = ?",
+                     WITH(BLOB(signature->bytes, signature->size), HASH(sha256)), err);
+}
+
 bool db_bundle_add(struct db *db, struct bundle_row *bundle, const struct manifest *manifest,
                    const struct text *text, const struct text *signature, int64_t wall_ms,
                    struct error *err)

@@ -4,6 +4,8 @@
 #include "common/manifest.h"
 #include "db/db.h"
 
+#define DISTRUST_BYTES 96
+
 struct bundle_row {
     int64_t id, version;
     char app[NAME_BYTES];
@@ -17,6 +19,12 @@ bool db_bundle_of_hash(struct db *db, const struct hash *sha256, struct bundle_r
 /* Either text may be NULL. */
 bool db_bundle_texts(struct db *db, int64_t id, struct text *manifest, struct text *signature,
                      struct error *err);
+/* Empty while the bundle may run, and otherwise why not, as in "it is revoked". */
+bool db_bundle_distrust(struct db *db, int64_t id, char distrust[DISTRUST_BYTES],
+                        struct error *err);
+/* For every version with that hash. The signature must be trusted, as the bundle then is. */
+bool db_bundle_sign_again(struct db *db, const struct hash *sha256, const struct text *signature,
+                          struct error *err);
 /* Sets the row's id. Its files must be stored. */
 bool db_bundle_add(struct db *db, struct bundle_row *bundle, const struct manifest *manifest,
                    const struct text *text, const struct text *signature, int64_t wall_ms,
