@@ -1,6 +1,7 @@
 #include "workunits/session.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -61,20 +62,94 @@ bool session_open(const struct arguments *arguments, struct session *session, st
     const char *wanted = flag_value(arguments, "project"), *variable = getenv("LULL_LINK");
     json_t *logins = NULL;
     struct path path;
-    const bool ok =
-        !wanted && variable && variable[0]
-            ? link_read(variable, &session->link, err) || error_prefix(err, "LULL_LINK")
-            : read_logins(&path, &logins, err) &&
-                  choose_login(json_object_get(logins, "logins"), wanted, &session->link, err);
+    struct link link;
+    const bool ok = !wanted && variable && variable[0]
+                        ? link_read(variable, &link, err) || error_prefix(err, "LULL_LINK")
+                        : read_logins(&path, &logins, err) &&
+                              choose_login(json_object_get(logins, "logins"), wanted, &link, err);
 
     json_decref(logins);
-    session->http = ok ? session_connect(session) : NULL;
+    *session = (struct session){0};
+    return ok && session_start(&link, session, err);
+}
+
+static const char *trust_folder_of(const struct session *session)
+{
+    return session->trust_folder.text[0] ? session->trust_folder.text : NULL;
+}
+
+bool session_start(const struct link *link, struct session *session, struct error *err)
+{
+    const struct hash name = hash_bytes(link->url.text, strlen(link->url.text));
+    struct path folder;
+
+    *session = (struct session){*link, .trust = trust_from_link(link)};
+    if (path_for_user("XDG_CONFIG_HOME", ".config", &folder, err)) {
+        session->trust_folder = path_printf("%s/trust/%s", folder.text, hash_brief(&name).text);
+        if (file_exists(session->trust_folder.text) &&
+            !trust_recall(session->trust_folder.text, &session->trust, err))
+            return false;
+    }
+    session->http = session_connect(session);
+    return true;
+}
+
+bool session_follow_trust(struct session *session, struct error *err)
+{
+    const int64_t before = trust_serial(&session->trust);
+    bool ok =
+        trust_fetch(session->http, trust_folder_of(session), &session->trust, &session->news, err);
+
+    /* A home that cannot be written, as in a container, only costs the memory of it. */
+    if (!ok && err->code == ERR_SYSTEM && trust_serial(&session->trust) > before) {
+        log_line("Warning: %s.", err->message);
+        ok = trust_fetch(session->http, NULL, &session->trust, &session->news, err);
+    }
+    if (trust_serial(&session->trust) > before)
+        http_set_pins(session->http, trust_pins(&session->trust, &session->link));
     return ok;
+}
+
+void session_print_warnings(const struct session *session)
+{
+    const struct trust_file *file = session->trust.file;
+    struct error warning;
+
+    if (file && trust_warns_of("the trust file", file->expires_ms, clock_wall_ms(), &warning))
+        log_line("Warning: %s. Agents run nothing after that: \"lull trust renew\" renews it.",
+                 warning.message);
+    if (trust_warns_of("the server's TLS certificate", session->news.certificate_expires_ms,
+                       clock_wall_ms(), &warning))
+        log_line("Warning: %s.", warning.message);
+}
+
+void session_warn_of_expiry(struct session *session)
+{
+    struct error problem;
+
+    if (!session_follow_trust(session, &problem))
+        log_line("Warning: cannot check the project's trust file: %s.", problem.message);
+    session_print_warnings(session);
+}
+
+bool session_make_link(struct session *session, const char *token, struct text *link,
+                       struct error *err)
+{
+    struct hash bytes;
+
+    if (token && !base64_parse(token, &bytes, sizeof bytes, BASE64_URL))
+        return error_set(err, ERR_INVALID, "the server gave no token that a link can carry");
+    if (!session_follow_trust(session, err))
+        return false;
+    struct link renewed = trust_renew_link(&session->trust, &session->link);
+    text_copy_printable(renewed.token, sizeof renewed.token, token ? token : "");
+    link_add(link, &renewed);
+    return true;
 }
 
 struct http *session_connect(const struct session *session)
 {
-    struct http *http = http_open(&session->link);
+    struct http *http = trust_connect(&session->link, trust_folder_of(session));
 
     http_wait_while_busy(http, BUSY_PATIENCE_MS);
     return http;
@@ -83,6 +158,7 @@ struct http *session_connect(const struct session *session)
 void session_close(struct session *session)
 {
     http_close(session->http);
+    trust_free(&session->trust);
 }
 
 bool session_remember(const char *name, const struct link *link, struct error *err)

@@ -1,17 +1,32 @@
 /* The project that a command talks to: from --project, the variable LULL_LINK, or the latest
- * `lull login`, in that order. Logins are kept in $XDG_CONFIG_HOME/lull/logins.json. */
+ * `lull login`, in that order. Logins are kept in $XDG_CONFIG_HOME/lull/logins.json, and
+ * the trust files that this machine has seen in trust/ beside it. */
 #pragma once
 
 #include "common/command.h"
 #include "common/file.h"
-#include "common/http.h"
+#include "common/trust_follow.h"
 
 struct session {
     struct link link;
     struct http *http;
+    struct path trust_folder; /* empty where there is no home to keep it in */
+    struct trust trust;       /* as this machine last saw it, until session_follow_trust */
+    struct trust_news news;   /* from then on */
 };
 
 bool session_open(const struct arguments *arguments, struct session *session, struct error *err);
+/* The same with a link in hand. */
+bool session_start(const struct link *link, struct session *session, struct error *err);
+/* Takes up any later trust file that the server has. */
+bool session_follow_trust(struct session *session, struct error *err);
+/* Says on stderr what expires within 60 days. It follows the trust file first, if it can. */
+void session_warn_of_expiry(struct session *session);
+/* The same, from what the session knows already. */
+void session_print_warnings(const struct session *session);
+/* Adds a link to this project, with today's pin, root key and serial. `token` may be NULL. */
+bool session_make_link(struct session *session, const char *token, struct text *link,
+                       struct error *err);
 /* Another connection. Like the session's own, it waits a while for a server that says it is busy.
  */
 struct http *session_connect(const struct session *session);
