@@ -4,8 +4,8 @@
 #include "agent/commands.h"
 #include "agent/folder.h"
 #include "agent/os/control.h"
-#include "common/http.h"
 #include "common/log.h"
+#include "common/trust_follow.h"
 
 /* Leaves *allows_cpu alone if the flag was not given. */
 static bool read_allowed(const struct arguments *arguments, bool *allows_cpu, struct error *err)
@@ -21,7 +21,7 @@ static bool read_allowed(const struct arguments *arguments, bool *allows_cpu, st
 
 static bool ask_role(const struct link *link, struct word *role, struct error *err)
 {
-    struct http *http = http_open(link);
+    struct http *http = trust_connect(link, NULL);
     json_t *project;
     const bool ok = http_get(http, "/project", &project, err);
 
@@ -50,26 +50,50 @@ static bool read_welcome(const json_t *reply, struct membership *membership, str
     return error_set(err, ERR_INVALID, "%s does not answer as a lull server does", link->url.text);
 }
 
+/* A researcher's token must not be left in a volunteer's folder, nor be taken for an account's. */
+static bool check_role(const char *role, struct error *err)
+{
+    static const char *const researchers[] = {"admin", "submitter", "reader", NULL};
+
+    return names_find(researchers, role) < 0 ||
+           error_set(err, ERR_FORBIDDEN,
+                     "that is the project's %s link, which is for \"lull login\" and must stay "
+                     "secret; volunteers use its join.link, or an invitation",
+                     role);
+}
+
+static bool explain_refusal(const struct http *http, struct error *err)
+{
+    const int64_t wait_ms = http_retry_after_ms(http);
+
+    if (http_status(http) == 429) {
+        error_record_prefix(err, "the project takes no more hosts from here just now");
+        error_append(err, ". Nothing was joined: try again %s",
+                     wait_ms ? word_printf("in %s", word_duration(wait_ms).text).text : "later");
+    }
+    return false;
+}
+
 static bool enrol(const struct link *link, const char *name, struct membership *membership,
                   struct error *err)
 {
     char host_name[NAME_BYTES] = "";
-    struct word role;
+    struct word role = {""};
     json_t *reply = NULL;
 
     if (link->token[0] && !ask_role(link, &role, err))
+        return err->code == ERR_NO_LOGIN &&
+               error_prefix(err, "the link's token no longer works, so ask for a new link");
+    if (!check_role(role.text, err))
         return false;
-    if (link->token[0] && text_equal(role.text, "admin"))
-        return error_set(err, ERR_FORBIDDEN,
-                         "that is the project's admin link, which must stay secret; volunteers use "
-                         "its join.link");
     gethostname(host_name, sizeof host_name - 1);
     membership->link = *link;
-    struct http *http = http_open(link);
-    const bool ok = http_post(http, "/agent/join",
-                              json_pack("{so* so}", "name", name ? json_printable(name) : NULL,
-                                        "host_name", json_printable(host_name)),
-                              &reply, err) &&
+    struct http *http = trust_connect(link, NULL);
+    const bool ok = (http_post(http, "/agent/join",
+                               json_pack("{so* so}", "name", name ? json_printable(name) : NULL,
+                                         "host_name", json_printable(host_name)),
+                               &reply, err) ||
+                     explain_refusal(http, err)) &&
                     read_welcome(reply, membership, err);
     json_decref(reply);
     http_close(http);

@@ -1,5 +1,6 @@
 /* `lull-agent status`: asks the running agent, or else reads its folder. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "agent/commands.h"
 #include "agent/orders.h"
@@ -59,6 +60,9 @@ static void print_project(const json_t *project)
     command_print("  Contributed: %s, and %s of work.",
                   word_count(json_integer_at(project, "tasks_contributed"), "task").text,
                   word_duration(json_integer_at(project, "ms_contributed")).text);
+    if (json_is_number(json_object_get(project, "credit")))
+        command_print("  The account's credit: %.15g.",
+                      round(100 * json_number_value(json_object_get(project, "credit"))) / 100);
     if (json_has(project, "tasks_held"))
         command_print("  %s held, and %s delivered since the agent started.",
                       word_count(json_integer_at(project, "tasks_held"), "task").text,
@@ -66,6 +70,8 @@ static void print_project(const json_t *project)
     if (json_integer_at(project, "reports_waiting"))
         command_print("  %s still to be delivered.",
                       word_count(json_integer_at(project, "reports_waiting"), "report").text);
+    if (json_string_at(project, "notice")[0])
+        command_print("  The project says: %s", json_string_at(project, "notice"));
     if (json_string_at(project, "problem")[0])
         command_print("  Problem: %s", json_string_at(project, "problem"));
 }

@@ -280,6 +280,19 @@ static void add_answers(struct text *text, const struct report_answer *answers, 
     }
 }
 
+static void add_standing(struct text *text, const struct sync_reply *reply)
+{
+    if (reply->has_credit && isfinite(reply->credit)) {
+        json_t *credit = json_real(reply->credit);
+
+        text_add_string(text, ",\"credit\":");
+        json_add_text(text, credit);
+        json_decref(credit);
+    }
+    if (reply->notice[0])
+        add_string(text, ",\"notice\":", reply->notice);
+}
+
 /* Stored specs go in as they are: parsing each only to print it again costs a tenth of the server's
  * time. Jansson still prints every string that came from outside. */
 void sync_reply_add_text(struct text *text, const struct sync_reply *reply)
@@ -288,6 +301,9 @@ void sync_reply_add_text(struct text *text, const struct sync_reply *reply)
     add_integer(text, ",\"generation\":", reply->generation);
     add_integer(text, ",\"renew_ms\":", reply->renew_ms);
     text_add_string(text, reply->more ? ",\"more\":true" : ",\"more\":false");
+    if (reply->trust_serial)
+        add_integer(text, ",\"trust_serial\":", reply->trust_serial);
+    add_standing(text, reply);
     text_add_string(text, ",\"answers\":[");
     add_answers(text, reply->answers, reply->answer_count);
     text_add_string(text, "],\"tasks\":[");
@@ -307,6 +323,10 @@ bool sync_reply_from_json(const json_t *json, struct sync_reply *reply, struct e
     struct arena *arena = &reply->arena;
 
     *reply = (struct sync_reply){.more = json_is_true(json_object_get(json, "more"))};
+    reply->trust_serial = json_integer_at(json, "trust_serial");
+    reply->has_credit = json_is_number(json_object_get(json, "credit"));
+    reply->credit = json_number_value(json_object_get(json, "credit"));
+    text_copy_printable(reply->notice, sizeof reply->notice, json_string_at(json, "notice"));
     return json_get_integer(json, "last_number", 0, ID_MAX, &reply->last_number, err) &&
            json_get_integer(json, "generation", 0, ID_MAX, &reply->generation, err) &&
            json_get_integer(json, "renew_ms", 0, DURATION_MAX_MS, &reply->renew_ms, err) &&

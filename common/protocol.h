@@ -87,10 +87,14 @@ struct lease {
 };
 
 struct sync_reply {
-    int64_t last_number; /* above the request's if that was stale, and so changed nothing */
-    int64_t generation;  /* for GET /agent/wait */
-    int64_t renew_ms;    /* sync again within this */
-    bool more;           /* the search for work was cut short: asking again may find some */
+    int64_t last_number;  /* above the request's if that was stale, and so changed nothing */
+    int64_t generation;   /* for GET /agent/wait */
+    int64_t renew_ms;     /* sync again within this */
+    bool more;            /* the search for work was cut short: asking again may find some */
+    int64_t trust_serial; /* of the server's latest trust file, or 0 */
+    bool has_credit;
+    double credit;              /* the account's total */
+    char notice[MESSAGE_BYTES]; /* for the volunteer to read; may be empty */
     struct report_answer *answers;
     int answer_count;
     struct lease *leases;

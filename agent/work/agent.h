@@ -160,6 +160,9 @@ struct project {
     double turns[HOST_MAX_DEVICES]; /* the time that it has had there, over its share */
     int64_t delivered_count;        /* since the agent started */
     struct tally tally, saved_tally;
+    bool has_credit; /* these three are the server's word, and only for showing */
+    double credit;
+    char notice[MESSAGE_BYTES];
     char problem[MESSAGE_BYTES];
 };
 

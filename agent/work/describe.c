@@ -49,6 +49,9 @@ static json_t *describe_project(const struct project *project)
                                            "reports_with_files", with_files, "reports_delivered",
                                            (json_int_t)project->delivered_count, "problem",
                                            text_or_null(project->problem)));
+    json_object_set_new(json, "credit",
+                        project->has_credit ? json_real(project->credit) : json_null());
+    json_object_set_new(json, "notice", text_or_null(project->notice));
     return json;
 }
 

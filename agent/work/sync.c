@@ -254,6 +254,15 @@ static void take_leases(struct project *project, const struct sync_request *requ
         project->backoff.until_ms = clock_monotonic_ms() + FRUITLESS_REST_MS;
 }
 
+static void take_standing(struct project *project, const struct sync_reply *reply)
+{
+    if (reply->has_credit) {
+        project->has_credit = true;
+        project->credit = reply->credit;
+    }
+    text_copy_printable(project->notice, sizeof project->notice, reply->notice);
+}
+
 static void take_reply(struct project *project, const struct sync_request *request,
                        const struct sync_reply *reply)
 {
@@ -261,6 +270,7 @@ static void take_reply(struct project *project, const struct sync_request *reque
     project->generation = reply->generation;
     project->renew_ms = GREATER(reply->renew_ms, RENEW_LEAST_MS);
     project_note_problem(project, NULL);
+    take_standing(project, reply);
     /* Any report that is left unanswered must not be sent again at once. */
     const int64_t now_ms = clock_monotonic_ms();
     const uint32_t jitter = randombytes_random();
@@ -286,6 +296,14 @@ static void rest_after_failure(struct project *project, int64_t retry_at_ms)
     project->must_sync = true;
     project->backoff = agent_back_off(project->backoff, BACKOFF_LONGEST_MS);
     project->backoff.until_ms = GREATER(project->backoff.until_ms, retry_at_ms);
+}
+
+static void explain_unknown_host(struct error *err)
+{
+    error_record_prefix(err, "the project no longer accepts this host");
+    error_append(err, ". Either it has revoked the host, or it was restored from a backup. To go "
+                      "on, run \"lull-agent join\" with its link again, and restart the agent; "
+                      "\"lull-agent leave\" ends it here");
 }
 
 /* Called with the lock, which it lets go of while it waits. A sync that fails keeps its number, so
@@ -314,8 +332,7 @@ static void sync_once(struct project *project, struct http *http, int64_t limit_
     agent_lock(project->agent);
     if (!ok) {
         if (err.code == ERR_NO_LOGIN)
-            error_append(&err, ". If the project was restored from a backup, run \"lull-agent "
-                               "join\" with its link again, and restart the agent");
+            explain_unknown_host(&err);
         project_note_problem(project, &err);
         rest_after_failure(project, project_retry_at_ms(http));
     } else if (reply.last_number > request.number) {
