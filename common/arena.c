@@ -30,7 +30,7 @@ static char *add_block(struct arena *arena, size_t size)
 
 static void *take(struct arena *arena, size_t size)
 {
-    if (size >= BLOCK_BYTES / 4)
+    if (!BLOCK_BYTES || size > BLOCK_BYTES / 4)
         return add_block(arena, size);
     size = ROUND_UP(size + !size, alignof(max_align_t));
     if (size > arena->spare_bytes) {
