@@ -2,8 +2,6 @@
 
 #include "db/query.h"
 
-const char *const token_role_names[] = {"admin", "host", "account", NULL};
-
 bool db_account_add(struct db *db, const char *name, int64_t wall_ms, int64_t *id,
                     struct error *err)
 {
@@ -31,27 +29,18 @@ bool db_account_name(struct db *db, int64_t id, char name[NAME_BYTES], struct er
     return rows_end_found(&rows, "account", err);
 }
 
-bool db_token_add(struct db *db, const struct hash *hash, const struct token_row *token,
-                  int64_t wall_ms, struct error *err)
-{
-    return query_change_one(
-        db,
-        "INSERT INTO token (sha256, role, account_id, host_id, created_ms) VALUES (?, ?, ?, ?, ?)",
-        WITH(HASH(hash), TEXT(token_role_names[token->role]), INT(token->account_id),
-             INT_OR_NULL(token->host_id), INT(wall_ms)),
-        err);
-}
-
-bool db_token_find(struct db *db, const struct hash *hash, struct token_row *token,
-                   struct error *err)
+bool db_account_named(struct db *db, const char *name, struct account_row *account,
+                      struct error *err)
 {
     struct rows rows =
-        query(db, "SELECT role, account_id, host_id FROM token WHERE sha256 = ?", WITH(HASH(hash)));
+        query(db, "SELECT id, name, is_reserved FROM account WHERE name = ?", WITH(TEXT(name)));
 
     if (rows_next(&rows)) {
-        token->role = rows_choice(&rows, token_role_names);
-        token->account_id = rows_int(&rows);
-        token->host_id = rows_int(&rows);
+        account->id = rows_int(&rows);
+        rows_copy_text(&rows, account->name, sizeof account->name);
+        account->is_reserved = rows_int(&rows);
     }
-    return rows_end_found(&rows, "token", err);
+    return rows_end_found(&rows, "account", err) ||
+           (err->code == ERR_NOT_FOUND &&
+            error_set(err, ERR_NOT_FOUND, "there is no account called %.100s", name));
 }

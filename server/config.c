@@ -10,6 +10,7 @@
 
 static const char *const independence_names[] = {"account", "network", NULL};
 const char *const store_kind_names[] = {"folder", "s3", NULL};
+const char *const joining_names[] = {"open", "invitation", NULL};
 
 static bool check_endpoint(const char *text, struct error *err)
 {
@@ -65,6 +66,20 @@ static const struct setting settings[] = {
     {"host_requests_per_second", SETTING_NUMBER, AT(host_requests_per_second), "500",
      "A host that keeps asking faster than this is told to wait. 0 is no limit.", .least = 0,
      .greatest = 1000000},
+    {"joining", SETTING_CHOICE, AT(joining), "open",
+     "Who may make an account. open: anyone who has the join link. invitation: only those who "
+     "have\n"
+     "a link from \"lull invite\". Either way, an account may add hosts.",
+     .choices = joining_names},
+    {"joins_per_hour", SETTING_NUMBER, AT(joins_per_hour), "1000",
+     "How many accounts one network (/24 or /48) or one invitation may make in an hour, all at\n"
+     "once if it likes. 0 is no limit.",
+     .least = 0, .greatest = 1000000},
+    {"account_hosts_per_hour", SETTING_NUMBER, AT(account_hosts_per_hour), "10000",
+     "Likewise, how many hosts may be added to one account.", .least = 0, .greatest = 1000000},
+    {"failed_logins_per_minute", SETTING_NUMBER, AT(failed_logins_per_minute), "600",
+     "Past this, bad tokens from an address are told to wait. Good ones are not. 0 is no limit.",
+     .least = 0, .greatest = 1000000},
     {"independence", SETTING_CHOICE, AT(independence), "network",
      "Who counts as independent in a quorum. account: any two accounts. network: two accounts\n"
      "that are also on different networks (/24 or /48), since anyone can make accounts.",

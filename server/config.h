@@ -12,7 +12,12 @@ enum store_kind {
     STORE_S3,
 };
 
-extern const char *const store_kind_names[];
+enum joining {
+    JOINING_OPEN,
+    JOINING_BY_INVITATION,
+};
+
+extern const char *const store_kind_names[], *const joining_names[];
 
 struct s3_config {
     char endpoint[SETTING_TEXT_BYTES], public_endpoint[SETTING_TEXT_BYTES];
@@ -28,6 +33,8 @@ struct config {
     bool tls;
     char proxies[SETTING_TEXT_BYTES];
     int64_t host_requests_per_second, address_connections;
+    int joining;
+    int64_t joins_per_hour, account_hosts_per_hour, failed_logins_per_minute;
     int independence;
     int64_t lease_seconds, deadline_seconds, straggler_seconds, max_waiting_agents;
     int64_t file_grace_seconds;

@@ -4,9 +4,12 @@
 #include "server/http/transport.h"
 #include "server/server.h"
 
+#define PAGE_USUAL_ROWS 100
+#define PAGE_MAX_ROWS 1000
+
 extern const struct route api_routes[];
 extern const char *const api_root_paths[];
-/* Checks the bearer token against the route's callers. */
+/* Checks the bearer token against the route's callers, and sees that an action is audited. */
 request_handler api_admit;
 
 /* join.c */
@@ -22,6 +25,8 @@ request_handler api_file, api_upload_state, api_upload_prepare, api_upload_finis
 bool api_reply_stored(struct request *request, const struct file_ref *file, struct error *err);
 /* bundles.c */
 request_handler api_publish, api_app, api_bundle_part;
+/* publishing.c */
+request_handler api_publish_own;
 /* trust.c */
 request_handler api_trust, api_trust_publish;
 /* submissions.c */
@@ -30,11 +35,19 @@ request_handler api_submission_begin, api_submission_add, api_submission_open;
 request_handler api_batches, api_batch;
 /* control.c */
 request_handler api_batch_pause, api_batch_resume, api_batch_cancel, api_batch_retry,
-    api_batch_delete, api_batch_priority;
+    api_batch_delete, api_batch_priority, api_batch_public, api_batch_private;
 /* results.c */
 request_handler api_results, api_feed, api_result_file;
+/* tokens.c */
+request_handler api_tokens, api_token_create;
+/* revoke.c */
+request_handler api_token_revoke, api_tokens_revoke;
+/* audit.c */
+request_handler api_audit, api_run_audited;
 
-/* The batch that the first part of the path names. */
+/* Adds to the detail of the request's entry in the audit log, if it has one. Never a secret. */
+void api_note(struct request *request, const char *format, ...) PRINTF_LIKE(2);
+/* The batch that the first part of the path names, if the caller may see it. */
 bool api_find_batch(struct request *request, struct db **db, struct batch_row *batch,
                     const struct manifest **manifest, struct error *err);
 /* Describes a batch, with the members of `extra` too, which it takes over and which may be NULL. */

@@ -1,15 +1,16 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "db/access.h"
+#include "server/api/access.h"
 #include "server/api/api.h"
-
-#define BATCHES_PER_PAGE 100
+#include "server/api/terms.h"
 
 bool api_find_batch(struct request *request, struct db **db, struct batch_row *batch,
                     const struct manifest **manifest, struct error *err)
 {
     return server_reader(request->server, db, err) &&
-           db_batch_named(*db, request->parts[0], batch, err) &&
+           access_find_batch(*db, &request->caller, request->parts[0], batch, err) &&
            catalog_get(request->server->catalog, *db, batch->bundle_id, manifest, err);
 }
 
@@ -44,7 +45,10 @@ static bool describe(struct server *server, struct db *db, struct census *census
                       batch->last_problem[0] ? batch->last_problem : NULL, "submitted",
                       clock_format(batch->opened_ms).text, "finished",
                       batch->done_ms ? clock_format(batch->done_ms).text : NULL);
-    return true;
+    if (terms_describe(db, batch, *json, err))
+        return true;
+    json_decref(*json);
+    return false;
 }
 
 bool api_reply_batch(struct request *request, int64_t batch_id, json_t *extra, struct error *err)
@@ -75,9 +79,24 @@ bool api_batch(struct request *request, struct error *err)
            api_reply_batch(request, batch.id, NULL, err);
 }
 
+/* One step along an index that holds only what `viewer` lists. */
+static bool find_before(struct db *db, const struct token_row *viewer, int64_t before,
+                        struct batch_row *batch, struct error *err)
+{
+    int64_t id;
+
+    if (access_sees_all(viewer))
+        return db_batch_before(db, before, batch, err);
+    return (access_sees_own(viewer)
+                ? db_batch_of_account_before(db, viewer->account_id, before, &id, err)
+                : db_batch_public_before(db, before, &id, err)) &&
+           db_batch_get(db, id, batch, err);
+}
+
 /* Newest first. *next is left 0 if there are no more. */
-static bool list_batches(struct server *server, struct census *census, int64_t before, json_t *list,
-                         int64_t *next, struct error *err)
+static bool list_batches(struct server *server, const struct token_row *viewer,
+                         struct census *census, int64_t before, json_t *list, int64_t *next,
+                         struct error *err)
 {
     struct batch_row batch;
     json_t *description;
@@ -85,8 +104,8 @@ static bool list_batches(struct server *server, struct census *census, int64_t b
 
     if (!server_reader(server, &db, err))
         return false;
-    for (; db_batch_before(db, before, &batch, err); before = batch.id) {
-        if (json_array_size(list) == BATCHES_PER_PAGE) {
+    for (; find_before(db, viewer, before, &batch, err); before = batch.id) {
+        if (json_array_size(list) == PAGE_USUAL_ROWS) {
             *next = before;
             return true;
         }
@@ -100,10 +119,16 @@ static bool list_batches(struct server *server, struct census *census, int64_t b
 bool api_batches(struct request *request, struct error *err)
 {
     int64_t before = ID_MAX, next = 0;
+    const char *only_public = request_query(request, "public");
+    const struct token_row stranger = {.role = TOKEN_NONE};
     struct census census = {0};
+
+    if (only_public && !text_equal(only_public, "true"))
+        return error_set(err, ERR_INVALID, "public takes only true");
     json_t *list = json_array();
     const bool ok = request_query_number(request, "before", 1, ID_MAX, &before, err) &&
-                    list_batches(request->server, &census, before, list, &next, err) &&
+                    list_batches(request->server, only_public ? &stranger : &request->caller,
+                                 &census, before, list, &next, err) &&
                     reply_json(request, 200,
                                json_pack("{sO so}", "batches", list, "next",
                                          next ? json_integer(next) : json_null()));

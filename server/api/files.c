@@ -2,8 +2,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "db/access.h"
 #include "db/bundles.h"
 #include "db/files.h"
+#include "server/api/access.h"
 #include "server/api/api.h"
 #include "server/files/landing.h"
 #include "server/files/relay.h"
@@ -11,6 +13,7 @@
 struct upload {
     struct file_ref file; /* a submitter's has the size -1 until a PUT gives it */
     int64_t task_id;      /* or 0 */
+    int64_t account_id;   /* a submitter's */
     const char *output;
     struct word staging_name;
     bool is_complete;
@@ -62,7 +65,9 @@ bool api_file(struct request *request, struct error *err)
         return false;
     if (!is_allowed)
         return error_set(err, ERR_FORBIDDEN, "no task that this host holds needs that file");
-    return db_file_size(db, &hash, &size_bytes, err) &&
+    return (request->caller.role == TOKEN_HOST
+                ? db_file_size(db, &hash, &size_bytes, err)
+                : access_find_file(db, &request->caller, &hash, &size_bytes, err)) &&
            api_reply_stored(request, &(struct file_ref){hash, size_bytes}, err);
 }
 
@@ -128,8 +133,14 @@ static bool find_upload(struct request *request, struct upload *upload, struct e
         return find_task_upload(request, db, upload, err);
     if (!request_part_hash(request, 0, &upload->file.sha256, err))
         return false;
+    upload->account_id = request->caller.account_id;
     upload->staging_name = hash_format(&upload->file.sha256);
-    upload->is_complete = db_file_size(db, &upload->file.sha256, &size_bytes, err);
+    /* Or else one could finish another's upload with its last byte, and call the file its own. */
+    if (request->caller.role != TOKEN_ADMIN)
+        upload->staging_name =
+            word_printf("%.64s-%" PRId64, upload->staging_name.text, upload->account_id);
+    upload->is_complete =
+        access_find_file(db, &request->caller, &upload->file.sha256, &size_bytes, err);
     upload->file.size_bytes = upload->is_complete ? size_bytes : -1;
     return upload->is_complete || err->code == ERR_NOT_FOUND;
 }
@@ -244,7 +255,9 @@ static bool record_upload(struct schedule *schedule, void *context, struct error
     return db_file_add(schedule->db, &upload->file, schedule->wall_ms, err) &&
            (upload->task_id ? db_task_file_add(schedule->db, upload->task_id, upload->output,
                                                &upload->file.sha256, err)
-                            : loosen(schedule, context, err));
+                            : db_account_add_file(schedule->db, upload->account_id,
+                                                  &upload->file.sha256, err) &&
+                                  loosen(schedule, context, err));
 }
 
 /* For a file that has been verified. It is loosened first, so that the sweeper will find its bytes

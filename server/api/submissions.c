@@ -1,10 +1,24 @@
+#include <inttypes.h>
+
 #include "db/bundles.h"
+#include "server/api/access.h"
 #include "server/api/api.h"
+#include "server/api/terms.h"
 #include "server/schedule/submission.h"
 
-static bool begin(struct schedule *schedule, void *batch, struct error *err)
+struct beginning {
+    const struct token_row *caller;
+    struct batch_row *batch;
+    struct account_set only;
+};
+
+static bool begin(struct schedule *schedule, void *context, struct error *err)
 {
-    return submission_begin(schedule, batch, err);
+    const struct beginning *beginning = context;
+
+    return terms_check(schedule->db, beginning->caller, beginning->batch, &beginning->only, err) &&
+           submission_begin(schedule, beginning->batch, err) &&
+           db_batch_add_accounts(schedule->db, beginning->batch->id, &beginning->only, err);
 }
 
 static bool read_choices(const json_t *json, struct batch_row *batch, struct error *err)
@@ -19,6 +33,9 @@ static bool read_choices(const json_t *json, struct batch_row *batch, struct err
         (!json_has(json, "units") ||
          json_get_integer(json, "units", 1, BATCH_MAX_UNITS, &batch->unit_count, err)) &&
         (!json_has(json, "trial") || json_get_bool(json, "trial", &has_trial, err)) &&
+        (!json_has(json, "public") || json_get_bool(json, "public", &batch->is_public, err)) &&
+        (!json_has(json, "adaptive") ||
+         json_get_bool(json, "adaptive", &batch->is_adaptive, err)) &&
         (!json_has(json, "if_exists") ||
          json_get_choice(json, "if_exists", if_exists_names, &if_exists, err));
 
@@ -30,6 +47,7 @@ static bool read_choices(const json_t *json, struct batch_row *batch, struct err
 bool api_submission_begin(struct request *request, struct error *err)
 {
     struct batch_row batch = {.account_id = request->caller.account_id, .quorum = QUORUM_DEFAULT};
+    struct beginning beginning = {.caller = &request->caller, .batch = &batch};
     const json_t *json = request->json;
     const struct manifest *manifest;
     struct bundle_row bundle;
@@ -42,25 +60,50 @@ bool api_submission_begin(struct request *request, struct error *err)
     if (!text_is_name(name))
         return error_set(err, ERR_INVALID, "\"name\" must be " NAME_RULE);
     if (!server_reader(request->server, &db, err) ||
+        !terms_read_only(db, json, &beginning.only, err) ||
         !db_bundle_of_hash(db, &bundle.sha256, &bundle, err) ||
         !catalog_get(request->server->catalog, db, bundle.id, &manifest, err))
         return false;
     text_copy_printable(batch.name, sizeof batch.name, name);
     batch.bundle_id = bundle.id;
-    return writer_run(request->server->writer, begin, &batch, err) &&
+    return writer_run(request->server->writer, begin, &beginning, err) &&
            reply_json(request, 201,
-                      json_pack("{sI si}", "submission", (json_int_t)batch.id, "most_rows",
-                                piece_most_rows(app_input_count(&manifest->app))));
+                      json_pack("{sI si si}", "submission", (json_int_t)batch.id, "most_rows",
+                                piece_most_rows(app_input_count(&manifest->app)), "only_count",
+                                beginning.only.count));
 }
 
 static bool find_submission(struct request *request, struct db **db, struct batch_row *batch,
                             struct error *err)
 {
-    return request_part_id(request, 0, &batch->id, err) &&
-           server_reader(request->server, db, err) &&
-           (db_batch_get(*db, batch->id, batch, err) ||
-            (err->code == ERR_NOT_FOUND &&
-             error_set(err, ERR_NOT_FOUND, "there is no such submission")));
+    if (!request_part_id(request, 0, &batch->id, err) || !server_reader(request->server, db, err))
+        return false;
+    const bool exists = db_batch_get(*db, batch->id, batch, err);
+    if (exists ? access_steers(&request->caller, batch) : err->code != ERR_NOT_FOUND)
+        return exists;
+    return error_set(err, ERR_NOT_FOUND, "there is no such submission");
+}
+
+/* In the words of submission_add, which checks again that each is stored. */
+static bool check_inputs(struct db *db, const struct token_row *caller, const struct piece *piece,
+                         struct error *err)
+{
+    if (caller->role == TOKEN_ADMIN)
+        return true;
+    for (int i = 0; i < piece->unit_count * piece->input_count; i++) {
+        const struct file_ref *input = &piece->inputs[i];
+        bool has_file;
+
+        if (!access_has_file(db, caller, input, &has_file, err))
+            return false;
+        if (!has_file)
+            return error_set(err, ERR_INVALID,
+                             "unit %" PRId64 ": no file of %" PRId64
+                             " bytes with the SHA-256 %s has been uploaded",
+                             piece->first_number + i / piece->input_count, input->size_bytes,
+                             hash_format(&input->sha256).text);
+    }
+    return true;
 }
 
 static bool add(struct schedule *schedule, void *piece, struct error *err)
@@ -80,6 +123,7 @@ bool api_submission_add(struct request *request, struct error *err)
     struct piece piece = {.batch_id = batch.id};
     const bool ok =
         piece_read(&manifest->app, request->json, &piece, err) &&
+        check_inputs(db, &request->caller, &piece, err) &&
         writer_run(request->server->writer, add, &piece, err) &&
         reply_json(request, 200,
                    json_pack("{sI}", "next", (json_int_t)piece.first_number + piece.unit_count));
@@ -87,9 +131,23 @@ bool api_submission_add(struct request *request, struct error *err)
     return ok;
 }
 
-static bool open_batch(struct schedule *schedule, void *opening, struct error *err)
+struct finishing {
+    const struct token_row *caller;
+    struct opening *opening;
+};
+
+/* Its name may have been taken since it began. */
+static bool open_batch(struct schedule *schedule, void *context, struct error *err)
 {
-    return submission_open(schedule, opening, err);
+    const struct finishing *finishing = context;
+    struct batch_row submission;
+    struct account_set only;
+
+    return db_batch_get(schedule->db, finishing->opening->submission_id, &submission, err) &&
+           (submission.state != BATCH_FILLING ||
+            (db_batch_accounts(schedule->db, submission.id, &only, err) &&
+             terms_check(schedule->db, finishing->caller, &submission, &only, err))) &&
+           submission_open(schedule, finishing->opening, err);
 }
 
 bool api_submission_open(struct request *request, struct error *err)
@@ -99,9 +157,12 @@ bool api_submission_open(struct request *request, struct error *err)
 
     if (!find_submission(request, &db, &batch, err))
         return false;
+    api_note(request, "%s, %s of %s%s", batch.name, word_count(batch.unit_count, "unit").text,
+             batch.app, batch.is_public ? ", public" : "");
     struct opening opening = {.submission_id = batch.id};
     return json_get_integer(request->json, "units", 1, BATCH_MAX_UNITS, &opening.unit_count, err) &&
-           writer_run(request->server->writer, open_batch, &opening, err) &&
+           writer_run(request->server->writer, open_batch,
+                      &(struct finishing){&request->caller, &opening}, err) &&
            api_reply_batch(request, opening.batch_id,
                            json_pack("{sI sb}", "first_unit", (json_int_t)opening.first_number,
                                      "repeated", opening.is_repeat),

@@ -42,15 +42,33 @@ static void make_secret(void)
     crypto_shorthash_keygen(secret);
 }
 
-uint64_t address_holder_key(const struct address *address)
+static uint64_t key_of(struct address holder)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    const struct address holder = is_four(address) ? *address : keep_bits(*address, 64);
     uint64_t key;
 
     pthread_once(&once, make_secret);
     crypto_shorthash((unsigned char *)&key, holder.bytes, sizeof holder.bytes, secret);
     return key;
+}
+
+uint64_t address_holder_key(const struct address *address)
+{
+    return key_of(is_four(address) ? *address : keep_bits(*address, 64));
+}
+
+uint64_t address_network_key(const struct address *address)
+{
+    return key_of(keep_bits(*address, is_four(address) ? 8 * FOUR_AT + 24 : 48));
+}
+
+struct word address_format(const struct address *address)
+{
+    struct word word = {""};
+
+    inet_ntop(is_four(address) ? AF_INET : AF_INET6,
+              address->bytes + (is_four(address) ? FOUR_AT : 0), word.text, sizeof word.text);
+    return word;
 }
 
 struct word address_network(const struct address *address)

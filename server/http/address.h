@@ -24,6 +24,9 @@ struct address address_of_socket(const struct sockaddr *socket);
 /* The same for all that one caller is taken to have: an IPv4 address, or an IPv6 /64. It is keyed
  * anew for each process, so that nobody can aim at another's slot in a table. */
 uint64_t address_holder_key(const struct address *address);
+/* Likewise for its /24 or /48. */
+uint64_t address_network_key(const struct address *address);
+struct word address_format(const struct address *address);
 /* Its /24 or /48. */
 struct word address_network(const struct address *address);
 

@@ -1,11 +1,17 @@
-/* How fast each caller has been asking. A caller may run two seconds' worth of requests ahead. */
+/* How fast each caller has been asking, in a table of a fixed size. */
 #pragma once
 
 #include "common/base.h"
 
 struct rates;
 
-/* 0 is no limit. Free it with free(). */
-struct rates *rates_new(int64_t per_second);
-/* Counts a request, unless it is one too many. From any thread. */
-bool rates_allow(struct rates *rates, uint64_t caller, int64_t now_ns);
+/* So many in a period, which may all come at once. A count of 0 is no limit. */
+struct pace {
+    int64_t count, period_seconds;
+};
+
+/* Free it with free(). */
+struct rates *rates_new(void);
+/* Counts a request and returns 0; or, if it is one too many, returns the nanoseconds until it would
+ * not be. From any thread. */
+int64_t rates_take(struct rates *rates, struct pace pace, uint64_t caller, int64_t now_ns);

@@ -11,9 +11,10 @@
 
 #define BINARY "application/octet-stream"
 #define STREAM_BLOCK_BYTES 32768
-/* Retry-After is drawn from here to three times this, so that callers do not return together. */
-#define TOO_FAST_REST_SECONDS 1
 #define BUSY_REST_SECONDS 2
+/* Retry-After is the least or up to this much more, so that callers do not return together. */
+#define BUSY_SPREAD_SECONDS 4
+#define TOO_FAST_SPREAD_SECONDS 2
 
 static bool set_response(struct request *request, unsigned status, const char *type,
                          struct MHD_Response *response)
@@ -54,20 +55,23 @@ bool reply_bytes(struct request *request, const char *type, const void *bytes, s
         MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
 }
 
-static unsigned status_of(enum error_code code)
+unsigned reply_status_of(const struct request *request, const struct error *problem)
 {
     static const unsigned statuses[] = {
         [ERR_USAGE] = 400,     [ERR_INVALID] = 400,   [ERR_UNTRUSTED] = 422, [ERR_NO_LOGIN] = 401,
         [ERR_FORBIDDEN] = 403, [ERR_NOT_FOUND] = 404, [ERR_CONFLICT] = 409,  [ERR_GONE] = 410,
         [ERR_TOO_LARGE] = 413, [ERR_BUSY] = 503,
     };
+    const enum error_code code = problem->code;
 
+    if (code == ERR_BUSY && request->rest_seconds)
+        return MHD_HTTP_TOO_MANY_REQUESTS;
     return code < COUNT_OF(statuses) && statuses[code] ? statuses[code] : 500;
 }
 
 void reply_problem(struct request *request, unsigned status, const struct error *problem)
 {
-    status = status ? status : status_of(problem->code);
+    status = status ? status : reply_status_of(request, problem);
     /* The server's own failures name its paths, which are the operator's business. */
     if (status == 500)
         log_line("%s %s failed: %s", request->route->method, request->route->pattern,
@@ -80,10 +84,11 @@ void reply_problem(struct request *request, unsigned status, const struct error 
     if (status == 401)
         MHD_add_response_header(request->response, "WWW-Authenticate", "Bearer");
     if (status == 429 || status == 503) {
-        const unsigned least = status == 429 ? TOO_FAST_REST_SECONDS : BUSY_REST_SECONDS;
+        const unsigned least = status == 429 ? request->rest_seconds : BUSY_REST_SECONDS;
+        const unsigned spread = status == 429 ? TOO_FAST_SPREAD_SECONDS : BUSY_SPREAD_SECONDS;
 
         MHD_add_response_header(request->response, "Retry-After",
-                                word_printf("%u", least + randombytes_uniform(2 * least + 1)).text);
+                                word_printf("%u", least + randombytes_uniform(spread + 1)).text);
     }
 }
 
@@ -129,6 +134,7 @@ bool reply_range(struct request *request, int64_t size_bytes, reply_part_maker *
 }
 
 struct extent {
+    struct request *request;
     int fd;
     int64_t offset;
 };
@@ -136,8 +142,11 @@ struct extent {
 static ssize_t read_extent(void *context, uint64_t position, char *bytes, size_t room)
 {
     const struct extent *extent = context;
-    const ssize_t size = pread(extent->fd, bytes, room, extent->offset + (int64_t)position);
+    struct error unused;
 
+    if (!request_readmit(extent->request, &unused))
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    const ssize_t size = pread(extent->fd, bytes, room, extent->offset + (int64_t)position);
     return size > 0 ? size : MHD_CONTENT_READER_END_WITH_ERROR;
 }
 
@@ -148,11 +157,13 @@ static void free_extent(void *context)
 }
 
 /* Given the descriptor, libmicrohttpd would send TLS records of 4 KiB, at twice the cost. */
-static struct MHD_Response *make_file_part(void *fd, int64_t first, int64_t size_bytes)
+static struct MHD_Response *make_file_part(void *whole, int64_t first, int64_t size_bytes)
 {
-    return MHD_create_response_from_callback(
-        (uint64_t)size_bytes, STREAM_BLOCK_BYTES, read_extent,
-        memory_copy(&(struct extent){*(int *)fd, first}, sizeof(struct extent)), free_extent);
+    struct extent *extent = memory_copy(whole, sizeof *extent);
+
+    extent->offset = first;
+    return MHD_create_response_from_callback((uint64_t)size_bytes, STREAM_BLOCK_BYTES, read_extent,
+                                             extent, free_extent);
 }
 
 bool reply_file(struct request *request, const char *path, struct error *err)
@@ -163,7 +174,7 @@ bool reply_file(struct request *request, const char *path, struct error *err)
     if (!file_open(path, &fd, &size_bytes, err))
         return error_recode(err, ERR_SYSTEM);
     fcntl(fd, F_SETFL, 0);
-    if (!reply_range(request, size_bytes, make_file_part, &fd))
+    if (!reply_range(request, size_bytes, make_file_part, &(struct extent){request, fd, 0}))
         close(fd);
     return true;
 }
@@ -181,6 +192,8 @@ static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t
     struct error err;
 
     (void)position;
+    if (!request_readmit(stream->request, &err))
+        return MHD_CONTENT_READER_END_WITH_ERROR;
     if (stream->sent == stream->chunk.size) {
         text_clear(&stream->chunk);
         stream->sent = 0;

@@ -7,6 +7,7 @@
 #include "common/json.h"
 #include "db/fleet.h"
 #include "server/http/address.h"
+#include "server/http/rates.h"
 
 #define ROUTE_MAX_PARTS 4
 #define ROUTE_PART_BYTES 80
@@ -37,14 +38,27 @@ struct route {
     request_handler *prepare;
 };
 
+/* What is counted, each in a table of its own. */
+enum ration {
+    RATION_HOST_REQUESTS,
+    RATION_TOKEN_REQUESTS,
+    RATION_ADDRESS_REQUESTS,
+    RATION_FAILED_LOGINS,
+    RATION_JOINS,
+    RATION_ADDED_HOSTS,
+    RATION_COUNT,
+};
+
 struct request {
     struct server *server;
     const struct route *route;
     char parts[ROUTE_MAX_PARTS][ROUTE_PART_BYTES]; /* what the route's * matched */
     bool has_caller;
     struct token_row caller;
-    json_t *json;           /* the body, for a POST: only to be read */
-    int64_t declared_bytes; /* its Content-Length, or -1 */
+    request_handler *wrapper; /* `admit` may set this, to run in place of the route's handler */
+    struct text note;         /* for the audit log */
+    json_t *json;             /* the body, for a POST: only to be read */
+    int64_t declared_bytes;   /* its Content-Length, or -1 */
     bool (*sink)(struct request *request, const char *bytes, size_t size, struct error *err);
     /* The handler's own, freed when the request ends, however it ends. */
     void *state;
@@ -59,6 +73,8 @@ struct request {
     struct text body;
     struct arena arena; /* holds `json` */
     int64_t received_bytes, discarded_bytes, booked_bytes;
+    int64_t revocations_seen;
+    unsigned rest_seconds; /* how long a caller that is past a ration must wait */
     request_handler *continuation;
     bool is_parked, is_unread;
     struct MHD_Response *response;
@@ -82,6 +98,17 @@ bool request_is_proxied(const struct request *request);
 /* New zeroed state. `clear` frees what it holds, and it. */
 void *request_new_state(struct request *request, size_t size, void (*clear)(void *state));
 
+/* Counts the request against `key`. If that is one too many, the handler must fail with ERR_BUSY,
+ * and the reply is then 429, with the time to wait. */
+bool request_take_ration(struct request *request, enum ration ration, struct pace pace,
+                         uint64_t key);
+/* Call once a revocation has been committed. Every request under way is then admitted anew before
+ * it takes or gives any more. */
+void request_announce_revocation(struct request *request);
+/* Does that if need be, and otherwise costs next to nothing. Whatever makes a body of its own for
+ * reply_range calls it before each block. */
+bool request_readmit(struct request *request, struct error *err);
+
 /* Only ON_CONNECTION. After this, exactly one request_resume must follow, from any thread; then
  * `continuation` runs as the handler. It may stay parked for any time.
  * ERR_BUSY while the server is stopping. */
@@ -103,5 +130,7 @@ bool reply_range(struct request *request, int64_t size_bytes, reply_part_maker *
  */
 typedef bool reply_producer(struct request *request, struct text *chunk, struct error *err);
 bool reply_stream(struct request *request, const char *type, reply_producer *produce);
+/* The status that a handler's error is answered with. */
+unsigned reply_status_of(const struct request *request, const struct error *problem);
 /* As RFC 9457 has it. `status` 0 takes that from the error's code. */
 void reply_problem(struct request *request, unsigned status, const struct error *problem);

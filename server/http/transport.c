@@ -13,11 +13,13 @@
 #include "common/protocol.h"
 #include "server/http/listener.h"
 #include "server/http/loop.h"
-#include "server/http/rates.h"
 #include "server/http/workers.h"
 #include "server/metrics.h"
+#include "server/tokens.h"
 
 #define MOST_LOOPS 8
+/* A caller may run this much ahead of its rate of requests. */
+#define BURST_SECONDS 2
 /* A refused body up to this size is read, which costs less than the client's next handshake. */
 #define SMALL_BODY_BYTES (64 * KIB)
 /* For all the larger bodies that are in memory, waiting for their ends. */
@@ -31,8 +33,8 @@ struct transport {
     struct loop *loops[MOST_LOOPS];
     int loop_count, next_loop;
     struct workers *workers, *file_workers;
-    struct rates *host_rates, *address_rates;
-    _Atomic int64_t booked_bytes;
+    struct rates *rates[RATION_COUNT];
+    _Atomic int64_t booked_bytes, revocation_count;
 
     pthread_mutex_t lock;
     pthread_cond_t is_quiet;
@@ -74,6 +76,41 @@ void request_resume(struct request *request)
     pthread_mutex_unlock(&transport->lock);
 }
 
+bool request_take_ration(struct request *request, enum ration ration, struct pace pace,
+                         uint64_t key)
+{
+    const int64_t wait_ns =
+        rates_take(request->transport->rates[ration], pace, key, clock_monotonic_ns());
+
+    if (wait_ns)
+        request->rest_seconds = (unsigned)((wait_ns - 1) / 1000000000 + 1);
+    return !wait_ns;
+}
+
+void request_announce_revocation(struct request *request)
+{
+    request->transport->revocation_count++;
+}
+
+/* The count is read first, so that a revocation which `admit` does not yet see is not missed. */
+static bool admit(struct request *request, struct error *err)
+{
+    const int64_t revocation_count = request->transport->revocation_count;
+
+    if (!request->transport->options->admit(request, err))
+        return false;
+    request->revocations_seen = revocation_count;
+    return true;
+}
+
+bool request_readmit(struct request *request, struct error *err)
+{
+    return (request->revocations_seen == request->transport->revocation_count &&
+            !(request->caller.expires_ms &&
+              token_has_expired(&request->caller, clock_wall_ms()))) ||
+           admit(request, err);
+}
+
 static void drop_body(struct request *request)
 {
     text_free(&request->body);
@@ -96,7 +133,7 @@ static bool keep_body(struct request *request, const char *bytes, size_t size, s
 
 static bool parse_and_handle(struct request *request, struct error *err)
 {
-    if (!check_running(request->transport, err))
+    if (!check_running(request->transport, err) || !request_readmit(request, err))
         return false;
     if (text_equal(request->route->method, "POST") &&
         (request->body.size || request->route->most_body_bytes != ROUTE_OPTIONAL_BODY) &&
@@ -104,7 +141,7 @@ static bool parse_and_handle(struct request *request, struct error *err)
                          err))
         return error_prefix(err, "the request's body");
     drop_body(request);
-    return request->route->handle(request, err);
+    return (request->wrapper ? request->wrapper : request->route->handle)(request, err);
 }
 
 static void run_handler(struct request *request, request_handler *handler)
@@ -183,21 +220,33 @@ static bool check_size(const struct request *request, int64_t size_bytes, struct
                      word_bytes(request->route->most_body_bytes).text);
 }
 
-/* A host answers for itself, and an address for whoever is neither a host nor the admin. */
-static bool check_rate(const struct request *request, struct error *err)
+/* A good token answers for itself, so that no neighbour can use up its turns. Many machines may
+ * share one that is not a host's, so each address has its own count for it. */
+static bool check_rate(struct request *request, struct error *err)
 {
-    const struct transport *transport = request->transport;
-    const bool is_host = request->has_caller && request->caller.role == TOKEN_HOST;
+    const int64_t per_second = request->transport->options->requests_per_second;
+    const struct pace pace = {BURST_SECONDS * per_second, BURST_SECONDS};
+    const struct token_row *caller = &request->caller;
+    const char *who = "address";
+    bool is_allowed;
 
-    if (request->has_caller && request->caller.role == TOKEN_ADMIN)
+    if (caller->role == TOKEN_ADMIN)
         return true;
-    return rates_allow(is_host ? transport->host_rates : transport->address_rates,
-                       is_host ? (uint64_t)request->caller.host_id
-                               : address_holder_key(&request->address),
-                       clock_monotonic_ns()) ||
-           error_set(err, ERR_BUSY, "this %s is past the server's limit of %s a second",
-                     is_host ? "host" : "address",
-                     word_count(transport->options->requests_per_second, "request").text);
+    if (caller->role == TOKEN_HOST) {
+        who = "host";
+        is_allowed =
+            request_take_ration(request, RATION_HOST_REQUESTS, pace, (uint64_t)caller->host_id);
+    } else if (request->has_caller) {
+        who = "token";
+        is_allowed = request_take_ration(request, RATION_TOKEN_REQUESTS, pace,
+                                         token_key(caller) ^ address_holder_key(&request->address));
+    } else {
+        is_allowed = request_take_ration(request, RATION_ADDRESS_REQUESTS, pace,
+                                         address_holder_key(&request->address));
+    }
+    return is_allowed ||
+           error_set(err, ERR_BUSY, "this %s is past the server's limit of %s a second", who,
+                     word_count(per_second, "request").text);
 }
 
 static bool accept_request(struct request *request, struct error *err)
@@ -205,12 +254,9 @@ static bool accept_request(struct request *request, struct error *err)
     if (!check_running(request->transport, err) ||
         !check_size(request, request->declared_bytes, err))
         return false;
-    const bool is_admitted = request->transport->options->admit(request, err);
-    if (!check_rate(request, err)) {
-        reply_problem(request, MHD_HTTP_TOO_MANY_REQUESTS, err);
-        return true;
-    }
-    return is_admitted && (!request->route->prepare || request->route->prepare(request, err));
+    const bool is_admitted = admit(request, err);
+    return check_rate(request, err) && is_admitted &&
+           (!request->route->prepare || request->route->prepare(request, err));
 }
 
 static enum MHD_Result send_reply(struct request *request)
@@ -286,7 +332,7 @@ static enum MHD_Result take_body(struct request *request, const char *bytes, siz
     if (request->response)
         return (request->discarded_bytes += (int64_t)size) <= MOST_DISCARDED_BYTES ? MHD_YES
                                                                                    : MHD_NO;
-    if (!check_size(request, request->received_bytes, &err) ||
+    if (!check_size(request, request->received_bytes, &err) || !request_readmit(request, &err) ||
         !(request->sink ? request->sink : keep_body)(request, bytes, size, &err)) {
         drop_body(request);
         reply_problem(request, 0, &err);
@@ -294,12 +340,17 @@ static enum MHD_Result take_body(struct request *request, const char *bytes, siz
     return MHD_YES;
 }
 
+static bool go_on(struct request *request, struct error *err)
+{
+    return request_readmit(request, err) && request->continuation(request, err);
+}
+
 static enum MHD_Result finish(struct request *request)
 {
     peer_end_body(request->peer);
     request->is_parked = false;
     if (request->continuation)
-        run_handler(request, request->continuation);
+        run_handler(request, go_on);
     else if (!request->response)
         run_handler(request,
                     request->route->thread == ON_CONNECTION ? parse_and_handle : hand_to_worker);
@@ -344,6 +395,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     if (request->response)
         MHD_destroy_response(request->response);
     arena_free(&request->arena);
+    text_free(&request->note);
     drop_body(request);
     free(request);
     *place = NULL;
@@ -370,10 +422,10 @@ bool transport_start(const struct transport_options *options, struct transport *
                                options->address_connections, welcome, transport}),
                            .workers = workers_start(work),
                            .file_workers = workers_start(work),
-                           .host_rates = rates_new(options->requests_per_second),
-                           .address_rates = rates_new(options->requests_per_second),
                            .lock = PTHREAD_MUTEX_INITIALIZER,
                            .is_quiet = PTHREAD_COND_INITIALIZER};
+    for (int i = 0; i < RATION_COUNT; i++)
+        transport->rates[i] = rates_new();
     const struct loop_options shared = {options->tls, transport->doorway, on_request, on_completed,
                                         transport};
     for (; transport->loop_count < loop_count; transport->loop_count++) {
@@ -409,7 +461,7 @@ void transport_stop(struct transport *transport)
     workers_stop(transport->workers);
     workers_stop(transport->file_workers);
     doorway_free(transport->doorway);
-    free(transport->host_rates);
-    free(transport->address_rates);
+    for (int i = 0; i < RATION_COUNT; i++)
+        free(transport->rates[i]);
     free(transport);
 }

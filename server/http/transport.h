@@ -13,7 +13,7 @@ struct transport_options {
     int64_t address_connections, requests_per_second; /* 0 is no limit */
     const struct route *routes;                       /* ended by an empty one */
     const char *const *root_paths; /* of routes that also answer without /api/v1; ended by NULL */
-    request_handler *admit;        /* sets the request's caller, or refuses it */
+    request_handler *admit; /* sets the request's caller, or refuses it; may be called again */
     struct server *server;
 };
 

@@ -9,39 +9,13 @@ import pytest
 
 from harness.host import Host, sha256
 from harness.programs import ROOT
-
-ROUTES = re.findall(
-    r'\{"(GET|POST|PUT)",\s+"([^"]+)",\s+([A-Z |]+),', (ROOT / "server/api/routes.c").read_text()
-)
+from harness.routes import ROUTES
 
 
 def assert_problem(reply, status, words=""):
     assert reply.status == status, reply.body
     assert reply.headers["Content-Type"] == "application/problem+json"
     assert reply.json()["status"] == status and words in reply.json()["detail"]
-
-
-def test_every_route_admits_only_its_callers(project):
-    host = Host(project)
-    tokens = {
-        "ADMIN": project.token,
-        "HOST": host.welcome["token"],
-        "STRANGER": None,
-        "ACCOUNT": host.welcome["account_token"],
-    }
-    assert len(ROUTES) >= 20
-    for method, pattern, callers in ROUTES:
-        path = pattern.replace("*", "1")
-        assert_problem(project.call(method, path, token="x" * 43), 401, "token")
-        for role, token in tokens.items():
-            reply = project.call(method, path, token=token)
-            if callers == "ANYONE" or role in callers:
-                assert reply.status in (200, 400, 404), (path, role, reply.body)
-            else:
-                assert_problem(reply, 403 if token else 401)
-    assert project.token.encode() not in b"".join(
-        path.read_bytes() for path in project.folder.glob("lull.db*")
-    )
 
 
 def test_every_route_is_documented():

@@ -96,7 +96,12 @@ class Agent(Service):
 
 
 class Project:
+    """Tests and benchmarks all join from one network, so joins have no limit unless one is given. A
+    setting of None is left at the server's default."""
+
     def __init__(self, home, *init_args, **settings):
+        settings = {"joins_per_hour": 0, **settings}
+        settings = {name: value for name, value in settings.items() if value is not None}
         self.home, self.folder, self.port = home, home / "server", free_port()
         self.key, self.public_key = home / "keys/root.key", home / "keys/root.pub"
         lull("keygen", home / "keys", "--no-password")
@@ -129,6 +134,15 @@ class Project:
 
     def lull(self, *args, env=None, **options):
         return lull(*args, env={"LULL_LINK": self.admin_link, **(env or {})}, **options)
+
+    def issue(self, role, **order):
+        """A new token, as the server describes it."""
+        reply = self.call("POST", "/tokens", {"role": role, **order})
+        assert reply.status == 201, reply.body
+        return reply.json()
+
+    def link_with(self, token):
+        return self.admin_link.replace(self.token, token)
 
     def publish(self, folder):
         return json.loads(self.lull("publish", folder, "--key", self.key, "--json").stdout)
