@@ -13,10 +13,12 @@ enum action {
     RETRY,
     DELETE,
     PRIORITY,
+    PUBLIC,
+    PRIVATE,
 };
 
-static const char *const action_names[] = {"pause",  "resume",   "cancel", "retry",
-                                           "delete", "priority", NULL};
+static const char *const action_names[] = {"pause",    "resume", "cancel",  "retry", "delete",
+                                           "priority", "public", "private", NULL};
 
 static bool read_action(const struct arguments *arguments, int *action, json_t **body,
                         struct error *err)
@@ -53,6 +55,10 @@ static void describe(int action, const json_t *batch)
         log_line("%s will be run again.", word_count(retried, "failed unit").text);
     else if (action == RETRY)
         log_line("No unit has failed, so there is nothing to retry.");
+    else if (action == PUBLIC)
+        log_line("Anyone may now read its status and results, with no token.");
+    else if (action == PRIVATE)
+        log_line("It now takes its account's token to see it, or an admin's or a reader's of all.");
     summary_print(batch);
 }
 
@@ -84,13 +90,15 @@ const struct command batch_command = {
     "ACTION BATCH [N]",
     2,
     3,
-    "Pause, resume, cancel, retry or delete a batch, or set its priority\n"
+    "Pause, resume, cancel, retry or delete a batch, or set its priority or who sees it\n"
     "\n"
     "  pause     lease no more of it; the tasks that are out go on\n"
     "  resume    go on after a pause; or run the rest of a batch that is held\n"
     "  cancel    stop it for good, running tasks too; its results stay\n"
     "  retry     run its failed units again\n"
     "  delete    remove a batch that is done or cancelled, with its results\n"
-    "  priority  set it to N: among your batches, a higher one is served first",
+    "  priority  set it to N: among your batches, a higher one is served first\n"
+    "  public    let anyone read its status, results and result files\n"
+    "  private   undo that",
     flags,
     run};

@@ -10,11 +10,14 @@
 #include "workunits/progress.h"
 #include "workunits/session.h"
 
+#define ONLY_MOST 64
+
 struct submission {
     struct session session;
     const char *name;
     int64_t quorum, priority, id;
-    bool appends, may_repeat, has_trial;
+    bool appends, may_repeat, has_trial, is_public, is_adaptive;
+    json_t *only;
     struct manifest *manifest;
     struct grid grid;
     struct unit unit;
@@ -88,23 +91,34 @@ static bool post(struct submission *submission, const char *action, json_t *body
     return ok;
 }
 
+/* A server that does not know "only" would ignore it, and send the inputs to anyone's hosts. */
+static bool check_server(const struct submission *submission, const json_t *reply,
+                         struct error *err)
+{
+    const bool has_terms =
+        submission->is_public || submission->is_adaptive || json_array_size(submission->only) > 0;
+
+    return json_has(reply, has_terms ? "only_count" : "most_rows") ||
+           error_set(err, ERR_INVALID, "the server is older than this lull: upgrade lull-server");
+}
+
 static bool begin(struct submission *submission, struct error *err)
 {
     json_t *reply;
     bool ok =
         post(submission, NULL,
-             json_pack("{ss so sI sI sb sI ss}", "name", submission->name, "bundle",
+             json_pack("{ss so sI sI sb sb sb sO sI ss}", "name", submission->name, "bundle",
                        json_from_hash(&submission->manifest->id), "quorum",
                        (json_int_t)submission->quorum, "priority", (json_int_t)submission->priority,
-                       "trial", submission->has_trial, "units",
+                       "trial", submission->has_trial, "public", submission->is_public, "adaptive",
+                       submission->is_adaptive, "only", submission->only, "units",
                        (json_int_t)submission->grid.unit_count, "if_exists",
                        submission->appends      ? "append"
                        : submission->may_repeat ? "match"
                                                 : "refuse"),
              &reply, err) &&
         json_get_integer(reply, "submission", 1, ID_MAX, &submission->id, err) &&
-        (json_has(reply, "most_rows") ||
-         error_set(err, ERR_INVALID, "the server is older than this lull: upgrade lull-server"));
+        check_server(submission, reply, err);
 
     json_decref(reply);
     for (int i = 0; ok && i < submission->grid.file_count; i++)
@@ -175,7 +189,20 @@ static void describe(const struct submission *submission, const json_t *batch, b
                  submission->quorum > 1 && lacks_accounts
                      ? " With --quorum 1, one account's report is taken unchecked."
                      : "");
+    if (json_is_true(json_object_get(batch, "public")))
+        log_line("It is public: anyone may read its parameters and results.");
     log_line("Next: lull results %s --wait", submission->name);
+}
+
+static bool read_only(struct submission *submission, const struct arguments *arguments,
+                      struct error *err)
+{
+    submission->only = json_array();
+    for (int i = 0; i < arguments->flag_count; i++)
+        if (text_equal(arguments->flags[i].flag->name, "only"))
+            json_array_append_new(submission->only, json_printable(arguments->flags[i].value));
+    return json_array_size(submission->only) <= ONLY_MOST ||
+           error_set(err, ERR_USAGE, "--only may be given at most %d times", ONLY_MOST);
 }
 
 static bool read_flags(struct submission *submission, const struct arguments *arguments,
@@ -184,10 +211,13 @@ static bool read_flags(struct submission *submission, const struct arguments *ar
     submission->appends = flag_given(arguments, "append");
     submission->may_repeat = flag_given(arguments, "if-new");
     submission->has_trial = !flag_given(arguments, "no-trial");
+    submission->is_public = flag_given(arguments, "public");
+    submission->is_adaptive = flag_given(arguments, "adaptive");
     if (submission->appends && flag_given(arguments, "priority"))
         return error_set(err, ERR_USAGE,
                          "a batch has one priority: \"lull batch priority\" sets it");
     return flag_required(arguments, "name", &submission->name, err) &&
+           read_only(submission, arguments, err) &&
            flag_number(arguments, "quorum", 1, QUORUM_MOST, &submission->quorum, err) &&
            flag_number(arguments, "priority", -PRIORITY_MOST, PRIORITY_MOST, &submission->priority,
                        err) &&
@@ -205,7 +235,7 @@ static bool fill(struct submission *submission, const struct arguments *argument
         return true;
     error_append(err, ". Nothing was submitted.");
     if (err->code == ERR_CONFLICT && !submission->id && !submission->appends &&
-        !submission->may_repeat && strstr(err->message, submission->name))
+        !submission->may_repeat && strstr(err->message, "already a batch called"))
         error_append(err, " --append adds to it, and --if-new accepts it if it is the same.");
     return false;
 }
@@ -225,6 +255,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     if (ok)
         describe(submission, batch, flag_given(arguments, "json"));
     json_decref(batch);
+    json_decref(submission->only);
     grid_free(&submission->grid);
     manifest_free(submission->manifest);
     session_close(&submission->session);
@@ -238,6 +269,9 @@ static const struct flag flags[] = {
     {"sweep", "NAME=FIRST..LAST:STEP", "a unit for each value, LAST too; or NAME=A,B,C", true},
     {"range", "START,COUNT=FIRST..LAST:SIZE", "a unit for each piece of the range, LAST too", true},
     {"quorum", "N", "how many independent hosts must agree (2)", false},
+    {"adaptive", NULL, "check only a share of the work of hosts with a long good record", false},
+    {"only", "ACCOUNT", "run it only on this account's hosts", true},
+    {"public", NULL, "let anyone read its status and results, with no token", false},
     {"priority", "N", "among your batches, a higher one is served first (0)", false},
     {"no-trial", NULL, "serve every unit at once, without trying a few first", false},
     {"if-new", NULL, "succeed, adding nothing, if this very batch is already there", false},
