@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* A loop that gives the device nothing to do must still pause, and show its progress. */
+#define SLICE_MAX_STEPS 4096
+
 static bool await_oldest(struct execution *run, struct error *err)
 {
     const int slot = (int)(run->slices_awaited++ % SLICES_IN_FLIGHT);
@@ -45,6 +48,7 @@ static bool close_slice(struct execution *run, const struct frame *ending, struc
                 frame->step, frame->length, frame->length <= frame->multiple, frame == ending};
     run->slice_is_open = false;
     run->slices_ended++;
+    run->steps_in_slice = 0;
     /* On the CPU a slice is over by now, and a second would only delay the news of it. */
     const unsigned most_in_flight = run->space->backend->capacity() ? SLICES_IN_FLIGHT : 1;
     return operation_checked(run->space,
@@ -221,6 +225,12 @@ static bool pauses_here(const struct execution *run)
                                        place_is_lean(&run->place, &run->space->manifest->app));
 }
 
+static bool count_step(struct execution *run, struct error *err)
+{
+    return ++run->steps_in_slice < SLICE_MAX_STEPS ||
+           (open_slice(run, err) && close_slice(run, NULL, err));
+}
+
 static bool run_steps(struct execution *run, struct error *err)
 {
     while (!execution_is_over(run) && !pauses_here(run)) {
@@ -228,7 +238,7 @@ static bool run_steps(struct execution *run, struct error *err)
         const bool pass_is_over = loop >= 0 && run->place.next == run->steps[loop].end;
         const int index = pass_is_over ? loop : run->place.next++;
 
-        if (pass_is_over ? end_pass(run, err) : run_step(run, index, err))
+        if ((pass_is_over ? end_pass(run, err) : run_step(run, index, err)) && count_step(run, err))
             continue;
         /* A device reports a fault late, so the step at hand need not be the one to blame. */
         return !run->space->backend_failed && error_prefix(err, "%s", run->steps[index].place);

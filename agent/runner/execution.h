@@ -25,6 +25,7 @@ struct execution {
     struct slice slices[SLICES_IN_FLIGHT];
     uint64_t slices_ended, slices_awaited;
     bool slice_is_open;
+    int steps_in_slice; /* of any kind, since the last slice ended */
     slice_listener *listener;
     void *context;
     enum turn turn;
