@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/protocol.h"
 
 #define WINDOW_BYTES (8 * MIB)
 
@@ -69,10 +70,23 @@ static bool write_mark(const struct store *store, int half, struct checkpoint_ma
     return true;
 }
 
+/* An earlier runner's app may have written anything there. A mark that no runner would have made is
+ * erased. */
 static bool read_header(const struct store *store, struct store_header *header, struct error *err)
 {
-    return file_read_at(store->fd, header, sizeof *header, 0) ||
-           error_errno(err, "cannot read the memory for checkpoints");
+    if (!file_read_at(store->fd, header, sizeof *header, 0))
+        return error_errno(err, "cannot read the memory for checkpoints");
+    for (int half = 0; half < 2; half++) {
+        struct checkpoint_mark *mark = &header->marks[half];
+
+        if (mark->sequence >= 0 && mark->sequence <= ID_MAX && mark->run_ms >= 0 &&
+            mark->run_ms <= DURATION_MAX_MS)
+            continue;
+        *mark = (struct checkpoint_mark){0};
+        if (!write_mark(store, half, *mark, err))
+            return false;
+    }
+    return true;
 }
 
 /* Lays out a half that holds those buffers. */

@@ -38,6 +38,15 @@ static bool frame_is_sound(const struct frame *frame, const struct step *step)
            (step->kind == STEP_SPLIT || frame->length == 1);
 }
 
+/* `is_real` is read as a byte, since a bool that is neither 0 nor 1 may be taken for both. */
+static bool slots_are_sound(const struct place *place)
+{
+    for (const struct value *slot = place->slots; slot < place->slots + APP_MAX_SLOTS; slot++)
+        if (*(const unsigned char *)&slot->is_real > 1 || !value_integer_fits(slot->integer))
+            return false;
+    return true;
+}
+
 bool place_is_sound(const struct place *place, const struct app *app)
 {
     int depth = 0;
@@ -58,5 +67,5 @@ bool place_is_sound(const struct place *place, const struct app *app)
         if (!has_frame)
             break;
     }
-    return depth == place->depth;
+    return depth == place->depth && slots_are_sound(place);
 }

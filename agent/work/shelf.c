@@ -144,6 +144,8 @@ static bool read_fields(const json_t *json, struct shelved *shelved, struct erro
 
     *mark = (struct checkpoint_mark){1, .fraction =
                                             json_number_value(json_object_get(json, "fraction"))};
+    if (mark->fraction < 0 || mark->fraction > 1)
+        return error_set(err, ERR_INVALID, "\"fraction\" must be from 0 to 1");
     return json_get_integer(json, "task", 1, ID_MAX, &lease->task, err) &&
            json_get_string(json, "batch", &lease->batch, err) &&
            json_get_integer(json, "unit", 0, INT64_MAX, &lease->unit_number, err) &&
