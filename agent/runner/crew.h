@@ -4,19 +4,10 @@
 
 #include <stdatomic.h>
 
+#include "agent/runner/job.h"
 #include "agent/runner/rest.h"
 #include "agent/runner/tables.h"
 #include "agent/runner/width.h"
-#include "common/channel.h"
-#include "common/checkpoint.h"
-
-struct job {
-    struct job *next;
-    int64_t id;
-    struct unit unit;
-    int fds[APP_MAX_BUFFERS]; /* at the inputs' places; otherwise -1 */
-    struct store store;
-};
 
 /* What the first thread sees of a lane. */
 struct lane_view {

@@ -71,21 +71,12 @@ static bool take_bundle(struct crew *crew, struct error *err)
 
 static bool take_job(struct crew *crew, struct packet *packet, struct error *err)
 {
-    const struct app *app = &crew->pool.manifest->app;
     struct job *job = memory_new(1, sizeof *job);
-    int used = 0;
 
-    job->id = json_integer_at(packet->json, "job");
-    for (int i = 0; i < APP_MAX_BUFFERS; i++)
-        job->fds[i] =
-            i < app->buffer_count && app->buffers[i].role == ROLE_INPUT ? packet->fds[used++] : -1;
-    job->store = (struct store){packet->fds[used], json_integer_at(packet->json, "half_bytes")};
-    if (!unit_read(app, packet->json, &job->unit, err) ||
-        !(packet->fd_count == used + (job->store.half_bytes != 0) || wrong_packet(err))) {
+    if (!job_read(crew->pool.manifest, packet, job, err)) {
         free(job);
         return false;
     }
-    packet->fd_count = 0;
     crew_add(crew, job);
     return true;
 }
