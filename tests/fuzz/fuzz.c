@@ -67,6 +67,11 @@ json_t *input_json(struct input input)
                : NULL;
 }
 
+struct text input_text(struct input input)
+{
+    return (struct text){memory_copy(input.bytes, input.size), input.size, input.size + 1};
+}
+
 bool input_choose(struct input input, const struct choice *choices, size_t count)
 {
     const unsigned char letter = input_byte(&input);

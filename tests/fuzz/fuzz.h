@@ -32,6 +32,8 @@ struct input input_line(struct input *input);
 char *input_string(struct input input);
 /* The object that the input is, or NULL. The caller releases it. */
 json_t *input_json(struct input input);
+/* A copy, which the caller frees. */
+struct text input_text(struct input input);
 
 /* A target for several parsers lets an input's first byte choose among them. */
 struct choice {

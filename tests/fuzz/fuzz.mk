@@ -12,21 +12,22 @@ FUZZ_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=fuzzer-no-link,address,
 FUZZERS := $(FUZZ_TARGETS:%=$(BIN)/fuzz_%)
 REPLAYERS := $(FUZZ_TARGETS:%=$(BIN)/replay_%)
 FUZZ_SHARED := $(filter-out tests/fuzz/fuzz_% %/libfuzzer.c %/replay.c,$(wildcard tests/fuzz/*.c))
-# What the targets share, and what they reach outside common/.
-FUZZED := $(BUILD)/obj/libfuzzed.a
+FUZZ_LIBRARY := $(BUILD)/obj/libfuzz.a
 
-$(FUZZED): $(call objects,$(FUZZ_SHARED) agent/idle/timetable.c agent/os/store.c agent/pauses.c \
-		agent/work/shelf.c server/http/address.c server/http/reply.c workunits/grid.c \
-		$(patsubst %,agent/runner/%.c,execution image job operations pace place variables))
+$(FUZZ_LIBRARY): $(call objects,$(FUZZ_SHARED))
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(FUZZERS): $(BIN)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/libfuzzer.o
-$(FUZZERS): LDFLAGS += -fsanitize=fuzzer
+$(FUZZERS): override LDFLAGS += -fsanitize=fuzzer
 $(REPLAYERS): $(BIN)/replay_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/replay.o
-$(FUZZERS) $(REPLAYERS): $(FUZZED) $(COMMON)
+$(FUZZERS) $(REPLAYERS): $(FUZZ_LIBRARY) $(TESTED) $(COMMON)
 	@mkdir -p $(@D)
 	@echo "link $@"
-	@$(LINK) $(filter %.o,$^) $(FUZZED) $(COMMON) $(LIBRARIES) -o $@
+	@$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -o $@
+
+# Calls that a target answers by itself.
+$(BIN)/fuzz_link $(BIN)/replay_link: override LDFLAGS += -Wl,--wrap=request_header
+$(BIN)/fuzz_checkpoint $(BIN)/replay_checkpoint: override LDFLAGS += -Wl,--wrap=log_line
 
 test-programs: $(REPLAYERS)
 

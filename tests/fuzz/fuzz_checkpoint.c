@@ -6,7 +6,6 @@
 
 #include "agent/runner/image.h"
 #include "agent/work/shelf.h"
-#include "common/log.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/machine.h"
 #include "tests/fuzz/sample.h"
@@ -16,7 +15,8 @@
 #define SLICES 40
 
 /* Takes the place of the log, which would get a line for each file that is dropped. */
-void log_line(const char *format, ...)
+void log_nothing(const char *format, ...) __asm__("__wrap_log_line");
+void log_nothing(const char *format, ...)
 {
     (void)format;
 }

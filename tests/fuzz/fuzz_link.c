@@ -138,7 +138,9 @@ static bool choose_proxy(struct input input)
 }
 
 /* Takes the place of the transport's, which would need a connection. */
-const char *request_header(const struct request *request, const char *name)
+const char *range_header(const struct request *request,
+                         const char *name) __asm__("__wrap_request_header");
+const char *range_header(const struct request *request, const char *name)
 {
     return text_equal(name, "Range") ? request->state : NULL;
 }

@@ -24,11 +24,6 @@ static const struct secret_key *own_key(void)
     return &key;
 }
 
-static struct text text_of(struct input input)
-{
-    return (struct text){memory_copy(input.bytes, input.size), input.size, input.size + 1};
-}
-
 static bool verifies(const struct secret_key *key, const struct text *message,
                      const struct text *signature)
 {
@@ -44,7 +39,7 @@ static bool verifies(const struct secret_key *key, const struct text *message,
 /* A line with the message, and then its signature. Nothing passes but what was signed. */
 static bool verify(struct input input)
 {
-    struct text message = text_of(input_line(&input)), signature = text_of(input);
+    struct text message = input_text(input_line(&input)), signature = input_text(input);
     const bool ok = verifies(own_key(), &message, &signature);
 
     REQUIRE(!ok ||
@@ -57,7 +52,7 @@ static bool verify(struct input input)
 
 static void check_signing(const struct secret_key *key, const char *comment, struct input input)
 {
-    struct text message = text_of(input), signature = {0};
+    struct text message = input_text(input), signature = {0};
 
     minisign_sign(key, &message, comment, &signature);
     REQUIRE(verifies(key, &message, &signature));

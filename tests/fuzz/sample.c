@@ -32,19 +32,26 @@ static const char manifest_json[] =
     " 'cpu': {'file': 'cpu.so', 'machine': 'x86_64'},"
     " 'files': {'cpu.so': {'size': 1, 'sha256': '" ZEROS "'}}}";
 
+const struct text *sample_text(void)
+{
+    static struct text text;
+
+    if (!text.size) {
+        json_t *json = fuzz_json(manifest_json);
+
+        json_add_text(&text, json);
+        json_decref(json);
+    }
+    return &text;
+}
+
 const struct manifest *sample_manifest(void)
 {
     static struct manifest *manifest;
-    struct text text = {0};
     struct error err;
 
-    if (manifest)
-        return manifest;
-    json_t *json = fuzz_json(manifest_json);
-    json_add_text(&text, json);
-    REQUIRE_OK(manifest_parse(&text, &manifest, &err), err);
-    json_decref(json);
-    text_free(&text);
+    if (!manifest)
+        REQUIRE_OK(manifest_parse(sample_text(), &manifest, &err), err);
     return manifest;
 }
 

@@ -5,6 +5,7 @@
 #include "common/manifest.h"
 #include "common/outputs.h"
 
+const struct text *sample_text(void);
 const struct manifest *sample_manifest(void);
 /* Its outputs take 24, 8 times n, and no bytes. */
 struct unit sample_unit(int n);
