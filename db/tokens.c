@@ -170,7 +170,11 @@ static bool carry_terms(struct db *from, struct db *to, struct error *err)
                        "use_count = max(use_count, ?4) WHERE sha256 = ?1",
                        WITH(HASH(&token.hash), TEXT(token.label), INT(token.expires_ms),
                             INT(token.use_count)),
-                       err))
+                       err) ||
+            !query_run(to,
+                       "UPDATE account SET is_reserved = 1 "
+                       "WHERE id = (SELECT account_id FROM token WHERE sha256 = ?)",
+                       WITH(HASH(&token.hash)), err))
             return false;
     return err->code == ERR_NOT_FOUND;
 }
