@@ -21,6 +21,7 @@
 #define CONNECT_TIMEOUT_MS 20000L
 #define STALL_MS 60000
 #define REPLY_MAX_BYTES (16 * MIB)
+#define HEADERS_MAX_BYTES (256 * KIB)
 #define PROBLEM_MAX_BYTES (16 * KIB)
 #define RETRY_AFTER_MAX_SECONDS 3600
 #define BUSY_LONGEST_MS 5000
@@ -53,7 +54,7 @@ struct exchange {
     struct url origin;
     struct proxy proxy;
     struct text body, problem;
-    int64_t sent_bytes, deadline_ms;
+    int64_t sent_bytes, header_bytes, deadline_ms;
     bool failed_here; /* and `err` says why */
     struct error *err;
 };
@@ -352,9 +353,17 @@ static size_t on_received(char *bytes, size_t one, size_t size, void *context)
 static size_t on_header(char *line, size_t one, size_t size, void *context)
 {
     const size_t name_size = strlen("date:");
-    struct http *http = context;
+    struct exchange *exchange = context;
+    struct http *http = exchange->http;
 
     (void)one;
+    /* Before version 8.3, libcurl keeps every header, however many come. */
+    if ((exchange->header_bytes += (int64_t)size) > HEADERS_MAX_BYTES) {
+        error_record(exchange->err, ERR_NETWORK, "%s sent more than %s of headers",
+                     exchange->origin.text, word_bytes(HEADERS_MAX_BYTES).text);
+        exchange->failed_here = true;
+        return 0;
+    }
     if (size > name_size && strncasecmp(line, "date:", name_size) == 0) {
         const time_t date =
             curl_getdate(word_printf("%.*s", (int)(size - name_size), line + name_size).text, NULL);
@@ -503,7 +512,7 @@ static void prepare(struct exchange *exchange)
     set_route(easy, exchange);
     curl_easy_setopt(easy, CURLOPT_SHARE, sessions);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, http);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, http->detail);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_received);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);

@@ -91,12 +91,17 @@ static int add_dumped(const char *bytes, size_t size, void *text)
     return 0;
 }
 
+void json_add_indented(struct text *text, const json_t *json)
+{
+    json_dump_callback(json, add_dumped, text, JSON_INDENT(2));
+    text_add_string(text, "\n");
+}
+
 bool json_write_file(const char *path, const json_t *json, mode_t mode, struct error *err)
 {
     struct text text = {0};
 
-    json_dump_callback(json, add_dumped, &text, JSON_INDENT(2));
-    text_add_string(&text, "\n");
+    json_add_indented(&text, json);
     const bool ok = file_write(path, text.bytes, text.size, mode, err);
     text_free(&text);
     return ok;

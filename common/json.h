@@ -19,7 +19,9 @@ bool json_read_file(const char *path, int64_t limit_bytes, json_t **object, stru
 bool json_write_file(const char *path, const json_t *json, mode_t mode, struct error *err);
 /* On one line, each real with the fewest digits that read back the same. */
 void json_add_text(struct text *text, const json_t *json);
-/* Prints that line on stdout. */
+/* On many lines, as in a file. */
+void json_add_indented(struct text *text, const json_t *json);
+/* On one line of stdout. */
 void json_print(const json_t *json);
 
 /* Fails unless `json` is an object whose keys are all in `allowed`, which ends with NULL. */

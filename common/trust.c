@@ -28,6 +28,11 @@ int64_t trust_serial(const struct trust *trust)
     return trust->file ? trust->file->serial : 0;
 }
 
+bool trust_holds(const struct trust *trust, const struct signed_trust *source)
+{
+    return trust->file && text_equal(trust->file->source.text.bytes, text_string(&source->text));
+}
+
 static bool check_successor(const struct trust_file *file, struct error *err)
 {
     const struct signed_trust *source = &file->source;

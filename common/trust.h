@@ -23,6 +23,8 @@ struct trust trust_share(const struct trust *trust);
 void trust_free(struct trust *trust);
 /* 0 if it has no file. */
 int64_t trust_serial(const struct trust *trust);
+/* Whether that is the very file that it has. */
+bool trust_holds(const struct trust *trust, const struct signed_trust *source);
 
 /* Takes a later file that the root key has signed, and parses none that it has not. One that names
  * a successor needs that key's signature too. An expired one is taken, since it may revoke or hand

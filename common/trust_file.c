@@ -187,6 +187,14 @@ static bool read_file(const json_t *json, struct trust_file *file, struct error 
            read_revoked_bundles(json, file, err) && read_pins(json, &file->pins, err);
 }
 
+static bool parse_json(const struct text *text, json_t **json, struct error *err)
+{
+    const char *bytes = text_string(text);
+    const size_t skip = text_starts_with(bytes, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+
+    return json_parse(bytes + skip, text->size - skip, json, err);
+}
+
 static void copy_text(struct text *to, const struct text *from)
 {
     text_add(to, text_string(from), from->size);
@@ -195,15 +203,12 @@ static void copy_text(struct text *to, const struct text *from)
 bool trust_file_parse(const struct signed_trust *source, struct trust_file **file,
                       struct error *err)
 {
-    const char *bytes = text_string(&source->text);
-    const size_t skip = text_starts_with(bytes, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     struct trust_file *parsed = memory_new(1, sizeof *parsed);
     json_t *json = NULL;
     const bool ok = ((int64_t)source->text.size <= TRUST_MAX_BYTES ||
                      error_set(err, ERR_TOO_LARGE, "it is larger than the limit of %s",
                                word_bytes(TRUST_MAX_BYTES).text)) &&
-                    json_parse(bytes + skip, source->text.size - skip, &json, err) &&
-                    read_file(json, parsed, err);
+                    parse_json(&source->text, &json, err) && read_file(json, parsed, err);
 
     json_decref(json);
     parsed->users = 1;
@@ -226,6 +231,15 @@ void trust_file_release(struct trust_file *file)
     signed_trust_free(&file->source);
     arena_free(&file->arena);
     free(file);
+}
+
+json_t *trust_file_to_json(const struct trust_file *file)
+{
+    struct error unused;
+    json_t *json;
+
+    parse_json(&file->source.text, &json, &unused);
+    return json;
 }
 
 bool trust_file_revokes_key(const struct trust_file *file, const struct public_key *key)

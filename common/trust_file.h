@@ -58,6 +58,8 @@ bool trust_file_parse(const struct signed_trust *source, struct trust_file **fil
                       struct error *err);
 /* Frees it with its last user. It may be NULL. */
 void trust_file_release(struct trust_file *file);
+/* A new copy of what it was read from. */
+json_t *trust_file_to_json(const struct trust_file *file);
 bool trust_file_revokes_key(const struct trust_file *file, const struct public_key *key);
 bool trust_file_revokes_bundle(const struct trust_file *file, const struct hash *id);
 

@@ -16,35 +16,28 @@ static struct path kept_path(const char *folder, const struct public_key *root)
     return path_printf("%s/%.32s.json", folder, hash_format(&name).text);
 }
 
-bool trust_read_kept(const char *folder, const struct public_key *root, struct signed_trust *source,
-                     struct error *err)
+bool trust_read_kept(const char *path, struct signed_trust *source, struct error *err)
 {
-    const struct path path = kept_path(folder, root);
     json_t *json;
     const bool ok =
-        json_read_file(path.text, TRUST_SIGNED_MAX_BYTES, &json, err) &&
+        json_read_file(path, TRUST_SIGNED_MAX_BYTES, &json, err) &&
         ((json_check_format(json, KEPT_FORMAT, err) && signed_trust_from_json(json, source, err)) ||
-         error_prefix(err, "%s", path.text));
+         error_prefix(err, "%s", path));
 
     json_decref(json);
     return ok;
 }
 
-/* A hand-over is kept under both of its keys, so the second reading finds the same file. */
-static bool is_held(const struct trust *trust, const struct signed_trust *source)
-{
-    return trust->file &&
-           text_equal(text_string(&trust->file->source.text), text_string(&source->text));
-}
-
+/* A hand-over is kept under both of its keys, so it may be read twice. */
 bool trust_recall(const char *folder, struct trust *trust, struct error *err)
 {
     for (;;) {
         const struct public_key root = trust->root;
+        const struct path path = kept_path(folder, &root);
         struct signed_trust source = {0};
-        const bool ok = trust_read_kept(folder, &root, &source, err) &&
-                        (is_held(trust, &source) || trust_advance(trust, &source, err) ||
-                         error_prefix(err, "%s", kept_path(folder, &root).text));
+        const bool ok = trust_read_kept(path.text, &source, err) &&
+                        (trust_holds(trust, &source) || trust_advance(trust, &source, err) ||
+                         error_prefix(err, "%s", path.text));
 
         signed_trust_free(&source);
         if (!ok)

@@ -13,9 +13,8 @@ struct trust_news {
 
 /* Advances through what the folder holds. A file that is damaged or too new is an error. */
 bool trust_recall(const char *folder, struct trust *trust, struct error *err);
-/* Gives the file that the folder keeps for that root key; ERR_NOT_FOUND if there is none. */
-bool trust_read_kept(const char *folder, const struct public_key *root, struct signed_trust *source,
-                     struct error *err);
+/* One of that folder's files, unchecked. */
+bool trust_read_kept(const char *path, struct signed_trust *source, struct error *err);
 /* Keeps the file that `trust` has just taken. */
 bool trust_keep(const char *folder, const struct trust *trust, struct error *err);
 /* Advances through what the server has, and keeps each step, unless `folder` is NULL. It sends no
