@@ -13,10 +13,9 @@
 #include "server/http/certificate.h"
 #include "server/http/listener.h"
 #include "server/tokens.h"
+#include "server/upkeep/rotation.h"
 #include "server/validate/quorum.h"
 
-#define JOIN_LINK_FILE "join.link"
-#define ADMIN_LINK_FILE "admin.link"
 #define PROXIED_LISTEN "127.0.0.1:8080"
 /* inih reads lines of 200 characters. */
 #define SETTING_MAX_CHARACTERS 170

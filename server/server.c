@@ -14,6 +14,7 @@
 #include "server/health.h"
 #include "server/http/listener.h"
 #include "server/keeper.h"
+#include "server/trust_watch.h"
 #include "server/validate/comparer.h"
 
 #define KEEP_EVERY_MS 1000
@@ -70,12 +71,12 @@ static void stop_threads(struct server *server)
 }
 
 /* Not a chore of the keeper's, since that waits for the writer. */
-static void watch_until_stopped(struct server *server, struct tls *tls)
+static void watch_until_stopped(struct server *server)
 {
+    trust_watch_look(server, false);
     for (enum thread_signal taken; (taken = thread_await_signal(LOOK_EVERY_MS)) != SIGNAL_STOP;) {
         health_release_overdue(server->health, clock_monotonic_ms());
-        if (tls)
-            tls_refresh(tls, taken == SIGNAL_RELOAD);
+        trust_watch_look(server, taken == SIGNAL_RELOAD);
     }
 }
 
@@ -98,6 +99,7 @@ static bool serve(struct server *server, struct schedule *schedule,
 
     log_use_timestamps();
     check_secrecy(server);
+    server->tls = options->tls;
     options->most_connections = listener_raise_limit();
     /* Parked agents must leave room for everyone else. */
     const int64_t most_waiting =
@@ -111,7 +113,7 @@ static bool serve(struct server *server, struct schedule *schedule,
     if (ok) {
         log_line("Serving %s at %s, on %s.", server->config.name, server->config.url,
                  server->config.listen);
-        watch_until_stopped(server, options->tls);
+        watch_until_stopped(server);
         transport_refuse(transport);
         log_line("Stopping.");
     }
@@ -129,7 +131,6 @@ static bool serve(struct server *server, struct schedule *schedule,
 static bool open_project(struct server *server, struct schedule *schedule, struct error *err)
 {
     const struct config *config = &server->config;
-    struct project_row project;
 
     server->policy =
         (struct policy){config->independence, 1000 * config->lease_seconds,
@@ -137,11 +138,8 @@ static bool open_project(struct server *server, struct schedule *schedule, struc
     server->catalog = catalog_new();
     *schedule = (struct schedule){
         .catalog = server->catalog, .policy = server->policy, .wall_ms = clock_wall_ms()};
-    if (!db_open(path_join(server->folder, DATABASE_FILE).text, DB_WRITE, &schedule->db, err) ||
-        !db_project_get(schedule->db, &project, err))
-        return false;
-    server->root = project.root;
-    return schedule_start(schedule, err);
+    return db_open(path_join(server->folder, DATABASE_FILE).text, DB_WRITE, &schedule->db, err) &&
+           schedule_start(schedule, err) && trust_watch_start(server, schedule, err);
 }
 
 static bool choose_transport(const struct server *server, struct transport_options *options,
@@ -177,8 +175,8 @@ bool server_run(const char *folder, struct error *err)
     umask(0077);
     thread_hold_reload_signal();
     const bool ok = config_read(folder, &server.config, err) && folder_lock(folder, &lock, err) &&
-                    choose_transport(&server, &options, err) &&
                     open_project(&server, &schedule, err) &&
+                    choose_transport(&server, &options, err) &&
                     store_open(folder, &server.config, &server.store, err) &&
                     listener_open(server.config.listen, &options.socket, err) &&
                     serve(&server, &schedule, &options, err);

@@ -6,6 +6,7 @@
 
 #include "server/chore.h"
 #include "server/config.h"
+#include "server/http/tls.h"
 #include "server/schedule/waiters.h"
 #include "server/survey.h"
 #include "server/writer.h"
@@ -14,7 +15,6 @@ struct server {
     const char *folder;
     struct config config;
     struct policy policy;
-    struct public_key root;
     struct catalog *catalog;
     struct store *store;
     struct writer *writer;
@@ -23,6 +23,10 @@ struct server {
     struct survey *survey;
     struct chore *comparer, *keeper, *sweeper, *backfill;
     pthread_key_t readers;
+    _Atomic int64_t trust_serial; /* that agents are told of */
+    pthread_mutex_t trust_lock;   /* for the next two, and the folder's TLS key and links */
+    struct tls *tls;              /* NULL behind a proxy */
+    int64_t warn_at_ms;
     atomic_bool is_stopping;
 };
 

@@ -60,7 +60,7 @@ static void count_sync(const struct sync_reply *reply)
 
 static bool answer_sync(struct request *request, struct error *err)
 {
-    const struct sync *sync = request->state;
+    struct sync *sync = request->state;
     struct text text = {0};
 
     if (!sync->change.ok) {
@@ -68,6 +68,8 @@ static bool answer_sync(struct request *request, struct error *err)
         return false;
     }
     count_sync(&sync->reply);
+    /* This is read after the generation, so an agent that misses a new serial is woken for it. */
+    sync->reply.trust_serial = request->server->trust_serial;
     sync_reply_add_text(&text, &sync->reply);
     reply_bytes(request, "application/json", text.bytes, text.size);
     text_free(&text);

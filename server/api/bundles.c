@@ -1,11 +1,15 @@
-#include "db/bundles.h"
+#include "common/clock.h"
 #include "server/api/api.h"
+#include "server/api/trust.h"
+#include "server/schedule/distrust.h"
 
 struct publication {
     struct text text, signature;
     struct manifest *manifest;
     struct bundle_row row;
-    bool is_new;
+    struct trust trust;     /* that it was checked against */
+    bool is_only_signature; /* it is not to become the app's latest version */
+    bool is_new, is_signed_again;
 };
 
 static json_t *describe(const struct bundle_row *bundle)
@@ -30,12 +34,48 @@ static bool check_uploaded(struct db *db, const struct manifest *manifest, struc
     return true;
 }
 
-static bool add_version(struct schedule *schedule, void *context, struct error *err)
+/* Agents from before trust files run only what the root key has signed, so that signature stays. */
+static bool is_better(const struct publication *publication, const struct text *stored,
+                      const char *distrust)
 {
-    struct publication *publication = context;
+    const struct trust *trust = &publication->trust;
+    const struct public_key *former = trust_find_signer(trust, stored);
+
+    return distrust[0] ||
+           (former != &trust->root && former != trust_find_signer(trust, &publication->signature));
+}
+
+static bool sign_again(struct schedule *schedule, struct publication *publication,
+                       struct error *err)
+{
+    const struct hash *id = &publication->manifest->id;
+    struct bundle_row *row = &publication->row;
+    char distrust[DISTRUST_BYTES];
+    struct text stored = {0};
+
+    if (!db_bundle_of_hash(schedule->db, id, row, err))
+        return err->code == ERR_NOT_FOUND && !publication->is_only_signature;
+    const bool ok = db_bundle_texts(schedule->db, row->id, NULL, &stored, err) &&
+                    db_bundle_distrust(schedule->db, row->id, distrust, err);
+    publication->is_signed_again = ok && is_better(publication, &stored, distrust);
+    /* All of a bundle's versions have one signature. */
+    if (ok && !publication->is_signed_again) {
+        text_clear(&publication->signature);
+        text_add(&publication->signature, text_string(&stored), stored.size);
+    }
+    text_free(&stored);
+    return ok && (!publication->is_signed_again ||
+                  (db_bundle_sign_again(schedule->db, id, &publication->signature, err) &&
+                   trust_review_batches(schedule, err)));
+}
+
+static bool add_version(struct schedule *schedule, struct publication *publication,
+                        struct error *err)
+{
     const struct manifest *manifest = publication->manifest;
     struct bundle_row *row = &publication->row;
 
+    *row = (struct bundle_row){0};
     if (!db_bundle_of_app(schedule->db, manifest->app.name, row, err) && err->code != ERR_NOT_FOUND)
         return false;
     publication->is_new = !hash_equal(&row->sha256, &manifest->id);
@@ -47,6 +87,15 @@ static bool add_version(struct schedule *schedule, void *context, struct error *
     return check_uploaded(schedule->db, manifest, err) &&
            db_bundle_add(schedule->db, row, manifest, &publication->text, &publication->signature,
                          schedule->wall_ms, err);
+}
+
+static bool publish(struct schedule *schedule, void *context, struct error *err)
+{
+    struct publication *publication = context;
+
+    return api_check_trust_unchanged(schedule->db, trust_serial(&publication->trust), err) &&
+           sign_again(schedule, publication, err) &&
+           (publication->is_only_signature || add_version(schedule, publication, err));
 }
 
 static bool take_text(const json_t *json, const char *key, int64_t most_bytes, struct text *text,
@@ -65,24 +114,29 @@ static bool take_text(const json_t *json, const char *key, int64_t most_bytes, s
 bool api_publish(struct request *request, struct error *err)
 {
     struct publication publication = {0};
+    struct db *db;
     const bool ok =
         take_text(request->json, "manifest", MANIFEST_MAX_BYTES, &publication.text, err) &&
         take_text(request->json, "signature", SIGNATURE_MAX_BYTES, &publication.signature, err) &&
-        minisign_verify(&request->server->root, MANIFEST_FILE, &publication.text,
-                        &publication.signature, err) &&
-        (manifest_parse(&publication.text, &publication.manifest, err) ||
-         error_prefix(err, MANIFEST_FILE)) &&
-        writer_run(request->server->writer, add_version, &publication, err);
+        (!json_has(request->json, "only_signature") ||
+         json_get_bool(request->json, "only_signature", &publication.is_only_signature, err)) &&
+        server_reader(request->server, &db, err) && db_trust_load(db, &publication.trust, err) &&
+        trust_admit_bundle(&publication.trust, clock_wall_ms(), &publication.text,
+                           &publication.signature, &publication.manifest, err) &&
+        writer_run(request->server->writer, publish, &publication, err);
 
     if (ok) {
         json_t *reply = describe(&publication.row);
 
         json_object_set_new(reply, "changed", json_boolean(publication.is_new));
+        if (publication.is_signed_again)
+            json_object_set_new(reply, "signed_again", json_true());
         reply_json(request, publication.is_new ? 201 : 200, reply);
     }
     text_free(&publication.text);
     text_free(&publication.signature);
     manifest_free(publication.manifest);
+    trust_free(&publication.trust);
     return ok;
 }
 

@@ -6,6 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+#include "common/trust.h"
 #include "db/gauges.h"
 #include "server/api/api.h"
 #include "server/health.h"
@@ -32,6 +34,19 @@ static void print_project(struct text *text, const struct gauges *gauges)
 
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         metrics_print_one(text, rows[i].name, rows[i].help, (double)rows[i].value);
+}
+
+static void print_expiring(struct text *text)
+{
+    const enum metric expiries[] = {METRIC_CERTIFICATE_EXPIRY, METRIC_TRUST_EXPIRY};
+    struct error unused;
+    int count = 0;
+
+    for (size_t i = 0; i < COUNT_OF(expiries); i++)
+        count += trust_warns_of("", 1000 * metric_values[expiries[i]], clock_wall_ms(), &unused);
+    metrics_print_one(text, "lull_expiry_warnings",
+                      "How many of the trust file and the certificate expire within 60 days.",
+                      count);
 }
 
 /* What cannot be read is left out. */
@@ -67,6 +82,7 @@ bool api_metrics(struct request *request, struct error *err)
     print_project(&text, &gauges);
     metrics_print_one(&text, "lull_agents_waiting", "Agents that are parked until there is news.",
                       (double)waiters_count(request->server->waiters));
+    print_expiring(&text);
     print_process(&text, request->server->folder);
     reply_bytes(request, "text/plain; version=0.0.4; charset=utf-8", text.bytes, text.size);
     text_free(&text);

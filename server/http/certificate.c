@@ -151,6 +151,19 @@ bool certificate_pin(const struct certificate *certificate, const char *host, bo
     return ok;
 }
 
+int64_t certificate_expiry_ms(const struct certificate *certificate)
+{
+    const gnutls_datum_t chain = datum_of(&certificate->chain);
+    gnutls_x509_crt_t first = NULL;
+    int64_t seconds = 0;
+
+    if (gnutls_x509_crt_init(&first) >= 0 &&
+        gnutls_x509_crt_import(first, &chain, GNUTLS_X509_FMT_PEM) >= 0)
+        seconds = gnutls_x509_crt_get_expiration_time(first);
+    gnutls_x509_crt_deinit(first);
+    return 1000 * GREATER(seconds, 0);
+}
+
 void certificate_free(struct certificate *certificate)
 {
     text_free(&certificate->chain);

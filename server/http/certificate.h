@@ -21,4 +21,6 @@ bool certificate_load(const char *chain_path, const char *key_path, struct certi
 /* A self-signed certificate is pinned. Any other must name `host`, since agents will check that. */
 bool certificate_pin(const struct certificate *certificate, const char *host, bool *has_pin,
                      struct hash *pin, struct error *err);
+/* 0 if it cannot be read. */
+int64_t certificate_expiry_ms(const struct certificate *certificate);
 void certificate_free(struct certificate *certificate);

@@ -1,6 +1,5 @@
 #include "server/http/tls.h"
 
-#include <gnutls/x509.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,34 +78,13 @@ static void check_against_link(const struct tls *tls, const struct certificate *
         certificate_pin(certificate, link.url.host, &is_self_signed, &pin, &problem);
     if (link.has_pin && !hash_equal(&link.pin, &pin))
         log_line("Warning: the key in %s does not match the pin in %s, so everyone who joined with "
-                 "that link will refuse this server. Put the old key back.",
+                 "that link will refuse this server. Put the old key back, or name the new one "
+                 "with \"lull trust rotate-pin\".",
                  tls->files.key.text, tls->files.link.text);
     else if (!link.has_pin && (is_self_signed || !is_fit))
         log_line("Warning: %s: %s.", tls->files.chain.text,
                  is_fit ? "it is self-signed and the links pin no key, so agents would refuse it"
                         : problem.message);
-}
-
-static int64_t expiry_seconds(gnutls_certificate_credentials_t handle)
-{
-    gnutls_x509_crt_t first = NULL;
-    gnutls_datum_t encoded;
-    int64_t seconds = 0;
-
-    if (gnutls_certificate_get_crt_raw(handle, 0, 0, &encoded) >= 0 &&
-        gnutls_x509_crt_init(&first) >= 0 &&
-        gnutls_x509_crt_import(first, &encoded, GNUTLS_X509_FMT_DER) >= 0)
-        seconds = gnutls_x509_crt_get_expiration_time(first);
-    gnutls_x509_crt_deinit(first);
-    return seconds;
-}
-
-static void note_expiry(const struct tls *tls, int64_t seconds)
-{
-    metrics_set(METRIC_CERTIFICATE_EXPIRY, seconds);
-    if (seconds < clock_wall_ms() / 1000)
-        log_line("Warning: %s expired on %s.", tls->files.chain.text,
-                 clock_format(1000 * seconds).text);
 }
 
 static bool load(struct tls *tls, struct error *err)
@@ -118,7 +96,7 @@ static bool load(struct tls *tls, struct error *err)
 
     if (ok) {
         check_against_link(tls, &certificate);
-        note_expiry(tls, expiry_seconds(fresh.handle));
+        metrics_set(METRIC_CERTIFICATE_EXPIRY, certificate_expiry_ms(&certificate) / 1000);
         install(tls, memory_copy(&fresh, sizeof fresh));
         tls_release(old);
     }
@@ -144,20 +122,21 @@ static bool notice_change(struct tls *tls)
     return has_changed;
 }
 
-void tls_refresh(struct tls *tls, bool must_reload)
+bool tls_refresh(struct tls *tls, bool must_reload)
 {
     struct error err;
 
     if (clock_monotonic_ms() - tls->ticket_key_ms >= TICKET_KEY_LIFE_MS)
         install(tls, tls->credentials);
     if (!notice_change(tls) && !must_reload)
-        return;
+        return false;
     const bool ok = load(tls, &err);
     metrics_add(ok ? METRIC_CERTIFICATES_LOADED : METRIC_CERTIFICATES_REFUSED, 1);
     if (ok)
         log_line("Reloaded the certificate %s.", tls->files.chain.text);
     else
         log_line("Keeping the certificate in use: %s", err.message);
+    return ok;
 }
 
 bool tls_open(const struct tls_files *files, struct tls **opened, struct error *err)

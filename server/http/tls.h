@@ -22,9 +22,10 @@ struct tls_files {
 
 bool tls_open(const struct tls_files *files, struct tls **tls, struct error *err);
 void tls_close(struct tls *tls);
-/* Call now and then, from one thread. Reads the files again if they have changed, or if it must,
- * and logs the outcome. Also replaces the tickets' key when that is due. */
-void tls_refresh(struct tls *tls, bool must_reload);
+/* Call now and then, from one thread at a time. Reads the files again if they have changed, or if
+ * it must, and logs the outcome. Also replaces the tickets' key when that is due. Returns whether
+ * it has taken up a certificate. */
+bool tls_refresh(struct tls *tls, bool must_reload);
 
 /* From any thread. Release what this gives once the session has ended. */
 struct credentials *tls_prepare_session(struct tls *tls, gnutls_session_t session);

@@ -37,7 +37,8 @@ struct waiters {
     pthread_mutex_t lock;
     int64_t count, most, now_ms;
     bool is_closed;
-    int64_t generation, first_generation;
+    int64_t generation;
+    int64_t first_generation;      /* a host that has not seen this one must sync */
     int64_t forgotten_generation;  /* of the newest call that there was no room to keep */
     struct call calls[MOST_CALLS]; /* the oldest first */
     int call_count;
@@ -274,6 +275,16 @@ void waiters_add(struct waiters *waiters, struct waiter *waiter)
         release(waiters, waiter, has_missed_news(waiters, waiter));
     else
         hear_calls(waiters, waiter);
+    pthread_mutex_unlock(&waiters->lock);
+}
+
+void waiters_wake_all(struct waiters *waiters)
+{
+    pthread_mutex_lock(&waiters->lock);
+    waiters->first_generation = ++waiters->generation;
+    for (struct ring *ring = waiters->wheel; ring < waiters->wheel + WHEEL_SECONDS; ring++)
+        while (!ring_is_alone(ring))
+            release(waiters, RING_OWNER(ring->newer, struct waiter, by_time), true);
     pthread_mutex_unlock(&waiters->lock);
 }
 

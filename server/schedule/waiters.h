@@ -34,6 +34,8 @@ void waiters_add(struct waiters *waiters, struct waiter *waiter);
 /* Records what a host is left wanting, and returns the generation that it has now seen. */
 int64_t waiters_note_sync(struct waiters *waiters, int64_t host_id, struct appetite appetite);
 void waiters_announce(struct waiters *waiters, const struct news *news);
+/* For news that concerns every host, such as a trust file. */
+void waiters_wake_all(struct waiters *waiters);
 /* Call every second. */
 void waiters_pass_time(struct waiters *waiters, int64_t now_ms);
 /* Releases everyone, now and from now on. */

@@ -3,13 +3,17 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "common/clock.h"
 #include "common/log.h"
 #include "common/outputs.h"
+#include "db/bundles.h"
 #include "db/tasks.h"
+#include "db/trust.h"
 #include "db/upkeep.h"
 #include "server/commands.h"
 #include "server/http/certificate.h"
 #include "server/schedule/catalog.h"
+#include "server/upkeep/rotation.h"
 #include "server/upkeep/stored.h"
 
 /* Of each kind. The rest are counted. */
@@ -22,7 +26,8 @@ struct check {
     struct store *store;
     struct path scratch; /* holds a migrated copy, if the database has an older format */
     json_t *faults;      /* NULL if they are printed as they are found */
-    const char *kind;    /* of the faults that are being looked for */
+    json_t *warnings;
+    const char *kind; /* of the faults that are being looked for */
     int64_t kind_count, fault_count;
     int64_t bundle_count, file_count, file_bytes;
 };
@@ -41,6 +46,39 @@ static void note_fault(void *context, const char *detail)
         command_print("%s: %s", check->kind, detail);
 }
 
+static void note_expiry(struct check *check, const char *what, int64_t expires_ms)
+{
+    struct error warning;
+
+    if (!trust_warns_of(what, expires_ms, clock_wall_ms(), &warning))
+        return;
+    log_line("Warning: %s.", warning.message);
+    json_array_append_new(check->warnings, json_printable(warning.message));
+}
+
+/* As an agent with the project's first link would. */
+static bool check_trust(struct check *check, struct error *err)
+{
+    struct signed_trust source = {0};
+    struct project_row project;
+
+    if (!db_project_get(check->db, &project, err))
+        return false;
+    struct trust trust = {.root = project.root};
+    bool ok = true;
+    while (ok && db_trust_after(check->db, trust_serial(&trust), &source, err))
+        ok = trust_advance(&trust, &source, err) ||
+             error_prefix(err, "the file after serial %" PRId64, trust_serial(&trust));
+    ok = ok && err->code == ERR_NOT_FOUND;
+    if (ok && trust.file) {
+        note_expiry(check, "the trust file", trust.file->expires_ms);
+        ok = rotation_check_pins(check->folder, &check->config, trust.file, err);
+    }
+    signed_trust_free(&source);
+    trust_free(&trust);
+    return ok;
+}
+
 static bool check_certificate(struct check *check, struct error *err)
 {
     struct certificate certificate = {0};
@@ -49,6 +87,8 @@ static bool check_certificate(struct check *check, struct error *err)
         certificate_read(config_path(check->folder, check->config.tls_certificate).text,
                          config_path(check->folder, check->config.tls_key).text, &certificate, err);
 
+    if (ok && check->config.tls)
+        note_expiry(check, "the TLS certificate", certificate_expiry_ms(&certificate));
     certificate_free(&certificate);
     return ok;
 }
@@ -130,17 +170,34 @@ static bool check_bundle_files(struct db *db, int64_t id, const struct manifest 
     return true;
 }
 
-static bool check_bundle(struct db *db, const struct public_key *root,
+/* A bundle may well be distrusted, and then the key that signed it may no longer be known. */
+static bool check_signature(struct db *db, const struct trust *trust,
+                            const struct signed_bundle *bundle, struct error *err)
+{
+    const struct public_key *signer = trust_find_signer(trust, &bundle->signature);
+    const char *objection = trust_objection(trust, signer, &bundle->sha256, bundle->app);
+    char distrust[DISTRUST_BYTES];
+
+    if (!db_bundle_distrust(db, bundle->id, distrust, err) ||
+        ((signer || !distrust[0]) && !minisign_verify(signer ? signer : &trust->root, MANIFEST_FILE,
+                                                      &bundle->manifest, &bundle->signature, err)))
+        return false;
+    return !objection == !distrust[0] ||
+           error_set(err, ERR_INVALID, "it is marked as %s, but %s",
+                     distrust[0] ? "distrusted" : "trusted",
+                     objection ? objection : "the trust file allows it");
+}
+
+static bool check_bundle(struct db *db, const struct trust *trust,
                          const struct signed_bundle *bundle, struct error *err)
 {
     struct manifest *manifest = NULL;
-    const bool ok =
-        minisign_verify(root, MANIFEST_FILE, &bundle->manifest, &bundle->signature, err) &&
-        manifest_parse(&bundle->manifest, &manifest, err) &&
-        ((hash_equal(&manifest->id, &bundle->sha256) &&
-          text_equal(manifest->app.name, bundle->app)) ||
-         error_set(err, ERR_INVALID, "its manifest is another bundle's")) &&
-        check_bundle_files(db, bundle->id, manifest, err);
+    const bool ok = check_signature(db, trust, bundle, err) &&
+                    manifest_parse(&bundle->manifest, &manifest, err) &&
+                    ((hash_equal(&manifest->id, &bundle->sha256) &&
+                      text_equal(manifest->app.name, bundle->app)) ||
+                     error_set(err, ERR_INVALID, "its manifest is another bundle's")) &&
+                    check_bundle_files(db, bundle->id, manifest, err);
 
     manifest_free(manifest);
     return ok || error_prefix(err, "%s version %" PRId64, bundle->app, bundle->version);
@@ -149,14 +206,16 @@ static bool check_bundle(struct db *db, const struct public_key *root,
 static bool check_bundles(struct check *check, struct error *err)
 {
     struct signed_bundle bundle = {0};
-    struct project_row project;
-    bool found, ok = db_project_get(check->db, &project, err);
+    struct trust trust = {0};
+    bool found, ok = db_begin_reading(check->db, err) && db_trust_load(check->db, &trust, err);
 
     while (ok && (ok = db_bundle_next(check->db, &bundle, &found, err)) && found) {
         check->bundle_count++;
-        if (!check_bundle(check->db, &project.root, &bundle, err))
+        if (!check_bundle(check->db, &trust, &bundle, err))
             note_fault(check, err->message);
     }
+    db_rollback(check->db);
+    trust_free(&trust);
     text_free(&bundle.manifest);
     text_free(&bundle.signature);
     return ok;
@@ -193,7 +252,7 @@ static const struct examination {
     {"database", check_database},       {"reference", check_references},
     {"invariant", check_invariants},    {"bundle", check_bundles},
     {"result", check_results},          {"file", check_files},
-    {"certificate", check_certificate},
+    {"certificate", check_certificate}, {"trust", check_trust},
 };
 
 static void run_steps(struct check *check)
@@ -251,6 +310,8 @@ static bool conclude(const struct check *check, struct error *err)
                       (json_int_t)check->bundle_count, "files", (json_int_t)check->file_count,
                       "file_bytes", (json_int_t)check->file_bytes);
 
+        if (json_array_size(check->warnings))
+            json_object_set(json, "warnings", check->warnings);
         json_print(json);
         json_decref(json);
     }
@@ -266,7 +327,8 @@ static bool conclude(const struct check *check, struct error *err)
 static bool run(const struct arguments *arguments, struct error *err)
 {
     struct check check = {arguments->operands[0],
-                          .faults = flag_given(arguments, "json") ? json_array() : NULL};
+                          .faults = flag_given(arguments, "json") ? json_array() : NULL,
+                          .warnings = json_array()};
     int lock = -1;
 
     umask(0077);
@@ -278,6 +340,7 @@ static bool run(const struct arguments *arguments, struct error *err)
         folder_remove(check.scratch.text);
     file_close(&lock);
     json_decref(check.faults);
+    json_decref(check.warnings);
     return ok;
 }
 

@@ -3,39 +3,38 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "db/trust.h"
 #include "db/upkeep.h"
 #include "server/commands.h"
 #include "server/config.h"
-#include "server/http/certificate.h"
 #include "server/tokens.h"
-
-/* Behind a proxy that does the TLS, agents never see our certificate. */
-static bool find_pin(const char *folder, const struct config *config, struct link *link,
-                     struct error *err)
-{
-    struct certificate certificate = {0};
-    const bool ok =
-        !config->tls ||
-        (certificate_read(config_path(folder, config->tls_certificate).text,
-                          config_path(folder, config->tls_key).text, &certificate, err) &&
-         certificate_pin(&certificate, link->url.host, &link->has_pin, &link->pin, err));
-
-    certificate_free(&certificate);
-    return ok;
-}
+#include "server/upkeep/rotation.h"
 
 static bool find_root(const char *folder, struct link *link, bool *is_current, struct error *err)
 {
-    struct project_row project;
+    struct trust trust = {0};
     struct db *db;
     const bool ok =
         db_open_unchanged(path_join(folder, DATABASE_FILE).text, &db, is_current, err) &&
-        db_project_get(db, &project, err);
+        db_trust_load(db, &trust, err);
 
     db_close(db);
-    if (ok)
-        link->root = project.root;
+    link->root = trust.root;
+    link->serial = trust_serial(&trust);
+    trust_free(&trust);
     return ok;
+}
+
+static bool print_next_pin(const char *folder, const struct config *config, struct error *err)
+{
+    struct hash pin;
+
+    if (!rotation_make_next_key(folder, config, &pin, err))
+        return false;
+    command_print("pin=%s", pin_format(&pin).text);
+    log_line("Made the next TLS key. The server moves to it once a trust file pins it alone.");
+    log_line("Next: lull trust rotate-pin pin=%s --key root.key", pin_format(&pin).text);
+    return true;
 }
 
 static bool issue_admin_token(struct db *db, const char *name, struct link *link, struct error *err)
@@ -83,10 +82,13 @@ static bool run(const struct arguments *arguments, struct error *err)
     if (admin && !text_is_name(admin))
         return error_set(err, ERR_USAGE, "--admin is \"%.70s\", but takes " NAME_RULE, admin);
     umask(0077);
-    if (!config_read(folder, &config, err) ||
-        !(url_parse(config.url, &link.url, err) ||
-          error_prefix(err, "url in %s", path_join(folder, CONFIG_FILE).text)) ||
-        !find_pin(folder, &config, &link, err) || !find_root(folder, &link, &is_current, err) ||
+    if (!config_read(folder, &config, err))
+        return false;
+    if (flag_given(arguments, "next-pin"))
+        return admin ? error_set(err, ERR_USAGE, "--next-pin and --admin do not go together")
+                     : print_next_pin(folder, &config, err);
+    if (!rotation_find_pin(folder, &config, &link, err) ||
+        !find_root(folder, &link, &is_current, err) ||
         (admin && !make_admin(folder, admin, is_current, &link, err)))
         return false;
     link_add(&text, &link);
@@ -99,6 +101,7 @@ static bool run(const struct arguments *arguments, struct error *err)
 
 static const struct flag flags[] = {
     {"admin", "NAME", "make a new admin link for the account NAME, adding that if need be", false},
+    {"next-pin", NULL, "make the next TLS key, and print its pin in place of a link", false},
     {0},
 };
 

@@ -16,7 +16,9 @@
 #include "server/commands.h"
 #include "server/schedule/schedule.h"
 #include "server/upkeep/archive.h"
+#include "server/upkeep/rotation.h"
 #include "server/upkeep/stored.h"
+#include "server/upkeep/trust_carry.h"
 
 #define DRAFT_FOLDER ".restoring"
 #define REJOIN "run \"lull-agent join\" again, and restart its agent"
@@ -40,6 +42,8 @@ struct restore {
     struct project_row former_project;
     bool knows_newcomers, has_begun_swap;
     struct carried_hosts newcomers;
+    bool knows_latest_trust;
+    int64_t backup_serial, serial; /* of the backup's trust file, and of the one that results */
 };
 
 static struct path in_folder(const struct restore *restore, const char *name)
@@ -229,6 +233,44 @@ static void keep_newcomers(struct restore *restore)
         log_line("Not all of the newer hosts could be kept: %s.", damage.message);
 }
 
+/* The backup's TLS key may be one that a later trust file has retired. */
+static void keep_pinned_key(const struct restore *restore, const struct trust_file *file)
+{
+    const char *names[] = {restore->config.tls_certificate, restore->config.tls_key};
+    struct link present = {0};
+    struct error unused;
+
+    if (!rotation_find_pin(restore->folder, &restore->config, &present, &unused) ||
+        !present.has_pin || !pins_have(&file->pins, &present.pin))
+        return;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (archive_is_part_name(names[i]))
+            unlink(in_draft(restore, names[i]).text);
+}
+
+/* Agents never go back to an older trust file, so neither does the server where it can help it. */
+static bool keep_trust(struct restore *restore, struct error *err)
+{
+    struct trust_row backed_up;
+    struct error damage;
+    struct trust trust;
+
+    if (!db_trust_latest(restore->restored, &backed_up, err))
+        return false;
+    restore->knows_latest_trust =
+        restore->former && trust_carry(restore->former, restore->restored, &damage);
+    if (restore->former && !restore->knows_latest_trust)
+        log_line("Not all of the later trust files could be kept: %s.", damage.message);
+    if (!db_trust_load(restore->restored, &trust, err))
+        return false;
+    restore->backup_serial = backed_up.serial;
+    restore->serial = trust_serial(&trust);
+    if (restore->serial > restore->backup_serial)
+        keep_pinned_key(restore, trust.file);
+    trust_free(&trust);
+    return true;
+}
+
 /* Beyond all that the project can have given out since the backup, even where the folder is lost
  * and cannot say. The time gone by keeps two restores of one backup apart; where the clock has gone
  * back and does not give it, chance does. */
@@ -251,7 +293,8 @@ static bool bring_forward(struct restore *restore, struct error *err)
         return false;
     if (restore->former)
         keep_newcomers(restore);
-    return (!restore->former || save_newer_files(restore, err)) && db_commit(db, err);
+    return keep_trust(restore, err) && (!restore->former || save_newer_files(restore, err)) &&
+           db_commit(db, err);
 }
 
 static void choose_aside(struct restore *restore)
@@ -355,6 +398,11 @@ static void describe(const struct restore *restore)
                  word_count(newcomers->lost_count, "host").text);
     if (!restore->knows_newcomers)
         log_line("Any host that joined since then must " REJOIN ".");
+    if (restore->serial > restore->backup_serial)
+        log_line("Kept trust file %" PRId64 ", which is later than the backup's.", restore->serial);
+    if (!restore->knows_latest_trust)
+        log_line("If a trust file has been published since then, agents keep to it: once the "
+                 "server runs, \"lull trust publish\" gives it back.");
     mention_outside_parts(restore);
     if (restore->config.store == STORE_S3)
         log_line("Its files are in the bucket %s. If the project that was backed up still runs on "
