@@ -37,7 +37,10 @@ static bool adopt(struct agent *agent, const struct membership *membership)
     project->membership.allows_cpu = membership->allows_cpu;
     project->membership.share = membership->share;
     project->must_sync = true;
-    return text_equal(old->token, new->token) && hash_equal(&old->pin, &new->pin);
+    const struct pins pins = trust_pins(&project->trust, old);
+    return text_equal(old->token, new->token) &&
+           (hash_equal(&old->pin, &new->pin) || pins_have(&pins, &new->pin)) &&
+           new->serial <= GREATER(old->serial, trust_serial(&project->trust));
 }
 
 bool answer_adopt_projects(struct agent *agent, bool *needs_restart, struct error *err)

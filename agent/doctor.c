@@ -10,8 +10,8 @@
 #include "agent/idle/glance.h"
 #include "agent/orders.h"
 #include "common/clock.h"
-#include "common/http.h"
 #include "common/runner_client.h"
+#include "common/trust_follow.h"
 
 #define SERVER_PATIENCE_MS 25000
 
@@ -196,11 +196,15 @@ static void check_devices(struct visit *visit)
 
 static void check_project(struct visit *visit, const struct membership *membership)
 {
-    struct http *http = http_open(&membership->link);
+    const struct path folder = folder_of_trust(visit->folder.text, membership);
+    struct http *http = trust_connect(&membership->link, folder.text);
+    struct trust trust = trust_from_link(&membership->link);
     struct error err;
-    json_t *reply;
+    json_t *reply = NULL;
 
-    if (http_fetch_json(http,
+    if (trust_recall(folder.text, &trust, &err) &&
+        (!trust.file || trust_check_current(&trust, clock_wall_ms(), &err)) &&
+        http_fetch_json(http,
                         (struct http_call){.path = "/project", .limit_ms = SERVER_PATIENCE_MS},
                         &reply, &err))
         note(visit, "project", true, "%s answers at %s, and knows this host", membership->name,
@@ -208,6 +212,7 @@ static void check_project(struct visit *visit, const struct membership *membersh
     else
         note(visit, "project", false, "%s: %s", membership->name, err.message);
     json_decref(reply);
+    trust_free(&trust);
     http_close(http);
 }
 

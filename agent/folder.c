@@ -27,7 +27,8 @@ static void remove_if_left(void *projects, const char *id)
     const struct path path = path_join(projects, id);
 
     if (!file_exists(path_join(path.text, MEMBERSHIP_FILE).text) &&
-        file_exists(path_join(path.text, "cache").text))
+        (file_exists(path_join(path.text, "cache").text) ||
+         file_exists(path_join(path.text, "trust").text)))
         folder_remove(path.text);
 }
 
@@ -41,6 +42,11 @@ void folder_remove_leftovers(const char *folder)
 struct path folder_of_project(const char *folder, const struct membership *membership)
 {
     return path_printf("%s/projects/%s", folder, membership->id);
+}
+
+struct path folder_of_trust(const char *folder, const struct membership *membership)
+{
+    return path_join(folder_of_project(folder, membership).text, "trust");
 }
 
 static bool read_membership(const json_t *json, struct membership *membership, struct error *err)

@@ -1,5 +1,5 @@
 /* The agent's folder: agent.conf, pauses.json, and projects/ID/ for each project joined. That holds
- * project.json, tally.json, cache/, checkpoints/ and outbox/. */
+ * project.json, tally.json, trust/, cache/, checkpoints/ and outbox/. */
 #pragma once
 
 #include "common/command.h"
@@ -14,7 +14,7 @@ struct membership {
     char id[NAME_BYTES]; /* its folder's name */
     char name[NAME_BYTES], account[NAME_BYTES];
     int64_t host;
-    struct link link;                         /* with this host's token */
+    struct link link; /* with this host's token; see trust/ for what came later */
     char account_token[TOKEN_CHARACTERS + 1]; /* adds a host to the account */
     bool allows_cpu;
     int share; /* of each device's time, against the other projects' */
@@ -27,6 +27,7 @@ bool folder_prepare(const char *folder, struct error *err);
 /* Removes the files of projects that were left just before a crash. */
 void folder_remove_leftovers(const char *folder);
 struct path folder_of_project(const char *folder, const struct membership *membership);
+struct path folder_of_trust(const char *folder, const struct membership *membership);
 
 bool memberships_read(const char *folder, struct membership memberships[AGENT_MAX_PROJECTS],
                       int *count, struct error *err);

@@ -100,19 +100,65 @@ static bool enrol(const struct link *link, const char *name, struct membership *
     return ok;
 }
 
-/* Joining again keeps the account, unless the server no longer knows it. */
-static bool renew(const struct link *link, const char *name, struct membership *membership,
-                  struct error *err)
+/* Where a link's root key has led by now, as far as its server will say. */
+static struct trust follow(const struct link *link, const char *kept)
 {
-    struct link renewed = *link;
+    struct trust trust = trust_from_link(link);
+    struct http *http = http_open(link);
+    struct trust_news news;
+    struct error unused;
+
+    if (kept)
+        trust_recall(kept, &trust, &unused);
+    trust_fetch(http, NULL, &trust, &news, &unused);
+    http_close(http);
+    return trust;
+}
+
+/* A project stays the same through a change of its root key. */
+static bool is_same_project(const char *folder, const struct membership *membership,
+                            const struct link *link)
+{
+    if (!text_equal(membership->link.url.text, link->url.text))
+        return false;
+    if (minisign_equal(&membership->link.root, &link->root))
+        return true;
+    struct trust ours = follow(&membership->link, folder_of_trust(folder, membership).text);
+    struct trust theirs = follow(link, NULL);
+    const bool is_same = minisign_equal(&ours.root, &theirs.root);
+    trust_free(&ours);
+    trust_free(&theirs);
+    return is_same;
+}
+
+/* The membership's link as it would be given out today. */
+static struct link present_link(const char *folder, const struct membership *membership)
+{
+    struct trust trust = trust_from_link(&membership->link);
+    struct error unused;
+
+    trust_recall(folder_of_trust(folder, membership).text, &trust, &unused);
+    const struct link link = trust_renew_link(&trust, &membership->link);
+    trust_free(&trust);
+    return link;
+}
+
+/* Joining again keeps the account, unless the server no longer knows it. An older link never takes
+ * the host back to a root key or a pin that has been retired. */
+static bool renew(const char *folder, const struct link *link, const char *name,
+                  struct membership *membership, struct error *err)
+{
+    const struct link present = present_link(folder, membership);
+    struct link renewed = link->serial < present.serial ? present : *link;
     struct word role;
 
     memcpy(renewed.token, membership->link.token, sizeof renewed.token);
-    if (!ask_role(&renewed, &role, err))
-        return err->code == ERR_NO_LOGIN && enrol(link, name, membership, err);
-    renewed.serial = GREATER(link->serial, membership->link.serial);
-    membership->link = renewed;
-    return true;
+    if (ask_role(&renewed, &role, err)) {
+        membership->link = renewed;
+        return true;
+    }
+    memcpy(renewed.token, link->token, sizeof renewed.token);
+    return err->code == ERR_NO_LOGIN && enrol(&renewed, name, membership, err);
 }
 
 static void print_next_step(const struct arguments *arguments, const char *folder,
@@ -124,9 +170,10 @@ static void print_next_step(const struct arguments *arguments, const char *folde
 
     log_line("Joined %s at %s as %s.", membership->name, membership->link.url.text,
              membership->account);
-    log_line("Only code signed by its key, %s, will run: on GPUs%s.",
-             minisign_key_id(membership->link.root.id).text,
-             membership->allows_cpu ? ", and on the CPU" : " alone (--allow cpu adds the CPU)");
+    log_line(
+        "Only code signed by its key, %s, or by one that this vouches for, will run: on GPUs%s.",
+        minisign_key_id(membership->link.root.id).text,
+        membership->allows_cpu ? ", and on the CPU" : " alone (--allow cpu adds the CPU)");
     if (control_ask(folder, json_pack("{ss}", "command", "reload"), &reply, &unused))
         log_line("%s", json_string_at(reply, "message"));
     else
@@ -147,8 +194,7 @@ static bool join(const struct arguments *arguments, struct error *err)
     if (!link_read(arguments->operands[0], &link, err) || !folder_choose(arguments, &folder, err) ||
         !memberships_read(folder.text, joined, &count, err))
         return false;
-    while (place < count && !(text_equal(joined[place].link.url.text, link.url.text) &&
-                              memcmp(&joined[place].link.root, &link.root, sizeof link.root) == 0))
+    while (place < count && !is_same_project(folder.text, &joined[place], &link))
         place++;
     if (place == AGENT_MAX_PROJECTS)
         return error_set(err, ERR_TOO_LARGE, "an agent joins at most %d projects",
@@ -160,7 +206,8 @@ static bool join(const struct arguments *arguments, struct error *err)
     membership->share = (int)share;
     if (!read_allowed(arguments, &membership->allows_cpu, err) ||
         !folder_prepare(folder.text, err) ||
-        !(place < count ? renew : enrol)(&link, name, membership, err) ||
+        !(place < count ? renew(folder.text, &link, name, membership, err)
+                        : enrol(&link, name, membership, err)) ||
         !membership_write(folder.text, membership, err))
         return false;
     print_next_step(arguments, folder.text, membership);
@@ -178,6 +225,7 @@ static bool print_links(const struct arguments *arguments, struct error *err)
         !memberships_read(folder.text, joined, &count, err))
         return false;
     for (int i = 0; i < count; i++) {
+        joined[i].link = present_link(folder.text, &joined[i]);
         memcpy(joined[i].link.token, joined[i].account_token, sizeof joined[i].link.token);
         text_clear(&text);
         link_add(&text, &joined[i].link);

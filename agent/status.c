@@ -52,6 +52,8 @@ static void print_device(const json_t *device, size_t place)
 
 static void print_project(const json_t *project)
 {
+    const json_t *trust = json_object_get(project, "trust");
+
     command_print("%s", "");
     command_print("%s at %s, as %s, with a share of %" PRId64 "; the CPU is %sallowed.",
                   json_string_at(project, "name"), json_string_at(project, "url"),
@@ -70,6 +72,10 @@ static void print_project(const json_t *project)
     if (json_integer_at(project, "reports_waiting"))
         command_print("  %s still to be delivered.",
                       word_count(json_integer_at(project, "reports_waiting"), "report").text);
+    if (json_integer_at(trust, "serial"))
+        command_print("  Trust file %" PRId64 ", with the root key %s, holds until %s.",
+                      json_integer_at(trust, "serial"), json_string_at(trust, "root"),
+                      json_string_at(trust, "expires"));
     if (json_string_at(project, "notice")[0])
         command_print("  The project says: %s", json_string_at(project, "notice"));
     if (json_string_at(project, "problem")[0])

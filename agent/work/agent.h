@@ -21,6 +21,7 @@
 #include "common/http.h"
 #include "common/protocol.h"
 #include "common/runner_client.h"
+#include "common/trust.h"
 
 #define FETCHERS 3
 #define UPLOADERS 2
@@ -41,6 +42,7 @@ struct trusted_bundle {
     struct trusted_bundle *next;
     struct manifest *manifest;
     struct text text;
+    struct public_key signer;
     int users;
 };
 
@@ -75,6 +77,7 @@ struct task {
     char batch[NAME_BYTES];
     int64_t unit_number;
     struct hash bundle_id;
+    int64_t values_bytes;
     json_t *values;                /* unchecked, until there is a bundle to check them against */
     struct trusted_bundle *bundle; /* from then on, */
     struct unit *unit;             /* with these */
@@ -147,7 +150,12 @@ struct project {
     struct path folder;
     struct courier syncer, listener, fetchers[FETCHERS], uploaders[UPLOADERS];
     pthread_cond_t to_fetch, to_upload;
+    struct trust trust;
+    bool is_behind; /* the server has a trust file that is not safely here */
+    bool is_trust_unread, has_sought_trust;
+    char trust_problem[MESSAGE_BYTES]; /* why nothing may run, or empty */
     struct trusted_bundle *bundles;
+    int64_t values_bytes;               /* roughly the memory that its tasks' values take */
     struct task *buckets[TASK_BUCKETS]; /* its tasks, by id */
     bool is_stopping;
     bool is_leaving; /* for good */
@@ -191,6 +199,7 @@ struct agent {
     int project_count;
     struct task *tasks, **tasks_end; /* oldest first; the second is unset while there are none */
     int64_t claimed_bytes;
+    int64_t slack_bytes; /* what may be downloaded before spare files must be looked at again */
     bool must_trim;
     bool is_suspended; /* by the terminal, or about to be */
     bool is_stopping;

@@ -27,15 +27,19 @@ struct file_locator cache_locator(const char *project_folder)
     return (struct file_locator){locate, project_folder};
 }
 
-static bool check_manifest(const struct public_key *root, const struct hash *id,
-                           const struct text *text, const struct text *signature, struct error *err)
+static bool check_manifest(const struct trust *trust, const struct hash *id,
+                           const struct text *text, const struct text *signature,
+                           struct manifest **manifest, struct error *err)
 {
-    const struct hash found = hash_bytes(text_string(text), text->size);
-
-    return minisign_verify(root, MANIFEST_FILE, text, signature, err) &&
-           (hash_equal(&found, id) ||
-            error_set(err, ERR_UNTRUSTED, "the server sent the manifest of another bundle, %s",
-                      hash_brief(&found).text));
+    if (!trust_admit_bundle(trust, clock_wall_ms(), text, signature, manifest, err))
+        return false;
+    if (hash_equal(&(*manifest)->id, id))
+        return true;
+    error_record(err, ERR_UNTRUSTED, "the server sent the manifest of another bundle, %s",
+                 hash_brief(&(*manifest)->id).text);
+    manifest_free(*manifest);
+    *manifest = NULL;
+    return false;
 }
 
 static bool download_part(struct http *http, const struct hash *id, const char *name,
@@ -50,26 +54,27 @@ static bool download_part(struct http *http, const struct hash *id, const char *
            (http_status(http) == 0 && error_recode(err, ERR_NETWORK));
 }
 
-bool cache_get_manifest(const char *project_folder, struct http *http,
-                        const struct public_key *root, const struct hash *id, struct text *text,
-                        struct manifest **manifest, struct error *err)
+bool cache_get_manifest(const char *project_folder, struct http *http, const struct trust *trust,
+                        const struct hash *id, struct text *text, struct manifest **manifest,
+                        struct public_key *signer, struct error *err)
 {
     const struct path path = cache_path(project_folder, id),
                       signature_path = path_printf("%s.minisig", path.text);
     struct text signature = {0};
     const bool is_cached = file_read(path.text, MANIFEST_MAX_BYTES, text, err) &&
                            file_read(signature_path.text, SIGNATURE_MAX_BYTES, &signature, err) &&
-                           check_manifest(root, id, text, &signature, err);
+                           check_manifest(trust, id, text, &signature, manifest, err);
     const bool ok =
-        (is_cached ||
-         (download_part(http, id, MANIFEST_FILE, MANIFEST_MAX_BYTES, text, err) &&
-          download_part(http, id, SIGNATURE_FILE, SIGNATURE_MAX_BYTES, &signature, err) &&
-          check_manifest(root, id, text, &signature, err) &&
-          folder_make(path_parent(path.text).text, 0700, err) &&
-          file_write(signature_path.text, signature.bytes, signature.size, 0600, err) &&
-          file_write(path.text, text->bytes, text->size, 0600, err))) &&
-        manifest_parse(text, manifest, err);
+        is_cached ||
+        (download_part(http, id, MANIFEST_FILE, MANIFEST_MAX_BYTES, text, err) &&
+         download_part(http, id, SIGNATURE_FILE, SIGNATURE_MAX_BYTES, &signature, err) &&
+         check_manifest(trust, id, text, &signature, manifest, err) &&
+         folder_make(path_parent(path.text).text, 0700, err) &&
+         file_write(signature_path.text, signature.bytes, signature.size, 0600, err) &&
+         file_write(path.text, text->bytes, text->size, 0600, err));
 
+    if (ok)
+        *signer = *trust_find_signer(trust, &signature);
     text_free(&signature);
     return ok;
 }
@@ -123,9 +128,8 @@ static void survey_file(void *context, const char *name)
         survey->room = 2 * survey->room + 64;
         survey->spares = memory_resize(survey->spares, survey->room, sizeof *survey->spares);
     }
-    /* Even an empty file costs something, so their number is bounded too. */
-    survey->spares[survey->count++] = (struct spare){
-        word_printf("%s", name), GREATER(status.st_size, 256 * KIB), status.st_mtime};
+    survey->spares[survey->count++] =
+        (struct spare){word_printf("%s", name), status.st_size, status.st_mtime};
 }
 
 static int newest_first(const void *a, const void *b)
@@ -136,7 +140,8 @@ static int newest_first(const void *a, const void *b)
     return (x < y) - (x > y);
 }
 
-bool cache_trim(const char *project_folder, int64_t most_bytes, const json_t *needed)
+bool cache_trim(const char *project_folder, int64_t most_bytes, const json_t *needed,
+                int64_t *kept_bytes)
 {
     struct survey survey = {path_join(project_folder, "cache"), .needed = needed};
     bool is_done = true;
@@ -146,12 +151,15 @@ bool cache_trim(const char *project_folder, int64_t most_bytes, const json_t *ne
         qsort(survey.spares, survey.count, sizeof *survey.spares, newest_first);
     for (const struct spare *spare = survey.spares; spare && spare < survey.spares + survey.count;
          spare++) {
-        if ((most_bytes -= spare->size_bytes) >= 0)
-            continue;
-        if (llabs(clock_wall_ms() / 1000 - spare->used_seconds) > GRACE_SECONDS)
+        /* Even an empty file costs something, so their number is bounded too. */
+        const bool fits = (most_bytes -= GREATER(spare->size_bytes, 256 * KIB)) >= 0;
+
+        if (!fits && llabs(clock_wall_ms() / 1000 - spare->used_seconds) > GRACE_SECONDS) {
             unlink(path_join(survey.folder.text, spare->name.text).text);
-        else
-            is_done = false;
+        } else {
+            is_done &= fits;
+            *kept_bytes += spare->size_bytes;
+        }
     }
     free(survey.spares);
     return is_done;

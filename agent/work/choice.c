@@ -3,6 +3,7 @@
  * A runner for units side by side is slower to give its memory back, by some 2 ms a lane. So a
  * bundle begins in a runner with one lane, and gets more only once its units are seen to be small.
  * All lanes together then keep to a quarter of the memory. */
+#include "agent/work/guard.h"
 #include "agent/work/shift.h"
 #include "agent/work/turns.h"
 
@@ -46,6 +47,8 @@ struct task *choice_next(struct shift *shift)
     struct error err;
     const bool lacked_memory = station->lacks_memory;
 
+    for (int i = 0; i < station->agent->project_count; i++)
+        guard_check_time(station->agent->projects[i]);
     station->lacks_memory = false;
     for (struct task *task = station->agent->tasks, *next; task; task = next) {
         next = task->next;

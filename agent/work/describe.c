@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/work/guard.h"
 #include "agent/work/outbox.h"
 #include "common/clock.h"
 
@@ -35,6 +36,18 @@ static bool has_files(const struct report *report)
     return false;
 }
 
+static const char *problem_of(const struct project *project)
+{
+    return project->problem[0] ? project->problem : project->trust_problem;
+}
+
+static json_t *describe_trust(const struct trust *trust)
+{
+    return json_pack("{ss sI so}", "root", minisign_key_id(trust->root.id).text, "serial",
+                     (json_int_t)trust_serial(trust), "expires",
+                     text_or_null(trust->file ? clock_format(trust->file->expires_ms).text : ""));
+}
+
 static json_t *describe_project(const struct project *project)
 {
     int held = 0, waiting = 0, with_files = 0;
@@ -48,9 +61,10 @@ static json_t *describe_project(const struct project *project)
     json_object_update_new(json, json_pack("{si si sI so}", "tasks_held", held,
                                            "reports_with_files", with_files, "reports_delivered",
                                            (json_int_t)project->delivered_count, "problem",
-                                           text_or_null(project->problem)));
+                                           text_or_null(problem_of(project))));
     json_object_set_new(json, "credit",
                         project->has_credit ? json_real(project->credit) : json_null());
+    json_object_set_new(json, "trust", describe_trust(&project->trust));
     json_object_set_new(json, "notice", text_or_null(project->notice));
     return json;
 }
@@ -156,9 +170,9 @@ static void add_hindrance(struct text *summary, const struct agent *agent, const
     if (json_string_at(device, "problem")[0])
         text_printf(summary, " Its latest problem: %s.", json_string_at(device, "problem"));
     for (int i = 0; i < agent->project_count; i++) {
-        if (agent->projects[i]->problem[0]) {
+        if (problem_of(agent->projects[i])[0]) {
             text_printf(summary, " The problem with %s: %s.", agent->projects[i]->membership.name,
-                        agent->projects[i]->problem);
+                        problem_of(agent->projects[i]));
             return;
         }
     }
@@ -202,6 +216,8 @@ json_t *describe_agent(struct agent *agent)
     const struct station *cpu = station_find(agent, CPU_DEVICE_ID);
     struct text summary = {0};
 
+    for (int i = 0; i < agent->project_count; i++)
+        guard_check_time(agent->projects[i]);
     for (int i = 0; i < agent->station_count; i++)
         if (&agent->stations[i] != cpu)
             json_array_append_new(devices, describe_station(&agent->stations[i]));

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "agent/work/cache.h"
+#include "agent/work/guard.h"
 #include "agent/work/quota.h"
 #include "agent/work/task.h"
 #include "agent/work/threads.h"
@@ -9,8 +10,6 @@
 
 /* After this many failures that the network does not explain, the task goes back. */
 #define MOST_FAILURES 8
-/* A smaller download does not wait for spare files to be removed. */
-#define TRIM_FIRST_BYTES MIB
 #define ROOM_CHECK_MS 500
 
 static const struct hash no_file;
@@ -25,7 +24,11 @@ static bool is_claimed(const struct project *project, const struct hash *file)
 
 static bool is_unblocked(const struct task *task)
 {
-    return !is_claimed(task->project, &task->awaited_file);
+    const struct trust *trust = &task->project->trust;
+
+    /* After a restart with a later link, a saved task waits for the trust file to come. */
+    return trust_serial(trust) >= trust->least_serial &&
+           !is_claimed(task->project, &task->awaited_file);
 }
 
 /* A file that another fetcher has claimed gives ERR_CONFLICT. The task is then put aside until that
@@ -51,7 +54,8 @@ static bool share_bundle(struct task *task)
     agent_lock(agent);
     for (struct trusted_bundle *bundle = task->project->bundles; bundle && !task->bundle;
          bundle = bundle->next) {
-        if (hash_equal(&bundle->manifest->id, &task->bundle_id)) {
+        if (hash_equal(&bundle->manifest->id, &task->bundle_id) &&
+            guard_allows(task->project, bundle)) {
             task->bundle = bundle;
             bundle->users++;
         }
@@ -69,8 +73,15 @@ static bool get_bundle(struct courier *courier, struct task *task, struct error 
         return true;
     if (!claim(courier, task, &task->bundle_id, err))
         return false;
-    if (!cache_get_manifest(project->folder.text, courier->http, &project->membership.link.root,
-                            &task->bundle_id, &bundle.text, &bundle.manifest, err)) {
+    agent_lock(project->agent);
+    struct trust trust = trust_share(&project->trust);
+    agent_unlock(project->agent);
+    const bool ok =
+        cache_get_manifest(project->folder.text, courier->http, &trust, &task->bundle_id,
+                           &bundle.text, &bundle.manifest, &bundle.signer, err);
+    trust_free(&trust);
+    if (!ok) {
+        manifest_free(bundle.manifest);
         text_free(&bundle.text);
         return error_prefix(err, "bundle %s", hash_brief(&task->bundle_id).text);
     }
@@ -106,11 +117,9 @@ static bool check_unit(struct task *task, struct error *err)
 static bool make_room(struct station *station, int64_t size_bytes, struct error *err)
 {
     struct agent *agent = station->agent;
+
     agent_lock(agent);
-    agent->must_trim = true;
-    if (size_bytes >= TRIM_FIRST_BYTES)
-        quota_trim(agent, 0);
-    const bool ok = quota_is_free_on_disk(agent, size_bytes, err);
+    const bool ok = quota_make_room(agent, size_bytes, err);
     if (!ok)
         station_note_problem(station, err->message);
     agent_unlock(agent);
@@ -187,6 +196,8 @@ void *fetch_tasks(void *context)
         if (!hash_equal(&courier->claimed_file, &no_file))
             pthread_cond_broadcast(&project->to_fetch);
         courier->claimed_file = no_file;
+        /* The trust file may have changed while the manifest was being checked. */
+        task->is_cancelled |= task->bundle && !guard_allows(project, task->bundle);
         if (ok) {
             task->backoff = (struct backoff){0};
             task_pass_on(task, STAGE_READY);

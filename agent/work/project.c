@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "agent/work/guard.h"
 #include "agent/work/outbox.h"
 #include "agent/work/shelf.h"
 #include "agent/work/task.h"
@@ -29,10 +30,20 @@ static void start_courier(struct project *project, struct courier *courier,
 {
     courier->project = project;
     courier->http = http_open(&project->membership.link);
+    http_set_pins(courier->http, trust_pins(&project->trust, &project->membership.link));
     /* A sync that waited behind a large file could let leases lapse. */
     if (work == fetch_tasks || work == upload_outputs)
         http_throttle(courier->http, &project->agent->download, &project->agent->upload);
     courier->thread = thread_start(work, courier);
+}
+
+void project_spread_pins(struct project *project)
+{
+    struct courier *couriers[COURIERS];
+
+    list_couriers(project, couriers);
+    for (int i = 0; i < COURIERS; i++)
+        http_set_pins(couriers[i]->http, trust_pins(&project->trust, &project->membership.link));
 }
 
 static void take_up_report(void *context, const struct report *report, struct saved_group *group)
@@ -94,6 +105,7 @@ struct project *project_start(struct agent *agent, const struct membership *memb
     shelf_recover(project->folder.text, take_up_checkpoint, project);
     log_line("Working for %s at %s, as %s.", membership->name, membership->link.url.text,
              membership->account);
+    guard_start(project);
     start_courier(project, &project->syncer, sync_regularly);
     start_courier(project, &project->listener, listen_for_news);
     for (int i = 0; i < FETCHERS; i++)
@@ -127,6 +139,7 @@ void project_free(struct project *project)
     list_couriers(project, couriers);
     for (int i = 0; i < COURIERS; i++)
         http_close(couriers[i]->http);
+    trust_free(&project->trust);
     free(project);
 }
 

@@ -4,6 +4,9 @@
 
 #include "agent/work/cache.h"
 
+/* A smaller download does not wait for spare files to be removed, unless the quota is near. */
+#define TRIM_FIRST_BYTES MIB
+
 int quota_files_of(const struct task *task, struct bundle_file files[MANIFEST_MAX_FILES])
 {
     const struct manifest *manifest = task->bundle->manifest;
@@ -153,12 +156,25 @@ void quota_trim(struct agent *agent, int64_t extra_bytes)
     const int64_t most_bytes =
         LESSER(agent->settings.cache_megabytes * MIB, GREATER(spare_bytes, 0) / GREATER(count, 1));
     agent_unlock(agent);
+    int64_t kept_bytes = 0;
     bool is_done = true;
     for (int i = 0; i < count; i++) {
-        is_done &= cache_trim(caches[i].folder.text, most_bytes, caches[i].needed);
+        is_done &= cache_trim(caches[i].folder.text, most_bytes, caches[i].needed, &kept_bytes);
         json_decref(caches[i].needed);
     }
     free(caches);
     agent_lock(agent);
     agent->must_trim |= !is_done;
+    agent->slack_bytes = GREATER(spare_bytes, 0) - kept_bytes;
+}
+
+bool quota_make_room(struct agent *agent, int64_t size_bytes, struct error *err)
+{
+    agent->must_trim = true;
+    if (size_bytes >= TRIM_FIRST_BYTES || size_bytes > agent->slack_bytes)
+        quota_trim(agent, 0);
+    if (agent->slack_bytes < 0 && !awaits_unit(agent))
+        return is_full(agent, err) || error_recode(err, ERR_STORE);
+    agent->slack_bytes = GREATER(agent->slack_bytes - size_bytes, 0);
+    return quota_is_free_on_disk(agent, size_bytes, err);
 }

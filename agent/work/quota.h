@@ -14,3 +14,6 @@ bool quota_is_free_on_disk(const struct agent *agent, int64_t size_bytes, struct
 bool quota_has_room(const struct agent *agent, int64_t size_bytes, struct error *err);
 /* Removes spare files until the quota holds, with that much more. Lets go of the lock meanwhile. */
 void quota_trim(struct agent *agent, int64_t extra_bytes);
+/* Before a download that a task has claimed; likewise. It fails while spare files that are too new
+ * to remove fill the quota, as those of tasks that were cancelled may. */
+bool quota_make_room(struct agent *agent, int64_t size_bytes, struct error *err);

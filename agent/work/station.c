@@ -120,7 +120,7 @@ static void take_greeting(struct shift *shift)
     if (station->sample.is_present)
         station->sample.trouble[0] = '\0';
     warden_review(station->agent);
-    if (shift->queued)
+    if (shift->queued && !shift->queue[0]->is_cancelled)
         load_bundle(shift);
     else
         ending_part(shift);
@@ -233,7 +233,10 @@ static bool take_event(struct shift *shift, const struct runner_event *event, st
         shift->phase = PHASE_SERVING;
         shift->variable_bytes = event->variable_bytes;
         keep_pace(shift);
-        queue_send_last(shift);
+        if (shift->queue[0]->is_cancelled)
+            ending_part(shift);
+        else
+            queue_send_last(shift);
         return true;
     case RUNNER_PULSE:
         take_pulse(shift, event);

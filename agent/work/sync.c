@@ -4,6 +4,7 @@
 #include <sodium.h>
 
 #include "agent/work/demand.h"
+#include "agent/work/guard.h"
 #include "agent/work/shift.h"
 #include "agent/work/threads.h"
 #include "agent/work/turns.h"
@@ -86,7 +87,7 @@ static int64_t station_due_ms(const struct project *project, int place, int64_t 
     const struct demand demand = demand_of(project, station, now_ms);
     int64_t due_ms = INT64_MAX;
 
-    if (!project_may_use(project, station) || station->verdict)
+    if (!project_may_use(project, station) || station->verdict || !guard_takes_work(project))
         return due_ms;
     if (!project->is_dry[place] && demand_is_urgent(&demand))
         return 0;
@@ -149,6 +150,8 @@ static void add_devices(const struct project *project, struct sync_request *requ
         *wish = (struct device_request){
             station->sample.device, demand_want_ms(&demand), demand_want_tasks(&demand),
             arena_new(&request->arena, SYNC_MAX_REFUSED, sizeof(struct hash)), 0};
+        if (!guard_takes_work(project))
+            wish->want_ms = wish->want_tasks = 0;
         wish->device.memory_bytes = device_policy_free_bytes(&agent->settings, &station->sample);
         for (int i = 0; i < SYNC_MAX_REFUSED; i++)
             if (station->refusals[i].backoff.until_ms > now_ms)
@@ -213,7 +216,8 @@ static int take_lease(struct project *project, const struct lease *lease, int *h
 {
     struct error refusal;
 
-    if (task_find(project, lease->task) || ++*held_count > SYNC_MAX_HELD)
+    if (task_find(project, lease->task) || !task_has_room_for(project, lease) ||
+        ++*held_count > SYNC_MAX_HELD)
         return -1;
     struct task *task = task_add_lease(project, lease);
     struct station *station = station_find(project->agent, lease->device);
@@ -269,7 +273,6 @@ static void take_reply(struct project *project, const struct sync_request *reque
     project->backoff = (struct backoff){0};
     project->generation = reply->generation;
     project->renew_ms = GREATER(reply->renew_ms, RENEW_LEAST_MS);
-    project_note_problem(project, NULL);
     take_standing(project, reply);
     /* Any report that is left unanswered must not be sent again at once. */
     const int64_t now_ms = clock_monotonic_ms();
@@ -287,8 +290,6 @@ static void take_reply(struct project *project, const struct sync_request *reque
         if (task)
             task_cancel(task);
     }
-    if (!project->is_stopping)
-        take_leases(project, request, reply);
 }
 
 static void rest_after_failure(struct project *project, int64_t retry_at_ms)
@@ -296,6 +297,51 @@ static void rest_after_failure(struct project *project, int64_t retry_at_ms)
     project->must_sync = true;
     project->backoff = agent_back_off(project->backoff, BACKOFF_LONGEST_MS);
     project->backoff.until_ms = GREATER(project->backoff.until_ms, retry_at_ms);
+}
+
+static bool must_catch_up(const struct project *project, const struct sync_reply *reply)
+{
+    const struct trust *trust = &project->trust;
+
+    return !project->is_stopping &&
+           (project->is_behind ||
+            trust_serial(trust) < GREATER(reply->trust_serial, trust->least_serial));
+}
+
+/* No lease is taken under a trust file that is known to be out of date. */
+static void take_work(struct project *project, struct http *http,
+                      const struct sync_request *request, const struct sync_reply *reply,
+                      struct backoff backoff)
+{
+    struct error err;
+
+    if (must_catch_up(project, reply) &&
+        !guard_catch_up(project, http, reply->trust_serial, &err)) {
+        project_note_problem(project, &err);
+        project->backoff = backoff;
+        rest_after_failure(project, project_retry_at_ms(http));
+        return;
+    }
+    project_note_problem(project, NULL);
+    guard_check_time(project);
+    if (!project->is_stopping && guard_takes_work(project)) {
+        take_leases(project, request, reply);
+    } else if (reply->lease_count) {
+        /* The next sync does not list them, and so hands them back. */
+        project->must_sync = true;
+        project->backoff.until_ms = clock_monotonic_ms() + DEMAND_CHECK_MS;
+    }
+}
+
+/* The server may have moved to a key that a later trust file names. */
+static bool finds_later_pins(struct project *project, struct http *http)
+{
+    const int64_t before = trust_serial(&project->trust);
+    struct error unused;
+
+    if (!project->is_stopping && http_met_wrong_pin(http))
+        guard_catch_up(project, http, 0, &unused);
+    return trust_serial(&project->trust) > before;
 }
 
 static void explain_unknown_host(struct error *err)
@@ -330,7 +376,9 @@ static void sync_once(struct project *project, struct http *http, int64_t limit_
                         &answer, &err) &&
         (sync_reply_from_json(answer, &reply, &err) || error_prefix(&err, "the server's reply"));
     agent_lock(project->agent);
-    if (!ok) {
+    if (!ok && finds_later_pins(project, http)) {
+        project->backoff = (struct backoff){0};
+    } else if (!ok) {
         if (err.code == ERR_NO_LOGIN)
             explain_unknown_host(&err);
         project_note_problem(project, &err);
@@ -340,7 +388,10 @@ static void sync_once(struct project *project, struct http *http, int64_t limit_
         project->must_sync = true;
         project->backoff.until_ms = request.number > 1 ? clock_monotonic_ms() + DEMAND_CHECK_MS : 0;
     } else {
+        const struct backoff backoff = project->backoff;
+
         take_reply(project, &request, &reply);
+        take_work(project, http, &request, &reply, backoff);
     }
     project->sync_number =
         ok ? LESSER(GREATER(reply.last_number, request.number) + 1, ID_MAX) : request.number;
@@ -368,6 +419,7 @@ void sync_farewell(struct project *project)
     struct http *http = http_open(&project->membership.link);
 
     agent_lock(project->agent);
+    http_set_pins(http, trust_pins(&project->trust, &project->membership.link));
     /* A new number, so that what an interrupted sync may have leased is returned too. */
     project->sync_number++;
     sync_once(project, http, FAREWELL_MS);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/work/outbox.h"
 #include "agent/work/shelf.h"
@@ -10,6 +11,9 @@
 
 #define REFUSAL_LONGEST_MS 3600000
 #define PROGRESS_BYTES (256 * KIB)
+/* Of all of a project's tasks. That is thousands of the largest units that an app can have. */
+#define VALUES_MAX_BYTES (64 * MIB)
+#define JSON_VALUE_BYTES 128
 
 static size_t bucket_of(int64_t id)
 {
@@ -41,6 +45,25 @@ static void unlist(struct task *task)
     *(task->next ? &task->next->place : &task->project->agent->tasks_end) = task->place;
 }
 
+static int64_t weigh(json_t *json)
+{
+    int64_t size_bytes = JSON_VALUE_BYTES + (int64_t)json_string_length(json);
+    const char *key;
+    json_t *member;
+    size_t i;
+
+    json_object_foreach(json, key, member)
+        size_bytes += (int64_t)strlen(key) + weigh(member);
+    json_array_foreach(json, i, member)
+        size_bytes += weigh(member);
+    return size_bytes;
+}
+
+bool task_has_room_for(const struct project *project, const struct lease *lease)
+{
+    return project->values_bytes + weigh(lease->values) <= VALUES_MAX_BYTES;
+}
+
 struct task *task_add_lease(struct project *project, const struct lease *lease)
 {
     struct task *task = task_add(project, lease->task);
@@ -50,6 +73,7 @@ struct task *task_add_lease(struct project *project, const struct lease *lease)
     task->estimate_ms = lease->estimate_ms;
     task->bundle_id = lease->bundle;
     task->values = json_incref(lease->values);
+    project->values_bytes += task->values_bytes = weigh(lease->values);
     pthread_cond_signal(&project->to_fetch);
     return task;
 }
@@ -215,6 +239,7 @@ void task_free(struct task *task)
 
     unlist(task);
     agent->claimed_bytes -= task->claimed_bytes + task->progress.shelved_bytes;
+    task->project->values_bytes -= task->values_bytes;
     agent_notify(agent);
     store_destroy(&task->progress.store);
     release_bundle(task->project, task->bundle);

@@ -5,6 +5,8 @@
 
 struct task *task_add(struct project *project, int64_t id);
 struct task *task_add_lease(struct project *project, const struct lease *lease);
+/* Whether the project's tasks leave room in memory for this one's values. */
+bool task_has_room_for(const struct project *project, const struct lease *lease);
 struct task *task_find(const struct project *project, int64_t id);
 /* Waits for a task to fetch or to upload that `suits` (which may be NULL), and marks it taken.
  * Returns NULL once the project is stopping. */

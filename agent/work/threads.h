@@ -8,6 +8,8 @@
 struct project *project_start(struct agent *agent, const struct membership *membership);
 void project_stop(struct project *project);
 void project_free(struct project *project);
+/* With the lock: has all of its connections take the trust file's pins. */
+void project_spread_pins(struct project *project);
 /* With the lock, which it lets go of meanwhile: ends the project here for good. */
 void project_retire(struct project *project);
 
