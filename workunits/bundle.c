@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "workunits/password.h"
 
 static bool read_manifest(const char *folder, struct bundle *bundle, struct error *err)
@@ -53,6 +54,20 @@ bool bundle_sign(struct bundle *bundle, const char *key_path, struct error *err)
                   &bundle->signature);
     explicit_bzero(&key, sizeof key);
     return true;
+}
+
+bool bundle_check_trusted(const struct bundle *bundle, const struct trust *trust, struct error *err)
+{
+    struct manifest *manifest;
+
+    if (!bundle->signature.size)
+        return error_set(err, ERR_INVALID,
+                         "the bundle is not signed: give the project's root.key with --key, or a "
+                         "publisher's key");
+    const bool ok = trust_admit_bundle(trust, clock_wall_ms(), &bundle->text, &bundle->signature,
+                                       &manifest, err);
+    manifest_free(manifest);
+    return ok;
 }
 
 /* Removes only what an earlier bundle listed, so that nothing of the user's own is lost. */

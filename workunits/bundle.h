@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/file.h"
-#include "common/manifest.h"
+#include "common/trust.h"
 
 #define APP_FILE "app.json"
 
@@ -27,6 +27,9 @@ bool bundle_open(const char *folder, const struct build_options *options, struct
                  struct error *err);
 /* Sets the signature, in memory. */
 bool bundle_sign(struct bundle *bundle, const char *key_path, struct error *err);
+/* Whether agents would run it now, with the signature that it has. */
+bool bundle_check_trusted(const struct bundle *bundle, const struct trust *trust,
+                          struct error *err);
 /* Writes the bundle into a folder that is new, is empty, or holds an earlier bundle. */
 bool bundle_save(const struct bundle *bundle, const char *folder, struct error *err);
 void bundle_close(struct bundle *bundle);

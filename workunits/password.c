@@ -6,6 +6,8 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "common/file.h"
+
 #define PASSWORD_MAX_BYTES 1024
 
 static struct termios terminal_before;
@@ -46,7 +48,7 @@ static bool read_password(const char *prompt, struct text *password, struct erro
 
 bool password_for_key(const char *path, struct text *password, struct error *err)
 {
-    return read_password("The key's password", password, err) ||
+    return read_password(path_printf("The password of %s", path).text, password, err) ||
            error_prefix(err, "%s is encrypted", path);
 }
 

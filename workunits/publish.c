@@ -6,14 +6,12 @@
 #include "workunits/session.h"
 
 /* The server checks too, but this saves uploading a bundle that no agent would run. */
-static bool check_signed(const struct session *session, const struct bundle *bundle,
-                         struct error *err)
+static bool check_signed(struct session *session, const struct bundle *bundle, struct error *err)
 {
-    if (!bundle->signature.size)
-        return error_set(err, ERR_INVALID,
-                         "the bundle is not signed: give the project's root.key with --key");
-    return minisign_verify(&session->link.root, MANIFEST_FILE, &bundle->text, &bundle->signature,
-                           err);
+    if (bundle->signature.size && !session_follow_trust(session, err))
+        return false;
+    session_print_warnings(session);
+    return bundle_check_trusted(bundle, &session->trust, err);
 }
 
 static bool send_bundle(struct session *session, const struct bundle *bundle, json_t **reply,
@@ -44,8 +42,10 @@ static void describe(const json_t *reply, bool as_json)
 
     if (as_json)
         json_print(reply);
-    log_line(json_is_true(json_object_get(reply, "changed"))
-                 ? "Published %s version %" PRId64 " (bundle %.12s)."
+    log_line(json_is_true(json_object_get(reply, "changed")) ? "Published %s version %" PRId64
+                                                               " (bundle %.12s)."
+             : json_has(reply, "signed_again")
+                 ? "Gave %s version %" PRId64 " (bundle %.12s) its new signature."
                  : "Nothing changed: %s is still version %" PRId64 " (bundle %.12s).",
              app, json_integer_at(reply, "version"), json_string_at(reply, "bundle"));
     log_line("Next: lull submit %s --name BATCH [--set NAME=VALUE]...", app);
