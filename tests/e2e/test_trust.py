@@ -10,12 +10,7 @@ from harness import reference
 from harness.host import sha256
 from harness.programs import ROOT, lull, run, wait_for
 from harness.project import link_fields
-
-
-def minisign(*args, stdin=""):
-    return subprocess.run(
-        ["minisign", *map(str, args)], input=stdin, capture_output=True, text=True
-    )
+from harness.trust import minisign
 
 
 @pytest.fixture
@@ -186,7 +181,7 @@ def test_a_damaged_cache_is_fetched_again(project, bundle):
     assert "cpu.so has been changed" in agent.log()
 
 
-def test_a_wrong_pin_is_named_and_nothing_is_sent(make_project, tmp_path):
+def test_a_wrong_pin_is_named_and_nobody_joins(make_project, tmp_path):
     project, other = make_project(), make_project()
 
     def mispinned(link):
