@@ -21,6 +21,8 @@
 #define CONNECT_TIMEOUT_MS 20000L
 #define STALL_MS 60000
 #define REPLY_MAX_BYTES (16 * MIB)
+/* Parsed, a value may take a hundred times its text. The fullest sync reply has under 100,000. */
+#define REPLY_MAX_VALUES 250000
 #define HEADERS_MAX_BYTES (256 * KIB)
 #define PROBLEM_MAX_BYTES (16 * KIB)
 #define RETRY_AFTER_MAX_SECONDS 3600
@@ -720,12 +722,26 @@ bool http_fetch(struct http *http, struct http_call call, int64_t limit_bytes, s
     return http_stream(http, &call, err);
 }
 
+/* It counts what is inside strings too, which errs on the safe side. */
+static bool check_value_count(const struct text *body, struct error *err)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < body->size; i++)
+        count += body->bytes[i] == ',' || body->bytes[i] == '[' || body->bytes[i] == '{';
+    return count <= REPLY_MAX_VALUES ||
+           error_set(err, ERR_TOO_LARGE, "the server's reply has more than the limit of %d values",
+                     REPLY_MAX_VALUES);
+}
+
 bool http_fetch_json(struct http *http, struct http_call call, json_t **reply, struct error *err)
 {
+    const int64_t limit_bytes = call.json_limit_bytes ? call.json_limit_bytes : REPLY_MAX_BYTES;
     struct text body = {0};
 
     *reply = NULL;
-    const bool ok = http_fetch(http, call, REPLY_MAX_BYTES, &body, err) &&
+    const bool ok = http_fetch(http, call, limit_bytes, &body, err) &&
+                    check_value_count(&body, err) &&
                     (json_parse(body.bytes, body.size, reply, err) ||
                      error_set(err, ERR_NETWORK, "%s does not answer as a lull server does",
                                http->link.url.text));

@@ -38,9 +38,10 @@ struct http_call {
     void *context;
     const struct http_store *store; /* in place of `path` */
     const char *text;               /* a body that is not JSON */
-    struct text *refusal; /* takes the start of an unsuccessful reply's body; may be NULL */
-    bool is_anonymous;    /* it carries no token, */
-    bool takes_any_key;   /* and with this, nothing is known of who answers */
+    struct text *refusal;     /* takes the start of an unsuccessful reply's body; may be NULL */
+    int64_t json_limit_bytes; /* for http_fetch_json, if it is to be less than usual */
+    bool is_anonymous;        /* it carries no token, */
+    bool takes_any_key;       /* and with this, nothing is known of who answers */
 };
 
 /* Gives the start of an http or https URL, up to its path. */

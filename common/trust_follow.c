@@ -64,19 +64,18 @@ bool trust_keep(const char *folder, const struct trust *trust, struct error *err
 static bool ask(struct http *http, const struct public_key *root, json_t **reply, struct error *err)
 {
     const struct word path = word_printf("/trust?root=%s", minisign_key_id(root->id).text);
-    struct http_call call = {.path = path.text, .limit_ms = FETCH_LIMIT_MS, .is_anonymous = true};
-    struct text body = {0};
-    bool ok = http_fetch(http, call, TRUST_SIGNED_MAX_BYTES, &body, err);
+    struct http_call call = {.path = path.text,
+                             .limit_ms = FETCH_LIMIT_MS,
+                             .json_limit_bytes = TRUST_SIGNED_MAX_BYTES,
+                             .is_anonymous = true};
+    bool ok = http_fetch_json(http, call, reply, err);
 
     if (!ok && http_met_wrong_pin(http)) {
         call.takes_any_key = true;
-        ok = http_fetch(http, call, TRUST_SIGNED_MAX_BYTES, &body, err);
+        ok = http_fetch_json(http, call, reply, err);
     }
-    *reply = NULL;
     /* A server from before trust files has no such route. */
-    ok = ok ? json_parse(body.bytes, body.size, reply, err) : err->code == ERR_NOT_FOUND;
-    text_free(&body);
-    return ok;
+    return ok || err->code == ERR_NOT_FOUND;
 }
 
 static struct trust_news read_news(const json_t *reply)

@@ -321,6 +321,9 @@ def test_tasks_that_are_padded_do_not_fill_the_memory(server, agent):
     wait_for(lambda: len(server.syncs) > 25, "many syncs")
     assert 0 < seen(agent)["tasks_held"] <= 21, "which is 64 MiB"
 
+    server.overrides["sync"] = lambda call: call.reply({"padding": [{}] * 200000})
+    await_problem(agent, "more than the limit of 250000 values")
+
 
 def test_inputs_of_tasks_that_come_and_go_stay_within_the_quota(server, agent, keys, bundles):
     server.hold(bundles("heat"), keys.root)
