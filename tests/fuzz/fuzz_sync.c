@@ -136,6 +136,7 @@ static void rewrite_reply(struct sync_reply *reply, struct text *text)
     REQUIRE(reply->last_number >= 0 && reply->generation >= 0 && is_duration(reply->renew_ms));
     REQUIRE(reply->lease_count <= SYNC_MAX_LEASES && reply->answer_count <= SYNC_MAX_REPORTS &&
             reply->cancelled_count <= SYNC_MAX_HELD);
+    REQUIRE(fuzz_is_printable(reply->notice));
     for (int i = 0; i < reply->answer_count; i++)
         REQUIRE(is_id(reply->answers[i].task) && reply->answers[i].answer <= ANSWER_NEEDS_FILE);
     for (struct lease *lease = reply->leases; lease < reply->leases + reply->lease_count; lease++) {

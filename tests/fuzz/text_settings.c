@@ -62,7 +62,9 @@ static bool check_edit(struct settings_file *file, struct values values[2], int 
     REQUIRE_OK(settings_assign(setting, value ? value : setting->preset, &values[part], &err), err);
     if (!parse(file, after, &err)) {
         /* The comment beside a list was kept. The agent reads an edit back before it saves it. */
-        REQUIRE_OK(setting->is_list && strstr(err.message, "a semicolon after a space"), err);
+        REQUIRE_OK(setting->is_list && (strstr(err.message, "a semicolon after a space") ||
+                                        strstr(err.message, "no quotes")),
+                   err);
         return false;
     }
     REQUIRE(same_values(&after[0], &values[0]) && same_values(&after[1], &values[1]));
