@@ -7,11 +7,13 @@
     "failed_count, leased_count, last_seq, retried_seq, trial_units, trial_clock, trial_errors, "  \
     "opened_ms, "                                                                                  \
     "done_ms, if_exists, fingerprint, target_id, name, app, version, last_problem, "               \
-    "is_public, is_adaptive "                                                                      \
+    "is_public, is_adaptive, credit, withdrawn_count, hold, discord, needed_rtol, needed_atol, "   \
+    "distrust "                                                                                    \
     "FROM batch CROSS JOIN bundle ON bundle.id = bundle_id "
 
 const char *const batch_state_names[] = {"filling",   "running", "paused",    "held", "done",
                                          "cancelled", "merged",  "abandoned", NULL};
+const char *const hold_names[] = {"trial", "discord", "distrust", NULL};
 const char *const if_exists_names[] = {"refuse", "match", "append", NULL};
 
 bool batch_is_unfinished(const struct batch_row *batch)
@@ -24,12 +26,12 @@ bool db_batch_add(struct db *db, struct batch_row *batch, int64_t now_clock, str
 {
     return query_insert(db,
                         "INSERT INTO batch (name, account_id, bundle_id, state, quorum, priority, "
-                        "trial_units, if_exists, filled_clock, is_public, is_adaptive) "
-                        "VALUES (?, ?, ?, 'filling', ?, ?, ?, ?, ?, ?, ?)",
+                        "trial_units, if_exists, filled_clock, is_public, is_adaptive, credit) "
+                        "VALUES (?, ?, ?, 'filling', ?, ?, ?, ?, ?, ?, ?, ?)",
                         WITH(TEXT(batch->name), INT(batch->account_id), INT(batch->bundle_id),
                              INT(batch->quorum), INT(batch->priority), INT(batch->trial_units),
                              TEXT(if_exists_names[batch->if_exists]), INT(now_clock),
-                             INT(batch->is_public), INT(batch->is_adaptive)),
+                             INT(batch->is_public), INT(batch->is_adaptive), INT(batch->credit)),
                         &batch->id, err);
 }
 
@@ -62,6 +64,13 @@ static bool read_batch(struct rows rows, struct batch_row *batch, struct error *
         rows_copy_text(&rows, batch->last_problem, sizeof batch->last_problem);
         batch->is_public = rows_int(&rows);
         batch->is_adaptive = rows_int(&rows);
+        batch->credit = rows_int(&rows);
+        batch->withdrawn_count = rows_int(&rows);
+        batch->hold = rows_choice(&rows, hold_names);
+        batch->discord = (int)rows_int(&rows);
+        batch->needed.relative = rows_real(&rows);
+        batch->needed.absolute = rows_real(&rows);
+        rows_copy_text(&rows, batch->distrust, sizeof batch->distrust);
     }
     return rows_end_found(&rows, "batch", err);
 }
@@ -131,12 +140,16 @@ bool db_batch_save(struct db *db, const struct batch_row *batch, struct error *e
                db,
                "UPDATE batch SET state = ?2, priority = ?3, unit_count = ?4, retried_seq = ?5, "
                "trial_units = ?6, trial_clock = ?7, opened_ms = ?8, done_ms = ?9, "
-               "target_id = ?10, last_problem = ?11, trial_errors = ?12 WHERE id = ?1",
+               "target_id = ?10, last_problem = ?11, trial_errors = ?12, hold = ?13, "
+               "discord = ?14, needed_rtol = ?15, needed_atol = ?16, withdrawn_count = ?17 WHERE "
+               "id = ?1",
                WITH(INT(batch->id), TEXT(batch_state_names[batch->state]), INT(batch->priority),
                     INT(batch->unit_count), INT(batch->retried_seq), INT(batch->trial_units),
                     INT(batch->trial_clock), INT_OR_NULL(batch->opened_ms),
                     INT_OR_NULL(batch->done_ms), INT(batch->target_id), TEXT(batch->last_problem),
-                    INT(batch->trial_errors)),
+                    INT(batch->trial_errors), TEXT(hold_names[batch->hold]), INT(batch->discord),
+                    REAL(batch->needed.relative), REAL(batch->needed.absolute),
+                    INT(batch->withdrawn_count)),
                err);
 }
 

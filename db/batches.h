@@ -2,18 +2,26 @@
 #pragma once
 
 #include "common/protocol.h"
-#include "db/db.h"
+#include "common/record.h"
+#include "db/bundles.h"
 #include "db/units.h"
 
 enum batch_state {
     BATCH_FILLING,
     BATCH_RUNNING,
     BATCH_PAUSED,
-    BATCH_HELD, /* its trial failed */
+    BATCH_HELD,
     BATCH_DONE,
     BATCH_CANCELLED,
     BATCH_MERGED, /* a submission that repeated or extended another batch */
     BATCH_ABANDONED,
+};
+
+/* Why a batch is held. */
+enum hold {
+    HOLD_TRIAL,
+    HOLD_DISCORD,
+    HOLD_DISTRUST, /* of its bundle */
 };
 
 /* What a submission does if its name is taken. */
@@ -23,7 +31,7 @@ enum if_exists {
     IF_EXISTS_APPEND,
 };
 
-extern const char *const batch_state_names[], *const if_exists_names[];
+extern const char *const batch_state_names[], *const hold_names[], *const if_exists_names[];
 
 struct batch_row {
     int64_t id, account_id, bundle_id;
@@ -39,6 +47,12 @@ struct batch_row {
     int64_t version;
     char last_problem[MESSAGE_BYTES];
     bool is_public, is_adaptive; /* db_batch_save leaves these alone */
+    int64_t credit;              /* for each task that agreed; nor does it change this */
+    int64_t withdrawn_count;
+    enum hold hold;
+    int discord;
+    struct tolerance needed;       /* what would have passed its honest disagreements */
+    char distrust[DISTRUST_BYTES]; /* its bundle's */
 };
 
 /* Whether its units may still be decided. */
@@ -61,6 +75,7 @@ bool db_batch_save_counts(struct db *db, const struct batch_row *batch, struct e
 /* A submission that has had no piece since `clock`, or 0. */
 bool db_batch_stale(struct db *db, int64_t clock, int64_t *id, struct error *err);
 
+#define BATCH_MAX_CREDIT 1000000
 #define BATCH_MAX_ACCOUNTS 64
 
 /* The only accounts whose hosts may run a batch, by rising id. If there are none, any may. */

@@ -2,16 +2,48 @@
 #pragma once
 
 #include "db/batches.h"
+#include "db/tasks.h"
+
+enum event_kind {
+    EVENT_VALID,
+    EVENT_FAILED,
+    EVENT_WITHDRAWN,
+};
+
+/* How a result was checked. These numbers are stored. */
+enum method {
+    METHOD_QUORUM,
+    METHOD_ADAPTIVE, /* one proven device's word */
+    METHOD_AUDIT,    /* a device that the server chose agreed too */
+    METHOD_MAJORITY, /* it outweighed reports that differed */
+    METHOD_REFEREE,  /* a referee's word did */
+};
+
+extern const char *const event_names[], *const method_names[];
 
 /* Start from {0}, and end with db_event_free. */
 struct event_row {
     int64_t seq, stamp, unit_id;
-    int64_t task_id; /* whose outputs are the result; 0 if the unit failed */
+    enum event_kind kind;
     int64_t at_ms;
-    struct text reason; /* why it failed */
+    struct text reason; /* why it failed, or was withdrawn */
+    /* Only if it is valid: */
+    int64_t task_id; /* whose outputs are the result */
+    enum method method;
+    int64_t agreed_ids[UNIT_MAX_LIVE_TASKS];
+    int agreed_count;
     /* Only when read: */
     struct text spec, outputs;
-    int agreed_count, disagreed_count;
+};
+
+/* The tasks behind a result, as their hosts described their devices. */
+struct provenance {
+    struct source {
+        int64_t task_id, account_id, device_id;
+        char model[NAME_BYTES];
+        int arch, driver;
+    } sources[UNIT_MAX_LIVE_TASKS];
+    int source_count, disagreed_count;
 };
 
 bool db_event_add(struct db *db, const struct event_row *event, struct error *err);
@@ -21,4 +53,7 @@ bool db_event_after(struct db *db, int64_t batch_id, int64_t seq, bool only_fail
 /* The result of the first valid unit of the same batch after `unit_id`, as of `last_seq`. */
 bool db_result_after(struct db *db, int64_t unit_id, int64_t last_seq, struct event_row *event,
                      struct error *err);
+/* For a valid event, as it was then. */
+bool db_event_provenance(struct db *db, const struct event_row *event,
+                         struct provenance *provenance, struct error *err);
 void db_event_free(struct event_row *event);

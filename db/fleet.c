@@ -6,7 +6,9 @@
 #define DEVICE_COLUMNS "uuid, kind, model, machine, arch, driver, memory_bytes"
 #define SELECT_ONLINE                                                                              \
     "SELECT " HOST_COLUMNS ", " DEVICE_COLUMNS                                                     \
-    " FROM host CROSS JOIN device ON host_id = host.id "                                           \
+    ", max(rest_clock - (SELECT now_clock FROM project), 0), probation_left > 0 AND caught_count " \
+    "> 0 "                                                                                         \
+    "FROM host CROSS JOIN device ON host_id = host.id "                                            \
     "WHERE lease_end_clock IS NOT NULL AND is_present "
 
 bool db_host_add(struct db *db, int64_t account_id, const char *name, int64_t wall_ms, int64_t *id,
@@ -45,6 +47,12 @@ bool db_host_synced(struct db *db, const struct host_row *host, const char *vers
         WITH(INT(host->id), INT(host->sync_number), TEXT(host->origin.network),
              INT(host->bundle_formats), TEXT(version), INT(wall_ms), INT(lease_end_clock)),
         err);
+}
+
+bool db_host_set_referee(struct db *db, int64_t id, bool is_referee, struct error *err)
+{
+    return query_change_one(db, "UPDATE host SET is_referee = ?2 WHERE id = ?1",
+                            WITH(INT(id), INT(is_referee)), err);
 }
 
 bool db_host_overdue(struct db *db, int64_t now_clock, int64_t *id, struct error *err)
@@ -86,54 +94,39 @@ bool db_devices_of_host(struct db *db, int64_t host_id,
     return rows_end(&rows, err);
 }
 
-bool db_device_save(struct db *db, int64_t host_id, struct device_row *row, struct error *err)
-{
-    const struct device *device = &row->device;
-    const struct bound *values =
-        WITH(INT(host_id), INT(row->is_present), TEXT(device->id),
-             TEXT(device_kind_names[device->kind]), TEXT(device->model), TEXT(device->machine),
-             INT(device->arch), INT(device->driver), INT(device->memory_bytes));
+#define DEVICE_VALUES(row)                                                                         \
+    INT((row)->is_present), TEXT((row)->device.id), TEXT(device_kind_names[(row)->device.kind]),   \
+        TEXT((row)->device.model), TEXT((row)->device.machine), INT((row)->device.arch),           \
+        INT((row)->device.driver), INT((row)->device.memory_bytes)
 
-    if (!row->id)
-        return query_insert(db,
-                            "INSERT INTO device (host_id, is_present, " DEVICE_COLUMNS
-                            ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                            values, &row->id, err);
+bool db_device_add(struct db *db, int64_t host_id, struct device_row *row, int64_t stamp,
+                   struct error *err)
+{
+    return query_insert(db,
+                        "INSERT INTO device (host_id, is_present, " DEVICE_COLUMNS
+                        ", first_stamp) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        WITH(INT(host_id), DEVICE_VALUES(row), INT(stamp)), &row->id, err);
+}
+
+bool db_device_save(struct db *db, int64_t host_id, const struct device_row *row, struct error *err)
+{
     return query_change_one(
         db,
         "UPDATE device SET is_present = ?2, kind = ?4, model = ?5, machine = ?6, arch = ?7, "
         "driver = ?8, memory_bytes = ?9 WHERE host_id = ?1 AND uuid = ?3",
-        values, err);
-}
-
-bool db_device_record(struct db *db, int64_t id, struct device_record *record, struct error *err)
-{
-    struct rows rows =
-        query(db, "SELECT agreed_count, allowance FROM device WHERE id = ?", WITH(INT(id)));
-
-    if (rows_next(&rows)) {
-        record->agreed_count = rows_int(&rows);
-        record->allowance = (int)rows_int(&rows);
-    }
-    return rows_end_found(&rows, "device", err);
-}
-
-bool db_device_save_record(struct db *db, int64_t id, const struct device_record *record,
-                           struct error *err)
-{
-    return query_change_one(db, "UPDATE device SET agreed_count = ?2, allowance = ?3 WHERE id = ?1",
-                            WITH(INT(id), INT(record->agreed_count), INT(record->allowance)), err);
+        WITH(INT(host_id), DEVICE_VALUES(row)), err);
 }
 
 static bool visit_devices(struct rows rows, device_visitor *visit, void *context, struct error *err)
 {
-    struct host_row host;
-    struct device device;
+    struct sighting sighting;
 
     while (rows_next(&rows)) {
-        read_host(&rows, &host);
-        read_device(&rows, &device);
-        visit(context, &host, &device);
+        read_host(&rows, &sighting.host);
+        read_device(&rows, &sighting.device);
+        sighting.rest_left_ms = rows_int(&rows);
+        sighting.is_doubted = rows_int(&rows);
+        visit(context, &sighting);
     }
     return rows_end(&rows, err);
 }
@@ -160,4 +153,12 @@ bool db_devices_online_after(struct db *db, int64_t *host_id, int64_t count, dev
         return false;
     *host_id = has_more ? after + count : 0;
     return true;
+}
+
+bool db_devices_online_of(struct db *db, int64_t account_id, int64_t most, device_visitor *visit,
+                          void *context, struct error *err)
+{
+    return visit_devices(query(db, SELECT_ONLINE "AND account_id = ? ORDER BY host.id DESC LIMIT ?",
+                               WITH(INT(account_id), INT(most))),
+                         visit, context, err);
 }

@@ -27,17 +27,12 @@ struct device_row {
     bool is_present;
 };
 
-/* How a device has done. */
-struct device_record {
-    int64_t agreed_count; /* its reports that others have agreed with */
-    int allowance;        /* how many tasks it may hold */
-};
-
 bool db_host_add(struct db *db, int64_t account_id, const char *name, int64_t wall_ms, int64_t *id,
                  struct error *err);
 bool db_host_get(struct db *db, int64_t id, struct host_row *host, struct error *err);
 bool db_host_synced(struct db *db, const struct host_row *host, const char *version,
                     int64_t wall_ms, int64_t lease_end_clock, struct error *err);
+bool db_host_set_referee(struct db *db, int64_t id, bool is_referee, struct error *err);
 /* A host whose leases have run out, or 0. */
 bool db_host_overdue(struct db *db, int64_t now_clock, int64_t *id, struct error *err);
 bool db_host_go_offline(struct db *db, int64_t id, struct error *err);
@@ -45,14 +40,21 @@ bool db_host_go_offline(struct db *db, int64_t id, struct error *err);
 bool db_devices_of_host(struct db *db, int64_t host_id,
                         struct device_row devices[HOST_MAX_KNOWN_DEVICES], int *count,
                         struct error *err);
-/* Adds the device if its id is 0, and then sets that. */
-bool db_device_save(struct db *db, int64_t host_id, struct device_row *device, struct error *err);
-bool db_device_record(struct db *db, int64_t id, struct device_record *record, struct error *err);
-bool db_device_save_record(struct db *db, int64_t id, const struct device_record *record,
-                           struct error *err);
+bool db_device_save(struct db *db, int64_t host_id, const struct device_row *device,
+                    struct error *err);
+/* Adds the device, and sets the row's id. Its tasks will all come after `stamp`. */
+bool db_device_add(struct db *db, int64_t host_id, struct device_row *device, int64_t stamp,
+                   struct error *err);
 
-typedef void device_visitor(void *context, const struct host_row *host,
-                            const struct device *device);
+/* A device of a host that is online. */
+struct sighting {
+    struct host_row host;
+    struct device device;
+    int64_t rest_left_ms; /* on probation */
+    bool is_doubted;      /* on probation for a wrong report */
+};
+
+typedef void device_visitor(void *context, const struct sighting *sighting);
 /* Visits up to `most` devices of online hosts, the latest heard first. */
 bool db_devices_online(struct db *db, int64_t most, device_visitor *visit, void *context,
                        struct error *err);
@@ -60,3 +62,5 @@ bool db_devices_online(struct db *db, int64_t most, device_visitor *visit, void 
  * on: to 0, if there are no more. */
 bool db_devices_online_after(struct db *db, int64_t *host_id, int64_t count, device_visitor *visit,
                              void *context, struct error *err);
+bool db_devices_online_of(struct db *db, int64_t account_id, int64_t most, device_visitor *visit,
+                          void *context, struct error *err);

@@ -39,7 +39,8 @@ static const char *const rules[] = {
 
     "SELECT format('the feed of batch %s does not have one event for each valid unit', name) "
     "FROM batch WHERE opened_ms IS NOT NULL AND valid_count != "
-    "(SELECT count(*) FROM feed WHERE batch_id = batch.id AND event = 'valid')",
+    "(SELECT total(event = 'valid') - total(event = 'withdrawn') FROM feed "
+    "WHERE batch_id = batch.id)",
 
     "SELECT format('a queue of batch %s is not as long as it is counted', name) FROM lane "
     "CROSS JOIN batch ON batch.id = batch_id WHERE " SETTLED_BATCH "AND "
@@ -53,7 +54,8 @@ static const char *const rules[] = {
 
     "SELECT " UNIT_NAME
     "' is open, but neither wants a task nor waits for one' " UNITS_AND_BATCHES SETTLED_BATCH
-    "AND unit.state = 'open' AND wanted = 0 AND NOT EXISTS (SELECT 1 " TASKS_OF_UNIT
+    "AND unit.state = 'open' AND wanted = 0 AND position >> 60 != -2 AND "
+    "unit.id NOT IN (SELECT unit_id FROM summons) AND NOT EXISTS (SELECT 1 " TASKS_OF_UNIT
     "AND (state = 'leased' OR EXISTS (SELECT 1 FROM comparison WHERE first_id = task.id AND "
     "difference IS NULL)))",
 
@@ -61,9 +63,18 @@ static const char *const rules[] = {
     "opened_ms IS NOT NULL AND unit.state != 'open' AND "
     "EXISTS (SELECT 1 " TASKS_OF_UNIT "AND state = 'leased')",
 
+    "SELECT " UNIT_NAME "' and its summons do not fit' " UNITS_AND_BATCHES
+    "(marks & 2 > 0) != (unit.id IN (SELECT unit_id FROM summons)) OR "
+    "marks & 2 AND unit.state != 'open'",
+
     "SELECT " UNIT_NAME "' is valid without a quorum of accounts that agree' " UNITS_AND_BATCHES
     "opened_ms IS NOT NULL AND unit.state = 'valid' AND "
-    "quorum > (SELECT count(DISTINCT account_id) " TASKS_OF_UNIT "AND state = 'agreed')",
+    "quorum > (SELECT count(DISTINCT account_id) " TASKS_OF_UNIT "AND state = 'agreed') AND "
+    "NOT EXISTS (SELECT 1 FROM feed WHERE batch_id = batch.id AND feed.seq = unit.seq AND "
+    "(method = 1 AND is_adaptive OR method = 4))",
+
+    "SELECT " UNIT_NAME "' is ' || unit.state || ', but has a task that agreed' " UNITS_AND_BATCHES
+    "unit.state != 'valid' AND EXISTS (SELECT 1 " TASKS_OF_UNIT "AND state = 'agreed')",
 
     "SELECT " UNIT_NAME "' is valid, but the feed has no result for it' " UNITS_AND_BATCHES
     "opened_ms IS NOT NULL AND unit.state = 'valid' AND NOT EXISTS (SELECT 1 FROM feed CROSS JOIN "

@@ -31,6 +31,8 @@ static int bind(sqlite3_stmt *statement, int place, const struct bound *value)
     switch (value->kind) {
     case BOUND_INTEGER:
         return sqlite3_bind_int64(statement, place, value->integer);
+    case BOUND_REAL:
+        return sqlite3_bind_double(statement, place, *(const double *)value->bytes);
     case BOUND_TEXT:
         return sqlite3_bind_text(statement, place, value->bytes, -1, SQLITE_STATIC);
     case BOUND_BLOB:
@@ -77,6 +79,11 @@ bool rows_end_found(struct rows *rows, const char *what, struct error *err)
 int64_t rows_int(struct rows *rows)
 {
     return sqlite3_column_int64(rows->statement, rows->column++);
+}
+
+double rows_real(struct rows *rows)
+{
+    return sqlite3_column_double(rows->statement, rows->column++);
 }
 
 const char *rows_text(struct rows *rows)

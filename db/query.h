@@ -16,6 +16,7 @@ struct bound {
         BOUND_END,
         BOUND_NULL,
         BOUND_INTEGER,
+        BOUND_REAL,
         BOUND_TEXT,
         BOUND_BLOB
     } kind;
@@ -30,6 +31,13 @@ struct bound {
 #define INT_OR_NULL(value)                                                                         \
     {                                                                                              \
         (value) ? BOUND_INTEGER : BOUND_NULL, (int64_t)(value), NULL                               \
+    }
+#define REAL(value)                                                                                \
+    {                                                                                              \
+        BOUND_REAL, 0, &(double)                                                                   \
+        {                                                                                          \
+            value                                                                                  \
+        }                                                                                          \
     }
 #define TEXT(string)                                                                               \
     {                                                                                              \
@@ -58,6 +66,7 @@ bool rows_end_found(struct rows *rows, const char *what, struct error *err);
 
 /* Each reads the next column. NULL reads as 0 or as empty; pointers last until the next row. */
 int64_t rows_int(struct rows *rows);
+double rows_real(struct rows *rows);
 const char *rows_text(struct rows *rows);
 void rows_copy_text(struct rows *rows, char *text, size_t size);
 /* Replaces what `bytes` holds. */

@@ -4,11 +4,11 @@
 
 #define TASK_COLUMNS                                                                               \
     "id, unit_id, host_id, device_id, account_id, network, sync_number, leased_clock, "            \
-    "deadline_clock, estimate_ms, state, is_late"
+    "deadline_clock, estimate_ms, state, is_late, is_summoned, standing, suspicion"
 
-static const char *const state_names[] = {"leased",    "reported",  "agreed",
-                                          "disagreed", "expired",   "returned",
-                                          "errored",   "cancelled", NULL};
+static const char *const state_names[] = {"leased",    "reported", "agreed",  "disagreed",
+                                          "expired",   "returned", "errored", "cancelled",
+                                          "withdrawn", NULL};
 
 static void read_task(struct rows *rows, struct task_row *task)
 {
@@ -24,6 +24,18 @@ static void read_task(struct rows *rows, struct task_row *task)
     task->estimate_ms = rows_int(rows);
     task->state = rows_choice(rows, state_names);
     task->is_late = rows_int(rows);
+    task->is_summoned = rows_int(rows);
+    task->standing = rows_int(rows);
+    task->suspicion = (int)rows_int(rows);
+}
+
+uint64_t db_model_key(const char *model)
+{
+    uint64_t key = 0;
+
+    for (; *model; model++)
+        key = (key ^ (unsigned char)*model) * UINT64_C(0x100000001b3);
+    return key;
 }
 
 bool db_task_add(struct db *db, const struct task_row *task, const struct device *device,
@@ -32,13 +44,14 @@ bool db_task_add(struct db *db, const struct task_row *task, const struct device
     return query_change_one(
         db,
         "INSERT OR FAIL INTO task (id, unit_id, host_id, device_id, account_id, network, "
-        "sync_number, "
-        "leased_clock, deadline_clock, estimate_ms, model, arch, driver, leased_ms, state) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'leased')",
+        "sync_number, leased_clock, deadline_clock, estimate_ms, model, arch, driver, leased_ms, "
+        "is_summoned, standing, suspicion, state) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'leased')",
         WITH(INT(task->id), INT(task->unit_id), INT(task->host_id), INT(task->device_id),
              INT(task->origin.account_id), TEXT(task->origin.network), INT(task->sync_number),
              INT(task->leased_clock), INT(task->deadline_clock), INT(task->estimate_ms),
-             TEXT(device->model), INT(device->arch), INT(device->driver), INT(wall_ms)),
+             TEXT(device->model), INT(device->arch), INT(device->driver), INT(wall_ms),
+             INT(task->is_summoned), INT(task->standing), INT(task->suspicion)),
         err);
 }
 
@@ -94,16 +107,20 @@ bool db_tasks_leased_to(struct db *db, int64_t host_id, struct task_row **tasks,
 
 bool db_live_tasks(struct db *db, int64_t unit_id, struct live_tasks *live, struct error *err)
 {
-    struct rows rows = query(
-        db, "SELECT " TASK_COLUMNS ", outputs, message FROM task WHERE unit_id = ? ORDER BY id",
-        WITH(INT(unit_id)));
+    struct rows rows =
+        query(db,
+              "SELECT " TASK_COLUMNS
+              ", model, arch, outputs, message FROM task WHERE unit_id = ? ORDER BY id",
+              WITH(INT(unit_id)));
 
-    live->count = 0;
-    live->has_ended_tasks = false;
+    live->count = live->ended_count = 0;
     while (live->count < UNIT_MAX_LIVE_TASKS && rows_next(&rows)) {
         struct live_task *task = &live->tasks[live->count];
 
         read_task(&rows, &task->row);
+        task->model = db_model_key(rows_text(&rows));
+        task->is_on_gpu = rows_int(&rows) > 0;
+        task->seniority = 0;
         if (task->row.state == TASK_REPORTED)
             rows_bytes(&rows, &task->outputs);
         if (task->row.state == TASK_ERRORED) {
@@ -113,8 +130,21 @@ bool db_live_tasks(struct db *db, int64_t unit_id, struct live_tasks *live, stru
         const bool is_live = task->row.state == TASK_LEASED || task->row.state == TASK_REPORTED ||
                              task->row.state == TASK_ERRORED;
         live->count += is_live;
-        live->has_ended_tasks |= !is_live;
+        if (!is_live)
+            live->leavers[live->ended_count++ % UNIT_KEPT_LEAVERS] = task->row.host_id;
     }
+    return rows_end(&rows, err);
+}
+
+bool db_agreed_tasks(struct db *db, int64_t unit_id, struct live_tasks *agreed, struct error *err)
+{
+    struct rows rows =
+        query(db, "SELECT " TASK_COLUMNS " FROM task WHERE unit_id = ? AND state = 'agreed'",
+              WITH(INT(unit_id)));
+
+    for (agreed->count = 0; agreed->count < UNIT_MAX_LIVE_TASKS && rows_next(&rows);
+         agreed->count++)
+        read_task(&rows, &agreed->tasks[agreed->count].row);
     return rows_end(&rows, err);
 }
 
@@ -132,7 +162,7 @@ bool db_task_move(struct db *db, const struct task_row *task, enum task_state st
     return query_change_one(
         db,
         "UPDATE OR FAIL task SET state = ?3, message = ?4, is_late = is_late AND ?3 != 'leased', "
-        "ended_ms = CASE WHEN ?3 = 'leased' THEN NULL WHEN ?2 = 'reported' "
+        "ended_ms = CASE WHEN ?3 = 'leased' THEN NULL WHEN ?2 IN ('reported', 'agreed') "
         "THEN ended_ms ELSE ?5 END "
         "WHERE id = ?1 AND state = ?2",
         WITH(INT(task->id), TEXT(state_names[task->state]), TEXT(state_names[state]), TEXT(message),
@@ -178,21 +208,25 @@ bool db_task_file_get(struct db *db, int64_t task_id, const char *name, struct h
     return rows_end_found(&rows, "output", err);
 }
 
-bool db_comparison_ask(struct db *db, struct pair pair, bool *is_pending, struct text *difference,
-                       struct error *err)
+bool db_comparison_ask(struct db *db, struct pair pair, bool *is_pending,
+                       struct difference *difference, struct error *err)
 {
     const struct bound *ids = WITH(INT(pair.first_id), INT(pair.second_id));
 
     if (!query_run(db, "INSERT OR IGNORE INTO comparison (first_id, second_id) VALUES (?, ?)", ids,
                    err))
         return false;
-    struct rows rows = query(db,
-                             "SELECT difference IS NULL, difference FROM comparison WHERE first_id "
-                             "= ? AND second_id = ?",
-                             ids);
+    struct rows rows =
+        query(db,
+              "SELECT difference IS NULL, difference, is_near, needed_rtol, needed_atol "
+              "FROM comparison WHERE first_id = ? AND second_id = ?",
+              ids);
     if (rows_next(&rows)) {
         *is_pending = rows_int(&rows);
-        rows_bytes(&rows, difference);
+        rows_bytes(&rows, &difference->text);
+        difference->is_near = rows_int(&rows);
+        difference->needed.relative = rows_real(&rows);
+        difference->needed.absolute = rows_real(&rows);
     }
     return rows_end_found(&rows, "comparison", err);
 }
@@ -214,11 +248,15 @@ bool db_comparison_next(struct db *db, struct pair *pair, struct error *err)
     return rows_end(&rows, err);
 }
 
-bool db_comparison_decide(struct db *db, struct pair pair, const char *difference,
+bool db_comparison_decide(struct db *db, struct pair pair, const struct difference *difference,
                           struct error *err)
 {
-    return query_change_one(db,
-                            "UPDATE comparison SET difference = ?3 WHERE first_id = ?1 AND "
-                            "second_id = ?2 AND difference IS NULL",
-                            WITH(INT(pair.first_id), INT(pair.second_id), TEXT(difference)), err);
+    return query_change_one(
+        db,
+        "UPDATE comparison SET difference = ?3, is_near = ?4, needed_rtol = ?5, needed_atol = ?6 "
+        "WHERE first_id = ?1 AND second_id = ?2 AND difference IS NULL",
+        WITH(INT(pair.first_id), INT(pair.second_id), TEXT(text_string(&difference->text)),
+             INT(difference->is_near), REAL(difference->needed.relative),
+             REAL(difference->needed.absolute)),
+        err);
 }

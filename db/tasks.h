@@ -1,12 +1,14 @@
 /* Tasks, their uploaded files, and comparisons between their reports. */
 #pragma once
 
+#include "common/compare.h"
 #include "common/protocol.h"
 #include "db/fleet.h"
 
-/* More than a unit can have that are leased, reported or errored: quorum_most_reports, and the
- * stragglers that have been duplicated. */
-#define UNIT_MAX_LIVE_TASKS 24
+/* More than a unit can have that are leased, reported or errored: its reports, its witnesses,
+ * and the stragglers that have been duplicated. */
+#define UNIT_MAX_LIVE_TASKS 30
+#define UNIT_KEPT_LEAVERS 8
 
 enum task_state {
     TASK_LEASED,
@@ -17,6 +19,15 @@ enum task_state {
     TASK_RETURNED,
     TASK_ERRORED,
     TASK_CANCELLED,
+    TASK_WITHDRAWN,
+};
+
+/* How far a device is trusted. These numbers are stored. */
+enum standing {
+    STANDING_NEW,
+    STANDING_ESTABLISHED,
+    STANDING_PROVEN,
+    STANDING_REFEREE,
 };
 
 struct task_row {
@@ -26,12 +37,17 @@ struct task_row {
     int64_t estimate_ms; /* the device time that its batch was charged when it was leased */
     enum task_state state;
     bool is_late; /* if it is leased, it no longer counts as on its way */
+    bool is_summoned;
+    enum standing standing;
+    int suspicion; /* see standing_suspicion */
 };
 
 /* A task that counts toward its unit's fate. */
 struct live_task {
     struct task_row row;
-    int64_t standing; /* its device's agreed reports; the holder fills this in if it matters */
+    uint64_t model; /* see db_model_key */
+    bool is_on_gpu;
+    int64_t seniority; /* its device's agreed reports; the holder fills this in if it matters */
     struct text outputs, message;
 };
 
@@ -39,8 +55,13 @@ struct live_task {
 struct live_tasks {
     struct live_task tasks[UNIT_MAX_LIVE_TASKS];
     int count;
-    bool has_ended_tasks; /* whether the unit has others too */
+    /* The hosts of the latest of the unit's other tasks. */
+    int64_t leavers[UNIT_KEPT_LEAVERS];
+    int ended_count;
 };
+
+/* Equal for equal names. */
+uint64_t db_model_key(const char *model);
 
 bool db_task_add(struct db *db, const struct task_row *task, const struct device *device,
                  int64_t wall_ms, struct error *err);
@@ -60,6 +81,8 @@ bool db_tasks_leased_to(struct db *db, int64_t host_id, struct task_row **tasks,
                         struct error *err);
 /* Those that are leased, reported or errored, oldest first. */
 bool db_live_tasks(struct db *db, int64_t unit_id, struct live_tasks *live, struct error *err);
+/* Those that are agreed, with only their rows. */
+bool db_agreed_tasks(struct db *db, int64_t unit_id, struct live_tasks *agreed, struct error *err);
 void db_live_tasks_free(struct live_tasks *live);
 
 /* Each fails unless the task is still in the state that `task` has. `message` may be NULL. */
@@ -78,10 +101,10 @@ struct pair {
     int64_t first_id, second_id;
 };
 
-/* Adds a pending comparison if there is none. `difference` is empty if the two agree. */
-bool db_comparison_ask(struct db *db, struct pair pair, bool *is_pending, struct text *difference,
-                       struct error *err);
+/* Adds a pending comparison if there is none. `difference` has no text if the two agree. */
+bool db_comparison_ask(struct db *db, struct pair pair, bool *is_pending,
+                       struct difference *difference, struct error *err);
 /* Moves to the next pending one. Start from {0}, which also marks the end. */
 bool db_comparison_next(struct db *db, struct pair *pair, struct error *err);
-bool db_comparison_decide(struct db *db, struct pair pair, const char *difference,
+bool db_comparison_decide(struct db *db, struct pair pair, const struct difference *difference,
                           struct error *err);

@@ -2,7 +2,7 @@
 
 #include "db/query.h"
 
-#define SELECT_UNIT "SELECT id, lane_id, state, wanted, position, spec FROM unit "
+#define SELECT_UNIT "SELECT id, lane_id, state, wanted, position, marks, spec FROM unit "
 /* One statement for many rows keeps its place in the table and the index, which halves the cost. */
 #define ROWS_AT_ONCE 16
 #define INSERT_UNITS "INSERT OR FAIL INTO unit (id, position, wanted, lane_id, spec, state) VALUES "
@@ -54,6 +54,7 @@ static void read_unit(struct rows *rows, struct unit_row *unit)
     unit->state = rows_choice(rows, state_names);
     unit->wanted = (int)rows_int(rows);
     unit->position = rows_int(rows);
+    unit->marks = (unsigned)rows_int(rows);
     rows_bytes(rows, &unit->spec);
 }
 
@@ -105,11 +106,26 @@ bool db_unit_close(struct db *db, int64_t id, enum unit_state state, int64_t seq
         WITH(INT(id), TEXT(state_names[state]), INT_OR_NULL(seq)), err);
 }
 
-bool db_unit_reopen(struct db *db, int64_t id, struct error *err)
+bool db_unit_mark(struct db *db, int64_t id, unsigned marks, struct error *err)
+{
+    return query_change_one(db, "UPDATE OR FAIL unit SET marks = ?2 WHERE id = ?1",
+                            WITH(INT(id), INT(marks)), err);
+}
+
+bool db_unit_withdraw(struct db *db, int64_t id, struct error *err)
 {
     return query_change_one(
-               db, "UPDATE unit SET state = 'open', position = 0 WHERE id = ? AND state = 'failed'",
-               WITH(INT(id)), err) &&
+        db,
+        "UPDATE unit SET state = 'open', position = 0, marks = 0 WHERE id = ? AND state = 'valid'",
+        WITH(INT(id)), err);
+}
+
+bool db_unit_reopen(struct db *db, int64_t id, struct error *err)
+{
+    return query_change_one(db,
+                            "UPDATE unit SET state = 'open', position = 0, marks = 0 WHERE id = ? "
+                            "AND state = 'failed'",
+                            WITH(INT(id)), err) &&
            query_run(db,
                      "UPDATE task SET state = 'cancelled' "
                      "WHERE unit_id = ? AND state IN ('reported', 'errored')",

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "db/query.h"
+#include "db/tokens.h"
 
 /* An empty database in memory, as this version would make it. */
 static bool open_model(struct db **model, struct error *err)
@@ -226,7 +227,7 @@ bool db_account_for_admin(struct db *db, const char *name, int64_t *id, bool *is
                           struct error *err)
 {
     return query_int(db, "SELECT id FROM account WHERE name = ?", WITH(TEXT(name)), id, err) &&
-           query_exists(db, "SELECT 1 FROM token WHERE account_id = ? AND role = 'account'",
+           query_exists(db, "SELECT 1 FROM account WHERE id = ? AND NOT is_reserved",
                         WITH(INT(*id)), is_volunteer, err);
 }
 
@@ -337,5 +338,6 @@ static bool carry_sequences(struct db *from, struct db *to, struct error *err)
 
 bool db_carry_fleet(struct db *from, struct db *to, struct carried_hosts *hosts, struct error *err)
 {
-    return carry_sequences(from, to, err) && carry_members(from, to, hosts, err);
+    return carry_sequences(from, to, err) && carry_members(from, to, hosts, err) &&
+           db_carry_revocations(from, to, err);
 }

@@ -42,7 +42,7 @@ bool db_bundle_next(struct db *db, struct signed_bundle *bundle, bool *found, st
 bool db_bundle_has_file(struct db *db, int64_t id, const struct file_ref *file, bool *has_file,
                         struct error *err);
 
-/* *id is 0 if no account has that name. */
+/* Of the current format only. *id is 0 if no account has that name. */
 bool db_account_for_admin(struct db *db, const char *name, int64_t *id, bool *is_volunteer,
                           struct error *err);
 
@@ -51,5 +51,6 @@ struct carried_hosts {
 };
 
 /* Gives `to` the volunteers' accounts, hosts and tokens that only `from` has, and sees that it
- * gives out no id that `from` has. A host whose id or name means another in `to` is lost. */
+ * gives out no id that `from` has. A host whose id or name means another in `to` is lost. What
+ * `from` has revoked stays so. */
 bool db_carry_fleet(struct db *from, struct db *to, struct carried_hosts *hosts, struct error *err);

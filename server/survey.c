@@ -32,8 +32,8 @@ struct survey *survey_new(enum independence independence)
 
 void survey_free(struct survey *survey)
 {
-    free(survey->whole.classes);
-    free(survey->next.classes);
+    census_free(&survey->whole);
+    census_free(&survey->next);
     free(survey);
 }
 
@@ -58,7 +58,8 @@ bool survey_find_obstacle(struct survey *survey, struct db *db, struct census *q
 {
     quick->independence = survey->independence;
     if (batch->state == BATCH_RUNNING && !quick->device_count &&
-        !db_devices_online(db, QUICK_DEVICES, census_add, quick, err))
+        !(census_begin(quick, db, err) &&
+          db_devices_online(db, QUICK_DEVICES, census_add, quick, err)))
         return false;
     return obstacle_find(db, quick, batch, manifest, obstacle, err) &&
            (!obstacle->is_of_fleet || quick->device_count < QUICK_DEVICES ||
@@ -73,13 +74,14 @@ bool survey_step(struct survey *survey, struct db *db, bool *has_more, struct er
 
     if (!is_wanted)
         return true;
-    if (!db_devices_online_after(db, &survey->last_host_id, HOSTS_A_STEP, census_add, &survey->next,
+    if ((!survey->last_host_id && !census_begin(&survey->next, db, err)) ||
+        !db_devices_online_after(db, &survey->last_host_id, HOSTS_A_STEP, census_add, &survey->next,
                                  err))
         return false;
     if (survey->last_host_id)
         return *has_more = true;
     pthread_mutex_lock(&survey->lock);
-    free(survey->whole.classes);
+    census_free(&survey->whole);
     survey->whole = survey->next;
     survey->taken_ms = clock_monotonic_ms();
     survey->is_wanted = false;

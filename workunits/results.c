@@ -53,15 +53,22 @@ static void show_progress(struct progress *bar, const json_t *batch)
                       .text);
 }
 
+/* A batch that is held has met trouble, which a script should hear of. */
+static bool may_change(const json_t *batch)
+{
+    const char *state = json_string_at(batch, "state");
+
+    return text_equal(state, "running") || text_equal(state, "paused") ||
+           json_is_true(json_object_get(batch, "rechecking"));
+}
+
 /* Asks often at first, so that a quick batch is seen at once, and seldom later. */
 static bool await_batch(struct fetch *fetch, json_t **batch, struct error *err)
 {
     const int64_t began_ms = clock_monotonic_ms();
     struct progress bar = {0};
 
-    /* A batch that is held has met trouble, which a script should hear of. */
-    while (text_equal(json_string_at(*batch, "state"), "running") ||
-           text_equal(json_string_at(*batch, "state"), "paused")) {
+    while (may_change(*batch)) {
         int failures = 0;
 
         show_progress(&bar, *batch);
@@ -183,6 +190,21 @@ static bool check_complete(struct fetch *fetch, const json_t *batch, struct erro
     return false;
 }
 
+/* What was printed may hold a result that has been withdrawn since, or lack one. */
+static bool check_none_withdrawn(struct fetch *fetch, const json_t *before, struct error *err)
+{
+    json_t *after = NULL;
+    const bool ok = get_batch(fetch, &after, err) &&
+                    (json_integer_at(after, "withdrawn") == json_integer_at(before, "withdrawn") ||
+                     error_set(err, ERR_BUSY,
+                               "results of %s were withdrawn while they were fetched: fetch them "
+                               "again, with --wait",
+                               fetch->batch));
+
+    json_decref(after);
+    return ok;
+}
+
 static bool choose_format(const struct arguments *arguments, const char **format, struct error *err)
 {
     const bool as_json = flag_given(arguments, "json");
@@ -215,7 +237,7 @@ static bool run(const struct arguments *arguments, struct error *err)
              stream(&fetch, "results?format=ndjson", split_rows, &fetch, err);
         http_close(fetch.file_http);
     }
-    ok = ok && check_complete(&fetch, batch, err);
+    ok = ok && check_none_withdrawn(&fetch, batch, err) && check_complete(&fetch, batch, err);
     json_decref(batch);
     text_free(&fetch.line);
     session_close(&fetch.session);

@@ -28,6 +28,8 @@ static bool run(const struct arguments *arguments, struct error *err)
 
     if (ok)
         (flag_given(arguments, "json") ? json_print : name ? summary_print : print_batches)(reply);
+    if (ok)
+        session_warn_of_expiry(&session);
     json_decref(reply);
     session_close(&session);
     return ok;

@@ -11,11 +11,12 @@
 #include "workunits/session.h"
 
 #define ONLY_MOST 64
+#define CREDIT_MOST 1000000
 
 struct submission {
     struct session session;
     const char *name;
-    int64_t quorum, priority, id;
+    int64_t quorum, priority, credit, id;
     bool appends, may_repeat, has_trial, is_public, is_adaptive;
     json_t *only;
     struct manifest *manifest;
@@ -107,7 +108,8 @@ static bool begin(struct submission *submission, struct error *err)
     json_t *reply;
     bool ok =
         post(submission, NULL,
-             json_pack("{ss so sI sI sb sb sb sO sI ss}", "name", submission->name, "bundle",
+             json_pack("{ss sI so sI sI sb sb sb sO sI ss}", "name", submission->name, "credit",
+                       (json_int_t)submission->credit, "bundle",
                        json_from_hash(&submission->manifest->id), "quorum",
                        (json_int_t)submission->quorum, "priority", (json_int_t)submission->priority,
                        "trial", submission->has_trial, "public", submission->is_public, "adaptive",
@@ -216,7 +218,11 @@ static bool read_flags(struct submission *submission, const struct arguments *ar
     if (submission->appends && flag_given(arguments, "priority"))
         return error_set(err, ERR_USAGE,
                          "a batch has one priority: \"lull batch priority\" sets it");
-    return flag_required(arguments, "name", &submission->name, err) &&
+    if (submission->appends && flag_given(arguments, "credit"))
+        return error_set(err, ERR_USAGE, "a batch keeps the credit that it began with");
+    submission->credit = 1;
+    return flag_number(arguments, "credit", 1, CREDIT_MOST, &submission->credit, err) &&
+           flag_required(arguments, "name", &submission->name, err) &&
            read_only(submission, arguments, err) &&
            flag_number(arguments, "quorum", 1, QUORUM_MOST, &submission->quorum, err) &&
            flag_number(arguments, "priority", -PRIORITY_MOST, PRIORITY_MOST, &submission->priority,
@@ -269,10 +275,11 @@ static const struct flag flags[] = {
     {"sweep", "NAME=FIRST..LAST:STEP", "a unit for each value, LAST too; or NAME=A,B,C", true},
     {"range", "START,COUNT=FIRST..LAST:SIZE", "a unit for each piece of the range, LAST too", true},
     {"quorum", "N", "how many independent hosts must agree (2)", false},
-    {"adaptive", NULL, "check only a share of the work of hosts with a long good record", false},
+    {"adaptive", NULL, "run a proven device's units once, and check 5% of them", false},
     {"only", "ACCOUNT", "run it only on this account's hosts", true},
     {"public", NULL, "let anyone read its status and results, with no token", false},
     {"priority", "N", "among your batches, a higher one is served first (0)", false},
+    {"credit", "N", "what each host that agrees on a unit earns (1)", false},
     {"no-trial", NULL, "serve every unit at once, without trying a few first", false},
     {"if-new", NULL, "succeed, adding nothing, if this very batch is already there", false},
     {"append", NULL, "add the units to the batch of that name, unless it has had them", false},

@@ -12,6 +12,9 @@ static void print_activity(const json_t *batch)
 
     if (is_running && json_is_true(json_object_get(batch, "on_trial")))
         command_print("  On trial: the rest follow once one of its first few units has run.");
+    if (json_integer_at(batch, "withdrawn"))
+        command_print("  Withdrawn so far, since a device was caught or barred: %s.",
+                      word_count(json_integer_at(batch, "withdrawn"), "result").text);
     if (leased)
         command_print("  Hosts hold %s.", word_count(leased, "task").text);
     if (json_is_object(waiting))
@@ -27,12 +30,13 @@ void summary_print(const json_t *batch)
     const int64_t priority = json_integer_at(batch, "priority");
 
     command_print("%s: %s. %" PRId64 " of %s valid, %" PRId64 " failed. %s version %" PRId64
-                  ", quorum %" PRId64 "%s.",
+                  ", quorum %" PRId64 "%s%s.",
                   json_string_at(batch, "name"), json_string_at(batch, "state"),
                   json_integer_at(units, "valid"),
                   word_count(json_integer_at(units, "total"), "unit").text,
                   json_integer_at(units, "failed"), json_string_at(batch, "app"),
                   json_integer_at(batch, "version"), json_integer_at(batch, "quorum"),
+                  json_is_true(json_object_get(batch, "adaptive")) ? ", adaptive" : "",
                   priority ? word_printf(", priority %" PRId64, priority).text : "");
     print_activity(batch);
     if (json_string_at(batch, "last_problem")[0])

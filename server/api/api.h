@@ -38,6 +38,10 @@ request_handler api_batch_pause, api_batch_resume, api_batch_cancel, api_batch_r
     api_batch_delete, api_batch_priority, api_batch_public, api_batch_private;
 /* results.c */
 request_handler api_results, api_feed, api_result_file;
+/* hosts.c */
+request_handler api_hosts, api_host, api_host_referee, api_host_unreferee, api_host_pardon;
+/* bars.c */
+request_handler api_bars, api_bar_add, api_bar_lift;
 /* tokens.c */
 request_handler api_tokens, api_token_create;
 /* revoke.c */

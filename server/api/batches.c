@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "db/access.h"
+#include "db/bars.h"
 #include "server/api/access.h"
 #include "server/api/api.h"
 #include "server/api/terms.h"
@@ -29,8 +30,10 @@ static bool describe(struct server *server, struct db *db, struct census *census
 {
     const struct manifest *manifest;
     struct obstacle obstacle;
+    struct recall_row recall;
 
-    if (!catalog_get(server->catalog, db, batch->bundle_id, &manifest, err) ||
+    if (!db_recall_next(db, 0, &recall, err) ||
+        !catalog_get(server->catalog, db, batch->bundle_id, &manifest, err) ||
         !survey_find_obstacle(server->survey, db, census, batch, manifest, &obstacle, err))
         return false;
     json_t *waiting = obstacle.reason ? json_pack("{ss so}", "reason", obstacle.reason, "detail",
@@ -45,6 +48,9 @@ static bool describe(struct server *server, struct db *db, struct census *census
                       batch->last_problem[0] ? batch->last_problem : NULL, "submitted",
                       clock_format(batch->opened_ms).text, "finished",
                       batch->done_ms ? clock_format(batch->done_ms).text : NULL);
+    json_object_update_new(*json, json_pack("{sI sI sb}", "credit", (json_int_t)batch->credit,
+                                            "withdrawn", (json_int_t)batch->withdrawn_count,
+                                            "rechecking", recall.id != 0));
     if (terms_describe(db, batch, *json, err))
         return true;
     json_decref(*json);
@@ -57,15 +63,22 @@ bool api_reply_batch(struct request *request, int64_t batch_id, json_t *extra, s
     struct batch_row batch;
     json_t *description;
     struct db *db;
+
+    if (!server_reader(request->server, &db, err)) {
+        json_decref(extra);
+        return false;
+    }
+    /* Of one moment, or a recall could end between the reading of the batch and that of itself. */
     const bool ok =
-        server_reader(request->server, &db, err) && db_batch_get(db, batch_id, &batch, err) &&
+        db_begin_reading(db, err) && db_batch_get(db, batch_id, &batch, err) &&
         (batch.opened_ms || error_set(err, ERR_GONE, "%s has been deleted", batch.name)) &&
         describe(request->server, db, &census, &batch, &description, err);
 
+    db_rollback(db);
     if (ok && extra)
         json_object_update(description, extra);
     json_decref(extra);
-    free(census.classes);
+    census_free(&census);
     return ok && reply_json(request, 200, description);
 }
 
@@ -134,6 +147,6 @@ bool api_batches(struct request *request, struct error *err)
                                          next ? json_integer(next) : json_null()));
 
     json_decref(list);
-    free(census.classes);
+    census_free(&census);
     return ok;
 }

@@ -48,7 +48,7 @@ static bool add_row(struct listing *listing, struct db *db, struct text *chunk, 
     listing->rows_left--;
     listing->after = listing->is_feed ? event->seq : event->unit_id;
     return listing->is_csv ? row_add_csv(chunk, &listing->manifest->app, event, err)
-                           : row_add_json(chunk, &listing->batch, listing->manifest, event,
+                           : row_add_json(chunk, db, &listing->batch, listing->manifest, event,
                                           listing->is_feed, err);
 }
 

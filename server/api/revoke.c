@@ -24,7 +24,7 @@ static bool revoke_token(struct schedule *schedule, struct revocation *revocatio
                          const struct token_row *token, struct error *err)
 {
     if (token->host_id)
-        news_add_cancellation(&revocation->news, token->host_id);
+        news_wake_host(&revocation->news, token->host_id);
     revocation->took_admin |= token->role == TOKEN_ADMIN;
     revocation->count++;
     return db_token_revoke(schedule->db, token, schedule->wall_ms, schedule->now_clock, err);

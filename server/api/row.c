@@ -17,23 +17,48 @@ static bool has_tolerance(const struct field *field)
     return !field->members && field->tolerance.given;
 }
 
-static json_t *validation_json(const struct batch_row *batch, const struct manifest *manifest,
-                               const struct event_row *event)
+static json_t *devices_json(const struct provenance *provenance)
 {
-    const struct app *app = &manifest->app;
-    const char *comparison = "exact";
+    json_t *devices = json_array();
 
+    for (int i = 0; i < provenance->source_count; i++) {
+        const struct source *source = &provenance->sources[i];
+        json_t *device =
+            json_pack("{sI sI so}", "account", (json_int_t)source->account_id, "device",
+                      (json_int_t)source->device_id, "model", json_printable(source->model));
+
+        if (source->arch)
+            json_object_update_new(
+                device, json_pack("{si si}", "arch", source->arch, "driver", source->driver));
+        json_array_append_new(devices, device);
+    }
+    return devices;
+}
+
+static const char *comparison_name(const struct app *app)
+{
     for (int i = 0; i < app->output_count; i++)
         if (app->buffers[app->outputs[i]].is_compared &&
             has_tolerance(&app->buffers[app->outputs[i]].element))
-            comparison = "tolerance";
-    return json_pack("{si ss si si so}", "quorum", batch->quorum, "comparison",
-                     batch->quorum > 1 ? comparison : "none", "agreed", event->agreed_count,
-                     "disagreed", event->disagreed_count, "bundle", json_from_hash(&manifest->id));
+            return "tolerance";
+    return "exact";
+}
+
+static json_t *validation_json(const struct batch_row *batch, const struct manifest *manifest,
+                               const struct event_row *event, const struct provenance *provenance)
+{
+    const bool is_compared = provenance->source_count > 1;
+    const bool is_unchecked = !is_compared && event->method == METHOD_QUORUM;
+
+    return json_pack(
+        "{si ss si si so ss so}", "quorum", batch->quorum, "comparison",
+        is_compared ? comparison_name(&manifest->app) : "none", "agreed", provenance->source_count,
+        "disagreed", provenance->disagreed_count, "bundle", json_from_hash(&manifest->id), "method",
+        is_unchecked ? "none" : method_names[event->method], "devices", devices_json(provenance));
 }
 
 static json_t *files_json(const struct batch_row *batch, const struct app *app, int64_t unit_id,
-                          const struct output *outputs)
+                          const struct output *outputs, bool is_compared)
 {
     json_t *files = json_object();
 
@@ -44,8 +69,7 @@ static json_t *files_json(const struct batch_row *batch, const struct app *app, 
             continue;
         const struct file_ref ref = output_file_ref(&outputs[i]);
         json_t *file = json_from_file_ref(&ref);
-        json_object_set_new(file, "checked",
-                            json_boolean(buffer->is_compared && batch->quorum > 1));
+        json_object_set_new(file, "checked", json_boolean(buffer->is_compared && is_compared));
         json_object_set_new(file, "url",
                             json_sprintf(API_PREFIX "/batches/%s/units/%" PRId64 "/files/%s",
                                          batch->name, UNIT_NUMBER(unit_id), buffer->name));
@@ -54,34 +78,47 @@ static json_t *files_json(const struct batch_row *batch, const struct app *app, 
     return files;
 }
 
-bool row_add_json(struct text *out, const struct batch_row *batch, const struct manifest *manifest,
-                  const struct event_row *event, bool for_feed, struct error *err)
+static bool add_result(json_t *row, struct db *db, const struct batch_row *batch,
+                       const struct manifest *manifest, const struct event_row *event,
+                       struct error *err)
 {
     const struct app *app = &manifest->app;
     struct output outputs[APP_MAX_OUTPUTS];
+    struct provenance provenance;
+
+    if (!outputs_unpack(app, event->outputs.bytes, event->outputs.size, outputs, err) ||
+        !db_event_provenance(db, event, &provenance, err))
+        return false;
+    json_object_set_new(row, "result", outputs_result_json(app, outputs));
+    json_object_set_new(
+        row, "files", files_json(batch, app, event->unit_id, outputs, provenance.source_count > 1));
+    json_object_set_new(row, "validation", validation_json(batch, manifest, event, &provenance));
+    return true;
+}
+
+bool row_add_json(struct text *out, struct db *db, const struct batch_row *batch,
+                  const struct manifest *manifest, const struct event_row *event, bool for_feed,
+                  struct error *err)
+{
     json_t *spec;
 
-    if ((event->task_id &&
-         !outputs_unpack(app, event->outputs.bytes, event->outputs.size, outputs, err)) ||
-        !json_parse(event->spec.bytes, event->spec.size, &spec, err))
+    if (!json_parse(event->spec.bytes, event->spec.size, &spec, err))
         return false;
     json_t *row = json_pack("{sI sI}", "seq", (json_int_t)event->seq, "unit",
                             (json_int_t)UNIT_NUMBER(event->unit_id));
     if (for_feed)
-        json_object_update_new(row,
-                               json_pack("{ss ss}", "event", event->task_id ? "valid" : "failed",
-                                         "cursor", row_cursor(event).text));
+        json_object_update_new(row, json_pack("{ss ss}", "event", event_names[event->kind],
+                                              "cursor", row_cursor(event).text));
     json_object_update_new(row, spec);
-    json_object_update_new(
-        row, event->task_id
-                 ? json_pack("{so so so}", "result", outputs_result_json(app, outputs), "files",
-                             files_json(batch, app, event->unit_id, outputs), "validation",
-                             validation_json(batch, manifest, event))
-                 : json_pack("{so}", "reason", json_printable(text_string(&event->reason))));
-    json_add_text(out, row);
-    text_add_string(out, "\n");
+    if (event->kind != EVENT_VALID)
+        json_object_set_new(row, "reason", json_printable(text_string(&event->reason)));
+    const bool ok = event->kind != EVENT_VALID || add_result(row, db, batch, manifest, event, err);
+    if (ok) {
+        json_add_text(out, row);
+        text_add_string(out, "\n");
+    }
     json_decref(row);
-    return true;
+    return ok;
 }
 
 /* Every cell is a number or is made of identifiers, so none needs quoting, or could be a formula.

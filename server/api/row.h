@@ -4,8 +4,9 @@
 #include "common/manifest.h"
 #include "db/feed.h"
 
-bool row_add_json(struct text *out, const struct batch_row *batch, const struct manifest *manifest,
-                  const struct event_row *event, bool for_feed, struct error *err);
+bool row_add_json(struct text *out, struct db *db, const struct batch_row *batch,
+                  const struct manifest *manifest, const struct event_row *event, bool for_feed,
+                  struct error *err);
 void row_add_csv_header(struct text *out, const struct app *app);
 bool row_add_csv(struct text *out, const struct app *app, const struct event_row *event,
                  struct error *err);

@@ -4,6 +4,7 @@
 #include "server/api/access.h"
 #include "server/api/api.h"
 #include "server/api/terms.h"
+#include "server/api/trust.h"
 #include "server/schedule/submission.h"
 
 struct beginning {
@@ -32,6 +33,8 @@ static bool read_choices(const json_t *json, struct batch_row *batch, struct err
          json_get_int(json, "priority", -PRIORITY_MOST, PRIORITY_MOST, &batch->priority, err)) &&
         (!json_has(json, "units") ||
          json_get_integer(json, "units", 1, BATCH_MAX_UNITS, &batch->unit_count, err)) &&
+        (!json_has(json, "credit") ||
+         json_get_integer(json, "credit", 1, BATCH_MAX_CREDIT, &batch->credit, err)) &&
         (!json_has(json, "trial") || json_get_bool(json, "trial", &has_trial, err)) &&
         (!json_has(json, "public") || json_get_bool(json, "public", &batch->is_public, err)) &&
         (!json_has(json, "adaptive") ||
@@ -46,7 +49,8 @@ static bool read_choices(const json_t *json, struct batch_row *batch, struct err
 
 bool api_submission_begin(struct request *request, struct error *err)
 {
-    struct batch_row batch = {.account_id = request->caller.account_id, .quorum = QUORUM_DEFAULT};
+    struct batch_row batch = {
+        .account_id = request->caller.account_id, .quorum = QUORUM_DEFAULT, .credit = 1};
     struct beginning beginning = {.caller = &request->caller, .batch = &batch};
     const json_t *json = request->json;
     const struct manifest *manifest;
@@ -62,6 +66,7 @@ bool api_submission_begin(struct request *request, struct error *err)
     if (!server_reader(request->server, &db, err) ||
         !terms_read_only(db, json, &beginning.only, err) ||
         !db_bundle_of_hash(db, &bundle.sha256, &bundle, err) ||
+        !api_check_trusted(db, &bundle, err) ||
         !catalog_get(request->server->catalog, db, bundle.id, &manifest, err))
         return false;
     text_copy_printable(batch.name, sizeof batch.name, name);

@@ -20,7 +20,8 @@
 struct relay {
     struct s3 *s3;
     struct word key;
-    int64_t host_id, first, size_bytes;
+    uint64_t caller; /* see key_of_caller */
+    int64_t first, size_bytes;
     struct text sending; /* the connection's own, */
     size_t sent;         /* and how much of it has gone */
     struct relay *next;
@@ -50,7 +51,7 @@ bool relay_store_failed(const struct request *request, struct error *err)
         quiet_until_ms = clock_monotonic_ms() + LOG_EVERY_MS;
         log_line("%s", err->message);
     }
-    return request->caller.role == TOKEN_HOST &&
+    return request->caller.role != TOKEN_ADMIN &&
            error_set(err, ERR_BUSY, "the project's file store is not available just now");
 }
 
@@ -60,7 +61,7 @@ static bool enlist(struct relay *relay, struct error *err)
 
     pthread_mutex_lock(&running.lock);
     for (const struct relay *other = running.first; other; other = other->next, count++)
-        own_count += relay->host_id && other->host_id == relay->host_id;
+        own_count += relay->caller && other->caller == relay->caller;
     const bool ok = count < MOST_RELAYS && own_count < MOST_RELAYS_FOR_HOST;
     if (ok) {
         relay->next = running.first;
@@ -163,6 +164,8 @@ static ssize_t read_body(void *context, uint64_t position, char *bytes, size_t r
     struct error unused;
 
     (void)position;
+    if (!request_readmit(relay->request, &unused))
+        return MHD_CONTENT_READER_END_WITH_ERROR;
     if (relay->sent == relay->sending.size) {
         struct text spent = relay->sending;
 
@@ -208,6 +211,14 @@ static bool confirm(struct request *request, struct error *err)
            relay_store_failed(request, err);
 }
 
+/* Anyone may ask for a public file, and must not take every relay. 0 has no limit of its own. */
+static uint64_t key_of_caller(const struct request *request)
+{
+    return request->caller.role == TOKEN_ADMIN  ? 0
+           : request->caller.role == TOKEN_HOST ? (uint64_t)request->caller.host_id
+                                                : address_holder_key(&request->address);
+}
+
 bool relay_reply(struct request *request, const struct file_ref *file, struct error *err)
 {
     if (request->state)
@@ -215,7 +226,7 @@ bool relay_reply(struct request *request, const struct file_ref *file, struct er
     struct relay *relay = request_new_state(request, sizeof *relay, end_request);
     *relay = (struct relay){store_bucket(request->server->store),
                             store_key(&file->sha256),
-                            request->caller.host_id,
+                            key_of_caller(request),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .has_room = PTHREAD_COND_INITIALIZER,
                             .request = request};

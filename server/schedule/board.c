@@ -51,6 +51,7 @@ bool board_reread_lanes(struct board *board, struct batch *batch, struct error *
 static void free_batch(struct batch *batch)
 {
     free(batch->lanes);
+    free(batch->accounts);
     free(batch);
 }
 
@@ -58,13 +59,16 @@ static bool add(struct board *board, int64_t batch_id, struct batch **added, str
 {
     struct batch *batch = memory_new(1, sizeof *batch);
     const int place = place_of(board, batch_id);
+    struct account_set accounts;
 
     if (!db_batch_get(board->db, batch_id, &batch->row, err) ||
+        !db_batch_accounts(board->db, batch_id, &accounts, err) ||
         !catalog_get(board->catalog, board->db, batch->row.bundle_id, &batch->manifest, err) ||
         !board_reread_lanes(board, batch, err)) {
         free_batch(batch);
         return false;
     }
+    batch->accounts = accounts.count ? memory_copy(&accounts, sizeof accounts) : NULL;
     batch->share = share_of(board, batch->row.account_id);
     board->batches = memory_grow(board->batches, board->count, sizeof(struct batch *));
     memmove(board->batches + place + 1, board->batches + place,
@@ -215,4 +219,12 @@ int64_t lane_available(const struct batch *batch, const struct lane *lane)
         return 0;
     return lane->row.begun_wanted +
            (lane_serves_fresh(batch, lane) ? lane->row.fresh_count * batch->row.quorum : 0);
+}
+
+bool batch_admits(const struct batch *batch, int64_t account_id)
+{
+    for (int i = 0; batch->accounts && i < batch->accounts->count; i++)
+        if (batch->accounts->ids[i] == account_id)
+            return true;
+    return !batch->accounts;
 }

@@ -12,9 +12,10 @@
 
 struct lane {
     struct lane_row row;
-    int64_t last_queued;       /* no begun unit has a later position */
-    int64_t next_look_clock;   /* for stragglers */
-    int64_t first_lease_clock; /* since the server started, or 0 */
+    int64_t last_queued;               /* no begun unit has a later position */
+    int64_t next_look_clock;           /* for stragglers */
+    int64_t first_lease_clock;         /* since the server started, or 0 */
+    bool has_no_sealed, has_no_parked; /* as far as is known */
     bool is_marked, has_new_work;
 };
 
@@ -30,6 +31,7 @@ struct batch {
     int lane_count;
     const struct manifest *manifest;
     struct share *share;
+    struct account_set *accounts; /* the only ones that may run it, or NULL */
     double used_ms;
     int64_t widened_clock; /* when its trial last took more units */
     bool is_marked, is_altered;
@@ -71,3 +73,4 @@ bool board_save(struct board *board, struct news *news, struct error *err);
 /* How many tasks could be leased now. */
 int64_t lane_available(const struct batch *batch, const struct lane *lane);
 bool lane_serves_fresh(const struct batch *batch, const struct lane *lane);
+bool batch_admits(const struct batch *batch, int64_t account_id);

@@ -1,5 +1,9 @@
 #include "server/schedule/census.h"
 
+#include <stdlib.h>
+
+#include "server/schedule/bars.h"
+
 static bool is_of_class(const struct device_class *class, const struct host_row *host,
                         const struct device *device)
 {
@@ -23,6 +27,7 @@ static void add_member(struct census *census, struct device_class *class, struct
          member++) {
         if (is_same(census, &member->origin, &added.origin)) {
             member->memory_bytes = GREATER(member->memory_bytes, added.memory_bytes);
+            member->is_doubted &= added.is_doubted;
             return;
         }
         related += !quorum_independent(census->independence, &member->origin, &added.origin) &&
@@ -38,12 +43,41 @@ static void add_member(struct census *census, struct device_class *class, struct
         *weakest = added;
 }
 
-void census_add(void *context, const struct host_row *host, const struct device *device)
+bool census_begin(struct census *census, struct db *db, struct error *err)
+{
+    census_free(census);
+    return db_bars(db, &census->bars, &census->bar_count, err);
+}
+
+void census_free(struct census *census)
+{
+    free(census->classes);
+    free(census->bars);
+    *census = (struct census){.independence = census->independence};
+}
+
+static bool may_work(struct census *census, const struct sighting *sighting)
+{
+    if (bars_match(census->bars, census->bar_count, &sighting->host, &sighting->device)) {
+        census->barred_count++;
+        return false;
+    }
+    if (sighting->rest_left_ms &&
+        (!census->resting_count++ || sighting->rest_left_ms < census->least_rest_ms))
+        census->least_rest_ms = sighting->rest_left_ms;
+    return !sighting->rest_left_ms;
+}
+
+void census_add(void *context, const struct sighting *sighting)
 {
     struct census *census = context;
+    const struct host_row *host = &sighting->host;
+    const struct device *device = &sighting->device;
     int place = 0;
 
     census->device_count++;
+    if (!may_work(census, sighting))
+        return;
     while (place < census->class_count && !is_of_class(&census->classes[place], host, device))
         place++;
     if (place == CENSUS_MAX_CLASSES) {
@@ -56,5 +90,5 @@ void census_add(void *context, const struct host_row *host, const struct device 
         census->classes[place] = (struct device_class){host->bundle_formats, .device = *device};
     }
     add_member(census, &census->classes[place],
-               (struct member){host->origin, device->memory_bytes});
+               (struct member){host->origin, device->memory_bytes, sighting->is_doubted});
 }

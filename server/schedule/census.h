@@ -2,6 +2,7 @@
  * that run the same bundles form a class, which keeps the few independent ones with most memory. */
 #pragma once
 
+#include "db/bars.h"
 #include "server/validate/quorum.h"
 
 /* More than a unit can have tasks that count. */
@@ -14,18 +15,26 @@ struct device_class {
     struct member {
         struct origin origin;
         int64_t memory_bytes;
+        bool is_doubted;
     } members[CLASS_MEMBERS];
     int member_count;
 };
 
-/* Start from {independence}, and free `classes`. */
+/* Start from {independence}, and end with census_free. */
 struct census {
     enum independence independence;
     struct device_class *classes;
     int class_count;
-    int64_t device_count;
+    struct bar_row *bars; /* see census_begin */
+    int bar_count;
+    int64_t device_count, barred_count, resting_count;
+    int64_t least_rest_ms;
     bool is_partial; /* some device that is online was left out */
 };
 
-/* A device_visitor, for a struct census. */
-void census_add(void *census, const struct host_row *host, const struct device *device);
+/* Call before any device is added. */
+bool census_begin(struct census *census, struct db *db, struct error *err);
+/* A device_visitor, for a struct census. Those that are barred or resting are only counted. */
+void census_add(void *census, const struct sighting *sighting);
+/* Leaves it empty. */
+void census_free(struct census *census);

@@ -1,5 +1,8 @@
 #include "server/schedule/control.h"
 
+#include "db/summons.h"
+#include "server/schedule/discord.h"
+#include "server/schedule/distrust.h"
 #include "server/schedule/jobs.h"
 #include "server/schedule/trial.h"
 
@@ -22,15 +25,19 @@ static bool resume_batch(struct schedule *schedule, struct batch *batch, struct 
 {
     if (!batch_is_unfinished(&batch->row))
         return refuse(batch, "resumed", err);
+    if (!distrust_check(&batch->row, err))
+        return false;
+    if (batch->row.state == BATCH_HELD && batch->row.hold == HOLD_DISCORD)
+        batch->row.discord = DISCORD_IGNORED;
     if (batch->row.state == BATCH_HELD)
         trial_pass(schedule, batch);
-    if (batch->row.state == BATCH_PAUSED) {
+    if (batch->row.state != BATCH_RUNNING) {
         batch->row.state = BATCH_RUNNING;
         batch->row.trial_clock = batch->row.leased_count ? batch->row.trial_clock : 0;
         board_advertise(&schedule->board, batch);
         trial_review(schedule, batch);
     }
-    return true;
+    return db_summons_hasten(schedule->db, 0, err);
 }
 
 static bool cancel_batch(struct schedule *schedule, struct batch *batch, struct error *err)
@@ -55,8 +62,10 @@ static bool retry_batch(struct schedule *schedule, struct batch *batch, struct e
         return refuse(batch, "retried", err);
     if (!row->failed_count)
         return true;
-    if (row->state == BATCH_DONE && !control_check_room(schedule, err))
+    if (!distrust_check(row, err) ||
+        (row->state == BATCH_DONE && !control_check_room(schedule, err)))
         return false;
+    row->discord = LESSER(row->discord, 0);
     row->state = row->state == BATCH_PAUSED ? BATCH_PAUSED : BATCH_RUNNING;
     row->retried_seq = row->last_seq;
     row->failed_count = row->done_ms = row->trial_clock = row->trial_errors = 0;

@@ -1,7 +1,11 @@
 #include "server/schedule/docket.h"
 
+#include "db/summons.h"
 #include "server/schedule/records.h"
 #include "server/schedule/turns.h"
+
+/* With fewer fresh units than this, a batch ends sooner if a unit's tasks run side by side. */
+#define PLENTY_OF_UNITS 256
 
 bool docket_open(struct docket *docket, int64_t unit_id, struct error *err)
 {
@@ -69,8 +73,34 @@ bool docket_set_aside(struct docket *docket, struct error *err)
     return move(docket, 0, POSITION_ASIDE, err);
 }
 
+bool docket_shelve(struct docket *docket, int64_t position, struct error *err)
+{
+    if (position == POSITION_SEALED)
+        docket->lane->has_no_sealed = false;
+    else
+        docket->lane->has_no_parked = false;
+    return move(docket, 0, position, err);
+}
+
+bool docket_mark(struct docket *docket, unsigned marks, struct error *err)
+{
+    const bool is_same = marks == docket->unit.marks;
+
+    docket->unit.marks = marks;
+    return is_same || db_unit_mark(docket->schedule->db, docket->unit.id, marks, err);
+}
+
+bool docket_end_summons(struct docket *docket, struct error *err)
+{
+    return !(docket->unit.marks & MARK_SUMMONS) ||
+           (db_summons_remove(docket->schedule->db, docket->unit.id, err) &&
+            docket_mark(docket, docket->unit.marks & ~MARK_SUMMONS, err));
+}
+
 bool docket_close(struct docket *docket, enum unit_state state, int64_t seq, struct error *err)
 {
+    if (!docket_end_summons(docket, err))
+        return false;
     recount(docket, 0, POSITION_ASIDE);
     docket->unit.state = state;
     return db_unit_close(docket->schedule->db, docket->unit.id, state, seq, err);
@@ -97,16 +127,33 @@ static int64_t count_ended(struct docket *docket, const struct task_row *task, i
     return used_ms;
 }
 
+bool docket_trusts_alone(const struct docket *docket, const struct task_row *task)
+{
+    return docket->batch->row.is_adaptive && task->standing >= STANDING_PROVEN &&
+           !(docket->unit.marks & MARK_AUDITED);
+}
+
+static bool move_after_lease(struct docket *docket, const struct task_row *task, struct error *err)
+{
+    const bool is_first = docket->unit.wanted == docket->batch->row.quorum;
+    const int wanted = task->is_summoned || (is_first && docket_trusts_alone(docket, task))
+                           ? 0
+                           : docket->unit.wanted - 1;
+
+    if (wanted > 0 && is_first && lane_serves_fresh(docket->batch, docket->lane) &&
+        docket->lane->row.fresh_count > PLENTY_OF_UNITS)
+        return docket_shelve(docket, POSITION_SEALED, err);
+    return wanted > 0 && docket->unit.position < POSITION_FRESH
+               ? move(docket, wanted, docket->unit.position, err)
+               : move_to_stamp(docket, wanted, task->id, err);
+}
+
 bool docket_lease(struct docket *docket, const struct task_row *task, const struct device *device,
                   struct error *err)
 {
-    const int wanted = docket->unit.wanted - 1;
-    const bool keeps_place = wanted > 0 && docket->unit.position < POSITION_FRESH;
-
     count_leased(docket, task);
     return db_task_add(docket->schedule->db, task, device, docket->schedule->wall_ms, err) &&
-           (keeps_place ? move(docket, wanted, docket->unit.position, err)
-                        : move_to_stamp(docket, wanted, task->id, err));
+           docket_end_summons(docket, err) && move_after_lease(docket, task, err);
 }
 
 static int64_t running_mean(int64_t mean, int64_t latest)
@@ -138,15 +185,17 @@ bool docket_move_task(struct docket *docket, const struct task_row *task, enum t
         count_leased(docket, task);
     else
         count_ended(docket, task, task->estimate_ms);
-    if (state == TASK_AGREED)
-        records_note_agreement(schedule, task->device_id);
-    if (state == TASK_EXPIRED || state == TASK_DISAGREED)
-        records_note_lapse(schedule, task->device_id);
+    if (state == TASK_EXPIRED)
+        records_conduct(schedule, task->device_id)->has_lapsed = true;
+    if (state == TASK_EXPIRED || state == TASK_RETURNED)
+        records_conduct(schedule, task->device_id)->dropped_count++;
+    if (state == TASK_ERRORED)
+        records_conduct(schedule, task->device_id)->errored_count++;
     return db_task_move(schedule->db, task, state, message, schedule->wall_ms, err);
 }
 
 bool docket_cancel_task(struct docket *docket, const struct task_row *task, struct error *err)
 {
-    news_add_cancellation(&docket->schedule->news, task->host_id);
+    news_wake_host(&docket->schedule->news, task->host_id);
     return docket_move_task(docket, task, TASK_CANCELLED, NULL, err);
 }

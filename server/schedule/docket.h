@@ -24,9 +24,17 @@ bool docket_is_undecided(const struct docket *docket);
 bool docket_queue(struct docket *docket, int wanted, struct error *err);
 /* For a unit that wants no task: nobody looks for its stragglers any more. */
 bool docket_set_aside(struct docket *docket, struct error *err);
+/* Puts it at POSITION_SEALED, or parks it. */
+bool docket_shelve(struct docket *docket, int64_t position, struct error *err);
+bool docket_mark(struct docket *docket, unsigned marks, struct error *err);
+/* Does nothing if it has none. */
+bool docket_end_summons(struct docket *docket, struct error *err);
 bool docket_close(struct docket *docket, enum unit_state state, int64_t seq, struct error *err);
 
-/* Records a new task, which the unit then wants no longer. */
+/* Whether this task alone may settle the unit. */
+bool docket_trusts_alone(const struct docket *docket, const struct task_row *task);
+/* Records a new task, which the unit then wants no longer. While there is plenty else to do, a
+ * unit's first task seals it: so that report is in before anyone knows who will check it. */
 bool docket_lease(struct docket *docket, const struct task_row *task, const struct device *device,
                   struct error *err);
 bool docket_report(struct docket *docket, const struct task_row *task, const struct text *outputs,

@@ -2,15 +2,20 @@
  */
 #include <stdlib.h>
 
+#include "db/summons.h"
 #include "server/schedule/match.h"
 #include "server/schedule/search.h"
 #include "server/schedule/turns.h"
+#include "server/schedule/witness.h"
 
-static bool suits(const struct search *search, const struct batch *batch, const struct lane *lane)
+#define MOST_SUMMONSES_DECLINED 64
+
+static bool can_run(const struct search *search, const struct batch *batch, const struct lane *lane)
 {
     const struct device_request *wish = search->wish;
 
-    if (!lane_available(batch, lane) ||
+    if (!batch_admits(batch, search->visit->host.origin.account_id) ||
+        (batch->row.quorum == 1 && standing_is_doubted(search->record)) ||
         match_device(batch->manifest, lane->row.memory_bytes, search->visit->host.bundle_formats,
                      &wish->device) != MATCH_YES)
         return false;
@@ -18,6 +23,11 @@ static bool suits(const struct search *search, const struct batch *batch, const 
         if (hash_equal(&wish->refused[i], &batch->manifest->id))
             return false;
     return true;
+}
+
+static bool suits(const struct search *search, const struct batch *batch, const struct lane *lane)
+{
+    return lane_available(batch, lane) && can_run(search, batch, lane);
 }
 
 static bool any_lane_suits(const struct search *search, const struct batch *batch)
@@ -59,19 +69,48 @@ static bool search_board(struct search *search, struct error *err)
     return ok;
 }
 
-bool visit_lease(struct visit *visit, const struct device_request *wish, int place, bool *is_hungry,
-                 struct error *err)
+/* The device was drawn for these, so they come before any batch's turn. One that it cannot take
+ * after all waits a while for another. */
+static bool answer_summonses(struct search *search, struct error *err)
+{
+    struct visit *visit = search->visit;
+    struct docket *docket = &visit->docket;
+    struct summons_row summons;
+
+    for (int declined = 0; declined < MOST_SUMMONSES_DECLINED && search_wants_more(search);) {
+        if (!db_summons_of_device(visit->schedule->db, visit->devices[search->place].id, &summons,
+                                  err))
+            return false;
+        if (!summons.unit_id)
+            break;
+        if (!docket_open(docket, summons.unit_id, err) || !docket_read_tasks(docket, err))
+            return false;
+        const bool takes_it = docket->batch->row.state == BATCH_RUNNING &&
+                              standing_of(search->record) >= STANDING_ESTABLISHED &&
+                              can_run(search, docket->batch, docket->lane) &&
+                              visit_is_admitted(visit, &visit->host.origin);
+        if (takes_it ? !search_take_summoned(search, err) : !witness_await(docket, err))
+            return false;
+        declined += !takes_it;
+    }
+    return true;
+}
+
+bool visit_lease(struct visit *visit, const struct device_request *wish, int place,
+                 const struct record *record, bool *is_hungry, struct error *err)
 {
     const struct load load = visit->loads[place];
-    struct device_record record;
-
-    if (!db_device_record(visit->schedule->db, visit->devices[place].id, &record, err))
-        return false;
     /* Whatever it asks for, it gets no more than it can finish well before the deadline. */
     const int64_t room_ms = GREATER(visit->schedule->policy.deadline_ms / 2 - load.estimate_ms, 0);
-    struct search search = {visit, wish, place, LESSER(wish->want_ms, room_ms),
-                            .want_tasks = LESSER(wish->want_tasks, record.allowance - load.count)};
-    const bool ok = !search_wants_more(&search) || search_board(&search, err);
+    struct search search = {visit,
+                            wish,
+                            record,
+                            place,
+                            LESSER(wish->want_ms, room_ms),
+                            .want_tasks =
+                                LESSER(wish->want_tasks, standing_allowance(record) - load.count)};
+    const bool ok = (!visit->is_summoned || answer_summonses(&search, err)) &&
+                    (!search_wants_more(&search) || search_board(&search, err));
 
     *is_hungry = search_wants_more(&search) && visit->loads[place].count == load.count;
     visit->reply->more |= visit->reply->lease_count == SYNC_MAX_LEASES;

@@ -8,7 +8,7 @@ void news_add_offer(struct news *news, struct offer offer)
     news->offers[news->offer_count++] = offer;
 }
 
-void news_add_cancellation(struct news *news, int64_t host_id)
+void news_wake_host(struct news *news, int64_t host_id)
 {
     news->cancelled_hosts =
         memory_grow(news->cancelled_hosts, news->cancelled_count, sizeof host_id);

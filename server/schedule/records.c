@@ -2,38 +2,35 @@
 
 #include <stdlib.h>
 
-#include "server/schedule/match.h"
+#include "server/schedule/recall.h"
 
-static struct tally *tally_of(struct schedule *schedule, int64_t device_id)
+struct conduct *records_conduct(struct schedule *schedule, int64_t device_id)
 {
     for (int i = schedule->tally_count - 1; i >= 0; i--)
         if (schedule->tallies[i].device_id == device_id)
-            return &schedule->tallies[i];
+            return &schedule->tallies[i].conduct;
     schedule->tallies =
         memory_grow(schedule->tallies, schedule->tally_count, sizeof *schedule->tallies);
     schedule->tallies[schedule->tally_count] = (struct tally){.device_id = device_id};
-    return &schedule->tallies[schedule->tally_count++];
+    return &schedule->tallies[schedule->tally_count++].conduct;
 }
 
-void records_note_agreement(struct schedule *schedule, int64_t device_id)
+static bool save_tally(struct schedule *schedule, const struct tally *tally, struct error *err)
 {
-    tally_of(schedule, device_id)->agreed_count++;
-}
+    struct record record;
 
-void records_note_lapse(struct schedule *schedule, int64_t device_id)
-{
-    tally_of(schedule, device_id)->has_lapsed = true;
-}
-
-static bool save_tally(struct db *db, const struct tally *tally, struct error *err)
-{
-    struct device_record record;
-
-    if (!db_device_record(db, tally->device_id, &record, err))
+    if (!db_record_get(schedule->db, tally->device_id, &record, err))
         return false;
-    record.agreed_count += tally->agreed_count;
-    record.allowance = match_allowance(record.allowance, tally->agreed_count, tally->has_lapsed);
-    return db_device_save_record(db, tally->device_id, &record, err);
+    standing_learn(&record, &tally->conduct, schedule->now_clock);
+    if (standing_is_caught_anew(&record, &tally->conduct)) {
+        if (!recall_start(schedule, &(struct suspects){.device_id = tally->device_id},
+                          record.first_stamp, err))
+            return false;
+        record.first_stamp = schedule->last_stamp;
+        schedule->news.caught_count++;
+        roster_dismiss(schedule->roster, tally->device_id, record.account.id);
+    }
+    return db_record_save(schedule->db, tally->device_id, &record, err);
 }
 
 bool records_save(struct schedule *schedule, struct error *err)
@@ -41,7 +38,7 @@ bool records_save(struct schedule *schedule, struct error *err)
     bool ok = true;
 
     for (int i = 0; ok && i < schedule->tally_count; i++)
-        ok = save_tally(schedule->db, &schedule->tallies[i], err);
+        ok = save_tally(schedule, &schedule->tallies[i], err);
     records_discard(schedule);
     return ok;
 }

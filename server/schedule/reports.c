@@ -8,7 +8,8 @@ struct filing {
     const struct report *report;
     struct report_answer *answer;
     struct task_row task;
-    struct text packed, difference;
+    struct text packed;
+    struct difference difference;
 };
 
 static bool answer_with(struct filing *filing, enum answer answer, const char *detail)
@@ -23,7 +24,7 @@ static bool is_still_useful(const struct filing *filing, bool *is_useful, struct
 {
     struct docket *docket = &filing->visit->docket;
 
-    *is_useful = docket_is_undecided(docket);
+    *is_useful = docket_is_undecided(docket) && !docket->batch->row.distrust[0];
     if (!*is_useful || filing->task.state == TASK_LEASED)
         return true;
     const bool ok = docket_read_tasks(docket, err);
@@ -110,7 +111,7 @@ static bool take_outputs(struct filing *filing, struct error *err)
     /* Only a NaN disagrees with itself, and asking more hosts would not help. */
     if (docket->batch->row.quorum > 1 &&
         agreement_of_reports(&manifest->app, outputs, outputs, &filing->difference) == AGREEMENT_NO)
-        return end_without_outputs(filing, TASK_ERRORED, filing->difference.bytes, err);
+        return end_without_outputs(filing, TASK_ERRORED, filing->difference.text.bytes, err);
     if (!has_all_files(filing, &manifest->app, outputs, &has_files, err))
         return false;
     return has_files ? accept_outputs(filing, err) : answer_with(filing, ANSWER_NEEDS_FILE, NULL);
@@ -152,6 +153,6 @@ bool visit_take_report(struct visit *visit, const struct report *report,
     *answer = (struct report_answer){report->task, ANSWER_ACCEPTED, NULL};
     const bool ok = file_report(&filing, err);
     text_free(&filing.packed);
-    text_free(&filing.difference);
+    text_free(&filing.difference.text);
     return ok;
 }

@@ -1,9 +1,11 @@
 #include "server/schedule/schedule.h"
 
 #include <inttypes.h>
+#include <sodium.h>
 #include <stdlib.h>
 
 #include "common/file.h"
+#include "server/schedule/bars.h"
 #include "server/schedule/records.h"
 
 bool schedule_start(struct schedule *schedule, struct error *err)
@@ -17,6 +19,8 @@ bool schedule_start(struct schedule *schedule, struct error *err)
      * whatever means, still gives out none that its lost future did. */
     schedule->last_stamp = GREATER(project.last_stamp, schedule->wall_ms * STAMPS_PER_MS);
     schedule->memos = memos_new();
+    schedule->roster = roster_new();
+    randombytes_buf(schedule->dice.seed, sizeof schedule->dice.seed);
     schedule->board = (struct board){schedule->db, .catalog = schedule->catalog};
     return board_load(&schedule->board, err);
 }
@@ -25,6 +29,8 @@ void schedule_free(struct schedule *schedule)
 {
     board_clear(&schedule->board);
     memos_free(schedule->memos);
+    roster_free(schedule->roster);
+    bars_forget(schedule);
     records_discard(schedule);
     news_free(&schedule->news);
 }
@@ -52,6 +58,7 @@ void schedule_forget(struct schedule *schedule)
 {
     board_clear(&schedule->board);
     memos_forget(schedule->memos);
+    bars_forget(schedule);
     records_discard(schedule);
     news_free(&schedule->news);
 }

@@ -3,8 +3,11 @@
  * simulated time. */
 #pragma once
 
+#include "db/bars.h"
 #include "server/schedule/board.h"
 #include "server/schedule/memos.h"
+#include "server/schedule/roster.h"
+#include "server/schedule/standing.h"
 
 /* See schedule_start. */
 #define STAMPS_PER_MS 1024
@@ -19,8 +22,7 @@ struct policy {
 /* What a change has shown of a device, until that is written to its record. */
 struct tally {
     int64_t device_id;
-    int agreed_count;
-    bool has_lapsed;
+    struct conduct conduct;
 };
 
 struct schedule {
@@ -33,11 +35,17 @@ struct schedule {
     struct memos *memos;
     struct tally *tallies;
     int tally_count;
-    int64_t last_job_id;
+    struct roster *roster;
+    struct dice dice;
+    struct bar_row *bars; /* see bars_load */
+    int bar_count;
+    bool has_bars_loaded;
+    int64_t last_job_id, last_recall_id;
     struct news news; /* the caller takes this after each change */
 };
 
-/* The caller sets `db`, `catalog`, `policy` and `wall_ms` first. */
+/* The caller sets `db`, `catalog`, `policy` and `wall_ms` first. The dice are seeded here, by the
+ * system. */
 bool schedule_start(struct schedule *schedule, struct error *err);
 void schedule_free(struct schedule *schedule);
 /* Call last in each change. */
@@ -57,7 +65,7 @@ bool schedule_sync(struct schedule *schedule, int64_t host_id, const char *netwo
                    const struct sync_request *request, struct sync_reply *reply, uint32_t *hungry,
                    struct error *err);
 /* Does a bounded part of what comes due with time: expiries, the ends of trials, duplicates for
- * stragglers, and jobs. `has_more` says to call it again at once. */
+ * stragglers, summonses, jobs and recalls. `has_more` says to call it again at once. */
 bool schedule_tidy(struct schedule *schedule, bool *has_more, struct error *err);
 
 /* Decides an open unit anew from its tasks: it becomes valid, fails, or is queued for more. */

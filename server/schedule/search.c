@@ -2,6 +2,7 @@
 
 #include "server/schedule/match.h"
 #include "server/schedule/trial.h"
+#include "server/schedule/witness.h"
 
 /* Bounds one request's cost. The memos let the next request go on from there. */
 #define MOST_PASSED_OVER 256
@@ -9,6 +10,10 @@
 /* Restarts and lost replies lose tasks too. But a host that loses every one must not be given the
  * same unit without end, since each look at a unit reads all the tasks that it has had. */
 #define LOSSES_A_TROUBLE 8
+/* With more begun units than this waiting, beside a share of those that are out, the other models
+ * are evidently not keeping up. */
+#define BACKLOG_FOR_OTHER_MODELS 64
+#define LEAST_LEFT_TO_OTHER_MODELS 4
 
 /* The hosts of an account share what they learn of its own units, so a
  * cluster passes over each once, and not once for each device. */
@@ -16,7 +21,8 @@ struct walk {
     struct memo shared, own;
     int64_t position; /* the begun units up to here have been looked at */
     int64_t pace_ms;
-    bool has_passed_any;
+    int leased_count;
+    bool has_passed_any, is_summons;
 };
 
 /* Until any host has reported, a task takes at least as long as the first has been out. */
@@ -45,15 +51,30 @@ static bool lease_unit(struct search *search, struct walk *walk, struct error *e
         .leased_clock = schedule->now_clock,
         .deadline_clock = schedule->now_clock + schedule->policy.deadline_ms,
         .estimate_ms = estimate_ms(docket->lane, walk, schedule->now_clock),
-        .state = TASK_LEASED};
+        .state = TASK_LEASED,
+        .is_summoned = walk->is_summons,
+        .standing = standing_of(search->record),
+        .suspicion = standing_suspicion(search->record)};
 
     /* Until its length is known, one task is taken to be enough. */
     search->want_ms -= walk->pace_ms ? walk->pace_ms : search->want_ms;
     search->want_tasks--;
+    walk->leased_count++;
     visit_count_held(visit, &task, search->place);
     trial_note_lease(schedule, docket->batch);
     visit_offer(visit, &task, search->place);
     return docket_lease(docket, &task, &device->device, err);
+}
+
+bool search_take_summoned(struct search *search, struct error *err)
+{
+    const struct visit *visit = search->visit;
+    struct walk walk = {.pace_ms =
+                            memos_pace_ms(visit->schedule->memos, visit->devices[search->place].id,
+                                          visit->docket.lane->row.id),
+                        .is_summons = true};
+
+    return lease_unit(search, &walk, err);
 }
 
 bool search_wants_more(const struct search *search)
@@ -81,7 +102,7 @@ static bool rest_left_ms(const struct search *search, const struct walk *walk, i
     const struct docket *docket = &search->visit->docket;
     struct troubles troubles = {0};
 
-    if (docket->live.has_ended_tasks &&
+    if (docket->live.ended_count &&
         !db_task_troubles(docket->schedule->db, docket->unit.id, search->visit->host.id,
                           walk->own.key.device_id, &troubles, err))
         return false;
@@ -90,6 +111,30 @@ static bool rest_left_ms(const struct search *search, const struct walk *walk, i
                                    docket->schedule->wall_ms - troubles.latest_ms),
                 duplicate_left_ms(docket, walk->pace_ms));
     return true;
+}
+
+/* Cards of one model may share one fault. So a unit's last task is left to another model, while one
+ * is there and keeps up. */
+static int64_t other_model_left_ms(const struct search *search)
+{
+    struct docket *docket = &search->visit->docket;
+    const struct schedule *schedule = docket->schedule;
+    const struct live_tasks *live = &docket->live;
+    const uint64_t model = db_model_key(search->wish->device.model);
+
+    if (docket->unit.wanted > 1 || !live->count || search->wish->device.kind != DEVICE_CUDA ||
+        docket->lane->row.begun_wanted >
+            BACKLOG_FOR_OTHER_MODELS + docket->batch->row.leased_count / 4)
+        return 0;
+    for (int i = 0; i < live->count; i++)
+        if (live->tasks[i].model != model || quorum_is_overdue(&live->tasks[i].row))
+            return 0;
+    const int64_t left_ms = lane_serves_fresh(docket->batch, docket->lane)
+                                ? schedule->policy.straggler_ms
+                                : live->tasks[live->count - 1].row.leased_clock +
+                                      docket->lane->row.turnaround_ms +
+                                      schedule->policy.straggler_ms - schedule->now_clock;
+    return left_ms > 0 && witness_fleet_has_other_model(docket, model) ? left_ms : 0;
 }
 
 /* Nothing up to `position` is for this device; nor for its account's others, unless `is_own`. */
@@ -113,6 +158,10 @@ static bool consider_begun(struct search *search, struct walk *walk, struct erro
     const bool suits_host = suits_account && visit_is_admitted(visit, &visit->host.origin);
     if (suits_host && !rest_left_ms(search, walk, &left_ms, err))
         return false;
+    if (suits_host && !left_ms) {
+        left_ms = other_model_left_ms(search);
+        search->left_to_other_models += left_ms > 0;
+    }
     const int64_t revisit_clock = visit->schedule->now_clock + left_ms;
     if (left_ms && (!walk->own.revisit_clock || revisit_clock < walk->own.revisit_clock))
         walk->own.revisit_clock = revisit_clock;
@@ -131,6 +180,10 @@ static bool walk_begun(struct search *search, struct walk *walk, struct error *e
 
     while (search_wants_more(search) && lane->row.begun_wanted > 0 &&
            walk->position < lane->last_queued) {
+        /* Looking further would cost more than it finds, and a fresh unit will do. */
+        if (search->left_to_other_models > LEAST_LEFT_TO_OTHER_MODELS + 2 * walk->leased_count &&
+            lane_serves_fresh(docket->batch, lane))
+            return true;
         if (search->passed_over >= MOST_PASSED_OVER)
             return search->visit->reply->more = true;
         if (!db_unit_queued_after(docket->schedule->db, lane->row.id, walk->position, &docket->unit,

@@ -1,79 +1,102 @@
-/* Puts the quorum's verdict on a unit into effect. */
-#include <string.h>
+/* Decides a unit, and puts the verdict into effect. */
+#include "server/schedule/audit.h"
+#include "server/schedule/discord.h"
+#include "server/schedule/outcome.h"
+#include "server/schedule/witness.h"
 
-#include "db/feed.h"
-#include "server/schedule/docket.h"
-#include "server/schedule/trial.h"
-#include "server/validate/agreement.h"
-
-struct hearing {
-    struct docket *docket;
-    struct ballot ballot;
-    bool has_unlike_reports; /* in any byte */
-    struct text difference;  /* the latest found */
+enum occasion {
+    USUAL,
+    LOST_TASK, /* so those who passed the unit over should look again */
+    VOUCHED,   /* it is parked, and its device has reported again */
 };
 
-static bool compare_pair(struct hearing *hearing, int first, int second, struct error *err)
-{
-    struct docket *docket = hearing->docket;
-    const struct live_task *a = &docket->live.tasks[first], *b = &docket->live.tasks[second];
-    const struct app *app = &docket->batch->manifest->app;
-    struct output of_a[APP_MAX_OUTPUTS], of_b[APP_MAX_OUTPUTS];
-    struct text difference = {0};
-    bool is_pending = false, ok = true;
+static bool settle(struct docket *docket, enum occasion occasion, struct error *err);
 
-    if (!outputs_unpack(app, a->outputs.bytes, a->outputs.size, of_a, err) ||
-        !outputs_unpack(app, b->outputs.bytes, b->outputs.size, of_b, err))
-        return false;
-    if (agreement_of_reports(app, of_a, of_b, &difference) == AGREEMENT_PENDING)
-        ok = db_comparison_ask(docket->schedule->db, (struct pair){a->row.id, b->row.id},
-                               &is_pending, &difference, err);
-    hearing->ballot.agreement[first][second] = hearing->ballot.agreement[second][first] =
-        is_pending        ? AGREEMENT_PENDING
-        : difference.size ? AGREEMENT_NO
-                          : AGREEMENT_YES;
-    hearing->has_unlike_reports |= a->outputs.size != b->outputs.size ||
-                                   memcmp(a->outputs.bytes, b->outputs.bytes, a->outputs.size) != 0;
-    docket->schedule->news.has_comparisons |= is_pending;
-    if (difference.size) {
-        text_clear(&hearing->difference);
-        text_add(&hearing->difference, difference.bytes, difference.size);
-    }
-    text_free(&difference);
+static bool mark_audited(struct hearing *hearing, struct error *err)
+{
+    hearing->ballot.is_audited = true;
+    return docket_mark(hearing->docket, hearing->docket->unit.marks | MARK_AUDITED, err);
+}
+
+/* A device's latest lone report stays open until its next, and its last is always audited. So one
+ * that goes bad and stays bad is found, however few it has spoilt. */
+static bool park(struct docket *docket, int64_t device_id, struct error *err)
+{
+    const int64_t position = POSITION_PARKED + device_id;
+    struct docket earlier = {docket->schedule, docket->batch, .lane = docket->lane};
+
+    if (docket->unit.position == position)
+        return true;
+    const bool ok =
+        db_unit_queued_after(docket->schedule->db, docket->lane->row.id, position - 1,
+                             &earlier.unit, err) &&
+        (!earlier.unit.id || earlier.unit.position != position || settle(&earlier, VOUCHED, err)) &&
+        docket_shelve(docket, position, err);
+    docket_free(&earlier);
     return ok;
 }
 
-/* Standing picks the report that becomes the result, so it matters only if they differ. */
-static bool find_standings(struct hearing *hearing, struct error *err)
+static bool hear_lone_report(struct hearing *hearing, enum occasion occasion, bool *is_parked,
+                             struct error *err)
 {
-    struct live_tasks *live = &hearing->docket->live;
+    struct docket *docket = hearing->docket;
+    bool is_lone;
 
-    for (struct live_task *task = live->tasks; task < live->tasks + live->count; task++) {
-        struct device_record record = {0};
-
-        if (hearing->has_unlike_reports &&
-            !db_device_record(hearing->docket->schedule->db, task->row.device_id, &record, err))
-            return false;
-        task->standing = record.agreed_count;
+    if (!audit_finds_lone_report(hearing, &is_lone, err))
+        return false;
+    if (!is_lone)
+        return true;
+    if (occasion == VOUCHED) {
+        hearing->ballot.quorum = 1;
+        return true;
     }
+    if (audit_is_drawn_alone(hearing))
+        return mark_audited(hearing, err);
+    *is_parked = true;
+    return park(docket, docket->live.tasks[__builtin_ctz(hearing->reported)].row.device_id, err);
+}
+
+static bool reach_verdict(struct hearing *hearing, struct verdict *verdict, struct error *err)
+{
+    struct ballot *ballot = &hearing->ballot;
+
+    ballot->has_witness = true;
+    *verdict = quorum_decide(ballot);
+    if (verdict->fate == FATE_VALID && ballot->quorum > 1 && !ballot->is_audited &&
+        !verdict->dissent && audit_is_drawn(hearing)) {
+        if (!mark_audited(hearing, err))
+            return false;
+        *verdict = quorum_decide(ballot);
+    }
+    if (!verdict->wants_witness)
+        return true;
+    if (!witness_summon(hearing->docket, verdict->dissent, &ballot->has_witness, err))
+        return false;
+    *verdict = quorum_decide(ballot);
     return true;
 }
 
-static bool fill_ballot(struct hearing *hearing, struct error *err)
+/* While its only task is out, a unit may want no other yet: see docket_lease. */
+static bool keeps_waiting(const struct docket *docket)
 {
-    const struct docket *docket = hearing->docket;
-    const struct live_task *tasks = docket->live.tasks;
+    const struct task_row *only = &docket->live.tasks[0].row;
 
-    hearing->ballot.quorum = docket->batch->row.quorum;
-    hearing->ballot.independence = docket->schedule->policy.independence;
-    hearing->ballot.live = &docket->live;
-    for (int second = 0; second < docket->live.count; second++)
-        for (int first = 0; first < second; first++)
-            if (tasks[first].row.state == TASK_REPORTED &&
-                tasks[second].row.state == TASK_REPORTED &&
-                !compare_pair(hearing, first, second, err))
-                return false;
-    return find_standings(hearing, err);
+    return docket->live.count == 1 && only->state == TASK_LEASED && !only->is_late &&
+           docket_trusts_alone(docket, only);
+}
+
+static bool keep_open(struct docket *docket, struct verdict verdict, enum occasion occasion,
+                      struct error *err)
+{
+    const int wanted = keeps_waiting(docket) ? 0 : verdict.wanted;
+    const bool keeps_place = wanted == docket->unit.wanted && occasion != LOST_TASK &&
+                             docket->unit.position > POSITION_OUT;
+
+    if (!keeps_place && !docket_queue(docket, wanted, err))
+        return false;
+    if (verdict.is_stuck)
+        return witness_await(docket, err);
+    return verdict.wants_witness || docket_end_summons(docket, err);
 }
 
 /* Of a straggler and its stand-in from the same account, only the first to finish counts. */
@@ -90,111 +113,44 @@ static bool cancel_outrun(struct docket *docket, struct error *err)
     return true;
 }
 
-static bool judge_tasks(struct hearing *hearing, struct verdict verdict, struct error *err)
+static bool decide(struct hearing *hearing, enum occasion occasion, struct error *err)
 {
     struct docket *docket = hearing->docket;
-    bool ok = true;
-
-    for (int i = 0; ok && i < docket->live.count; i++) {
-        const struct task_row *task = &docket->live.tasks[i].row;
-        const bool agrees =
-            i == verdict.result || hearing->ballot.agreement[i][verdict.result] == AGREEMENT_YES;
-
-        if (task->state == TASK_LEASED)
-            ok = docket_cancel_task(docket, task, err);
-        else if (task->state == TASK_REPORTED && verdict.fate == FATE_VALID)
-            ok = docket_move_task(docket, task, agrees ? TASK_AGREED : TASK_DISAGREED, NULL, err);
-    }
-    return ok;
-}
-
-static void explain_failure(const struct hearing *hearing, enum fate fate, struct text *reason)
-{
-    const struct live_tasks *live = &hearing->docket->live;
-    const char *last_error = NULL;
-
-    for (int i = 0; i < live->count; i++)
-        if (live->tasks[i].row.state == TASK_ERRORED)
-            last_error = text_string(&live->tasks[i].message);
-    if (fate == FATE_DISAGREED)
-        text_printf(reason, "no %d reports agree: %s%s", hearing->ballot.quorum,
-                    text_string(&hearing->difference), last_error ? "; and a host said: " : "");
-    text_add_string(reason, last_error ? last_error : "");
-}
-
-static void count_outcome(struct schedule *schedule, struct batch *batch, bool is_valid)
-{
-    struct batch_row *row = &batch->row;
-
-    row->valid_count += is_valid;
-    row->failed_count += !is_valid;
-    row->last_seq++;
-    schedule->news.valid_count += is_valid;
-    schedule->news.failed_count += !is_valid;
-    trial_review(schedule, batch);
-    if (row->valid_count + row->failed_count < row->unit_count)
-        return;
-    row->state = BATCH_DONE;
-    row->done_ms = schedule->wall_ms;
-    row->trial_units = 0;
-    board_alter(&schedule->board, batch);
-}
-
-static bool close_unit(struct hearing *hearing, struct verdict verdict, struct error *err)
-{
-    struct docket *docket = hearing->docket;
-    struct schedule *schedule = docket->schedule;
-    const bool is_valid = verdict.fate == FATE_VALID;
-
-    count_outcome(schedule, docket->batch, is_valid);
-    struct event_row event = {docket->batch->row.last_seq, schedule_stamp(schedule),
-                              docket->unit.id, .at_ms = schedule->wall_ms};
-    if (is_valid)
-        event.task_id = docket->live.tasks[verdict.result].row.id;
-    else
-        explain_failure(hearing, verdict.fate, &event.reason);
-    const bool ok = docket_close(docket, is_valid ? UNIT_VALID : UNIT_FAILED, event.seq, err) &&
-                    db_event_add(schedule->db, &event, err) && judge_tasks(hearing, verdict, err);
-    db_event_free(&event);
-    return ok;
-}
-
-static bool decide(struct hearing *hearing, bool has_lost_task, struct error *err)
-{
-    struct docket *docket = hearing->docket;
+    struct verdict verdict;
+    bool is_parked = false;
 
     if (!docket_read_tasks(docket, err) || !cancel_outrun(docket, err) ||
-        !fill_ballot(hearing, err))
+        !hearing_open(hearing, err) || !hear_lone_report(hearing, occasion, &is_parked, err))
         return false;
+    if (is_parked)
+        return true;
     if (hearing->difference.size &&
         !schedule_note_problem(docket->schedule, docket->unit.id, "has reports that disagree",
                                hearing->difference.bytes, err))
         return false;
-    const struct verdict verdict = quorum_decide(&hearing->ballot);
-    if (verdict.fate != FATE_OPEN)
-        return close_unit(hearing, verdict, err);
-    return (verdict.wanted == docket->unit.wanted && !has_lost_task) ||
-           docket_queue(docket, verdict.wanted, err);
+    return reach_verdict(hearing, &verdict, err) && discord_review(hearing, verdict, err) &&
+           (verdict.fate == FATE_OPEN ? keep_open(docket, verdict, occasion, err)
+                                      : outcome_record(hearing, verdict, err));
 }
 
-static bool settle(struct docket *docket, bool has_lost_task, struct error *err)
+static bool settle(struct docket *docket, enum occasion occasion, struct error *err)
 {
     struct hearing hearing = {.docket = docket};
-    const bool ok = !docket_is_undecided(docket) || decide(&hearing, has_lost_task, err);
+    const bool ok = !docket_is_undecided(docket) || decide(&hearing, occasion, err);
 
-    text_free(&hearing.difference);
+    hearing_free(&hearing);
     return ok;
 }
 
 bool docket_settle(struct docket *docket, struct error *err)
 {
-    return settle(docket, false, err);
+    return settle(docket, USUAL, err);
 }
 
 bool docket_end_task(struct docket *docket, const struct task_row *task, enum task_state state,
                      const char *message, struct error *err)
 {
-    return docket_move_task(docket, task, state, message, err) && settle(docket, true, err);
+    return docket_move_task(docket, task, state, message, err) && settle(docket, LOST_TASK, err);
 }
 
 bool schedule_settle(struct schedule *schedule, int64_t unit_id, struct error *err)

@@ -58,7 +58,7 @@ bool stragglers_find(struct schedule *schedule, struct batch *batch, struct lane
         return true;
     for (; ok && !is_done && *budget > 0; --*budget) {
         ok = db_unit_queued_before(schedule->db, lane->row.id, POSITION_ASIDE, &docket.unit, err);
-        is_done = !docket.unit.id;
+        is_done = !docket.unit.id || docket.unit.position < POSITION_OUT;
         ok = ok && (is_done || review_unit(&docket, late_clock, &is_done, err));
     }
     if (is_done)

@@ -28,8 +28,13 @@ static bool find_target(struct schedule *schedule, const struct batch_row *submi
                         struct batch_row *target, struct error *err)
 {
     const struct manifest *theirs, *ours;
+    char distrust[DISTRUST_BYTES];
 
     target->id = 0;
+    if (!db_bundle_distrust(schedule->db, submission->bundle_id, distrust, err))
+        return false;
+    if (distrust[0])
+        return error_set(err, ERR_CONFLICT, "that bundle may not run, because %s", distrust);
     if (!db_batch_named(schedule->db, submission->name, target, err))
         return err->code == ERR_NOT_FOUND && submission->if_exists != IF_EXISTS_APPEND &&
                control_check_room(schedule, err);

@@ -62,9 +62,14 @@ static bool record_devices(struct visit *visit, struct error *err)
         is_listed[place] = true;
         if (row->is_present && same_description(&row->device, device))
             continue;
+        /* What it has proved, it proved with that driver. */
+        if (row->id &&
+            (row->device.driver != device->driver || !text_equal(row->device.model, device->model)))
+            records_conduct(visit->schedule, row->id)->is_in_doubt = true;
         row->device = *device;
         row->is_present = true;
-        ok = db_device_save(db, visit->host.id, row, err);
+        ok = row->id ? db_device_save(db, visit->host.id, row, err)
+                     : db_device_add(db, visit->host.id, row, visit->schedule->last_stamp, err);
     }
     for (int place = 0; ok && place < visit->device_count; place++) {
         if (visit->devices[place].is_present && !is_listed[place]) {
@@ -95,7 +100,8 @@ static bool take_back(struct visit *visit, const struct task_row *task, bool *ma
 
     if (!docket_open(docket, task->unit_id, err) || !docket_read_tasks(docket, err))
         return false;
-    *may_go_on = docket_is_undecided(docket) && visit->schedule->now_clock < task->deadline_clock &&
+    *may_go_on = docket_is_undecided(docket) && !docket->batch->row.distrust[0] &&
+                 visit->schedule->now_clock < task->deadline_clock &&
                  visit_is_admitted(visit, &task->origin);
     if (!*may_go_on || docket->unit.wanted == 0)
         return true;
@@ -147,7 +153,7 @@ static bool review_leased(struct visit *visit, const struct task_row *task, stru
     if (!board_find(&visit->schedule->board, UNIT_BATCH(task->unit_id), &batch, err))
         return false;
     /* The job that cancels its batch may not have come to it yet. */
-    if (!batch_is_unfinished(&batch->row))
+    if (!batch_is_unfinished(&batch->row) || batch->row.distrust[0])
         return end_task(visit, task, TASK_CANCELLED, NULL, err);
     if (!is_held && task->sync_number != visit->request->number)
         return end_task(visit, task, TASK_RETURNED, NULL, err);
@@ -187,12 +193,16 @@ static bool lease_work(struct visit *visit, bool is_repeat, uint32_t *hungry, st
 {
     for (int i = 0; i < visit->request->device_count; i++) {
         const struct device_request *wish = &visit->request->devices[i];
-        bool is_hungry = true;
+        const int place = place_of_uuid(visit, wish->device.id);
+        bool may_work, is_hungry = true;
+        struct record record;
 
-        if (wish->want_ms == 0 || wish->want_tasks == 0)
+        if (!db_record_get(visit->schedule->db, visit->devices[place].id, &record, err) ||
+            !visit_admit_device(visit, wish, place, &record, &may_work, err))
+            return false;
+        if (!may_work)
             continue;
-        if (!is_repeat &&
-            !visit_lease(visit, wish, place_of_uuid(visit, wish->device.id), &is_hungry, err))
+        if (!is_repeat && !visit_lease(visit, wish, place, &record, &is_hungry, err))
             return false;
         *hungry |= (uint32_t)is_hungry << i;
         /* A repeat looks for nothing, so work may be waiting. */

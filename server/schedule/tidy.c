@@ -2,12 +2,15 @@
 #include <stdlib.h>
 
 #include "server/schedule/jobs.h"
+#include "server/schedule/recall.h"
+#include "server/schedule/shelved.h"
 #include "server/schedule/stragglers.h"
 #include "server/schedule/submission.h"
 #include "server/schedule/trial.h"
+#include "server/schedule/witness.h"
 
 #define EXPIRIES_AT_ONCE 256
-#define STRAGGLERS_AT_ONCE 256
+#define UNITS_AT_ONCE 256
 
 static bool expire_host(struct schedule *schedule, int64_t host_id, int *budget, struct error *err)
 {
@@ -41,32 +44,42 @@ static bool expire_silent_hosts(struct schedule *schedule, bool *has_more, struc
     return *has_more = true;
 }
 
-static bool review_batches(struct schedule *schedule, bool *has_more, struct error *err)
+static bool review_batch(struct schedule *schedule, struct batch *batch, int *budget,
+                         struct error *err)
+{
+    trial_review(schedule, batch);
+    if (batch->row.state == BATCH_RUNNING && batch->row.leased_count &&
+        !trial_widen(schedule, batch, budget, err))
+        return false;
+    for (int i = 0; i < batch->lane_count && batch->row.state == BATCH_RUNNING; i++) {
+        struct lane *lane = &batch->lanes[i];
+
+        if (lane_serves_fresh(batch, lane))
+            continue;
+        if (!shelved_release(schedule, batch, lane, budget, err) ||
+            (batch->row.leased_count && !stragglers_find(schedule, batch, lane, budget, err)))
+            return false;
+    }
+    return true;
+}
+
+static bool review_units(struct schedule *schedule, bool *has_more, struct error *err)
 {
     const struct board *board = &schedule->board;
-    int budget = STRAGGLERS_AT_ONCE;
+    int budget = UNITS_AT_ONCE;
 
-    for (int i = 0; i < board->count && budget > 0; i++) {
-        struct batch *batch = board->batches[i];
-
-        trial_review(schedule, batch);
-        if (batch->row.state != BATCH_RUNNING || !batch->row.leased_count)
-            continue;
-        if (!trial_widen(schedule, batch, &budget, err))
+    for (int i = 0; i < board->count && budget > 0; i++)
+        if (!review_batch(schedule, board->batches[i], &budget, err))
             return false;
-        for (struct lane *lane = batch->lanes; lane < batch->lanes + batch->lane_count; lane++)
-            if (!lane_serves_fresh(batch, lane) &&
-                !stragglers_find(schedule, batch, lane, &budget, err))
-                return false;
-    }
+    const bool ok = witness_review(schedule, &budget, err);
     *has_more |= budget <= 0;
-    return true;
+    return ok;
 }
 
 bool schedule_tidy(struct schedule *schedule, bool *has_more, struct error *err)
 {
     *has_more = false;
     return board_load(&schedule->board, err) && expire_silent_hosts(schedule, has_more, err) &&
-           review_batches(schedule, has_more, err) && submission_sweep(schedule, has_more, err) &&
-           jobs_work(schedule, has_more, err);
+           review_units(schedule, has_more, err) && recall_work(schedule, has_more, err) &&
+           submission_sweep(schedule, has_more, err) && jobs_work(schedule, has_more, err);
 }

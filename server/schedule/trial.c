@@ -79,7 +79,7 @@ void trial_pass(struct schedule *schedule, struct batch *batch)
     if (!batch->row.trial_units)
         return;
     batch->row.trial_units = 0;
-    if (batch->row.state == BATCH_HELD)
+    if (batch->row.state == BATCH_HELD && batch->row.hold == HOLD_TRIAL)
         batch->row.state = BATCH_RUNNING;
     board_advertise(&schedule->board, batch);
 }
@@ -94,6 +94,7 @@ void trial_review(struct schedule *schedule, struct batch *batch)
         return;
     if (row->failed_count >= row->trial_units || (is_overdue && row->failed_count > 0)) {
         row->state = BATCH_HELD;
+        row->hold = HOLD_TRIAL;
         board_alter(&schedule->board, batch);
     } else if (is_overdue && !row->trial_errors) {
         trial_pass(schedule, batch);

@@ -11,6 +11,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "db/blame.h"
 #include "db/files.h"
 #include "db/upkeep.h"
 #include "server/commands.h"
@@ -231,6 +232,9 @@ static void keep_newcomers(struct restore *restore)
         db_carry_fleet(restore->former, restore->restored, &restore->newcomers, &damage);
     if (!restore->knows_newcomers)
         log_line("Not all of the newer hosts could be kept: %s.", damage.message);
+    if (!db_carry_blame(restore->former, restore->restored, &damage))
+        log_line("Not all bars, referees and catches since the backup could be kept: %s.",
+                 damage.message);
 }
 
 /* The backup's TLS key may be one that a later trust file has retired. */

@@ -7,37 +7,45 @@
 /* Each is one call to a remote store. */
 #define CHUNK_BYTES (4 * MIB)
 
-static bool needs_reading(const struct buffer *buffer, const struct output *output)
+/* Equal hashes are not enough under a tolerance, which a NaN never passes; and unequal ones do not
+ * say where the files differ. */
+static bool needs_reading(const struct buffer *buffer, const struct output *a,
+                          const struct output *b)
 {
-    /* Equal hashes are not enough under a tolerance, which a NaN never passes. */
-    return buffer->is_compared && !output->bytes && !buffer->element.is_plain;
+    return buffer->is_compared && !a->bytes &&
+           (!buffer->element.is_plain || !hash_equal(&a->sha256, &b->sha256));
+}
+
+static void compare_inline(struct comparison *comparison, const struct buffer *buffer,
+                           const struct output *a, const struct output *b)
+{
+    if (buffer->is_compared && a->bytes)
+        comparison_add(comparison, &buffer->element, a->bytes, b->bytes,
+                       buffer->role == ROLE_RESULT ? -1 : 0,
+                       a->size_bytes / (int64_t)buffer->element.size_bytes);
 }
 
 enum agreement agreement_of_reports(const struct app *app, const struct output *a,
-                                    const struct output *b, struct text *difference)
+                                    const struct output *b, struct difference *difference)
 {
-    enum agreement agreement = AGREEMENT_YES;
+    struct comparison comparison = {0};
+    bool has_files_to_read = false;
 
     for (int i = 0; i < app->output_count; i++) {
         const struct buffer *buffer = &app->buffers[app->outputs[i]];
 
-        if (needs_reading(buffer, &a[i])) {
-            agreement = AGREEMENT_PENDING;
-        } else if (buffer->is_compared && a[i].bytes) {
-            if (!compare_elements(
-                    &buffer->element, a[i].bytes, b[i].bytes, buffer->role == ROLE_RESULT ? -1 : 0,
-                    a[i].size_bytes / (int64_t)buffer->element.size_bytes, difference))
-                return AGREEMENT_NO;
-        } else if (buffer->is_compared && !hash_equal(&a[i].sha256, &b[i].sha256)) {
-            text_printf(difference, "the files of %s differ", buffer->name);
-            return AGREEMENT_NO;
-        }
+        has_files_to_read |= needs_reading(buffer, &a[i], &b[i]);
+        compare_inline(&comparison, buffer, &a[i], &b[i]);
     }
-    return agreement;
+    const bool agree = comparison_end(&comparison, difference);
+    /* Whether a small difference is innocent depends on the rest. */
+    if (has_files_to_read && (agree || difference->is_near))
+        return AGREEMENT_PENDING;
+    return agree ? AGREEMENT_YES : AGREEMENT_NO;
 }
 
 static bool compare_files(struct store *store, const struct field *element, const struct output *a,
-                          const struct output *b, struct text *difference, struct error *err)
+                          const struct output *b, struct comparison *comparison, struct error *err)
 {
     const int64_t element_bytes = (int64_t)element->size_bytes,
                   step_bytes = LESSER(CHUNK_BYTES / element_bytes * element_bytes, a->size_bytes);
@@ -50,24 +58,27 @@ static bool compare_files(struct store *store, const struct field *element, cons
         ok = (store_read_at(store, &a->sha256, of_a, size, done, err) &&
               store_read_at(store, &b->sha256, of_b, size, done, err)) ||
              error_prefix(err, "cannot read the files of %s", element->name);
-        if (ok && !compare_elements(element, of_a, of_b, done / element_bytes, size / element_bytes,
-                                    difference))
-            break;
+        if (ok)
+            comparison_add(comparison, element, of_a, of_b, done / element_bytes,
+                           size / element_bytes);
     }
     free(of_a);
     return ok;
 }
 
 bool agreement_of_files(struct store *store, const struct app *app, const struct output *a,
-                        const struct output *b, struct text *difference, struct error *err)
+                        const struct output *b, struct difference *difference, struct error *err)
 {
+    struct comparison comparison = {0};
     bool ok = true;
 
-    for (int i = 0; ok && !difference->size && i < app->output_count; i++) {
+    for (int i = 0; ok && i < app->output_count; i++) {
         const struct buffer *buffer = &app->buffers[app->outputs[i]];
 
-        if (needs_reading(buffer, &a[i]))
-            ok = compare_files(store, &buffer->element, &a[i], &b[i], difference, err);
+        compare_inline(&comparison, buffer, &a[i], &b[i]);
+        if (needs_reading(buffer, &a[i], &b[i]))
+            ok = compare_files(store, &buffer->element, &a[i], &b[i], &comparison, err);
     }
+    comparison_end(&comparison, difference);
     return ok;
 }

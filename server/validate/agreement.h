@@ -1,4 +1,4 @@
-/* Whether two reports of a unit agree. `difference` is left empty if they do. */
+/* Whether two reports of a unit agree. `difference` has no text if they do. */
 #pragma once
 
 #include "common/outputs.h"
@@ -8,7 +8,7 @@
 /* Decides from the reports alone where it can, which is quick. AGREEMENT_PENDING means that their
  * files must be read. */
 enum agreement agreement_of_reports(const struct app *app, const struct output *a,
-                                    const struct output *b, struct text *difference);
-/* Reads those files, in constant memory. ERR_BUSY if the store cannot be reached. */
+                                    const struct output *b, struct difference *difference);
+/* Compares all, reading those files in constant memory. ERR_BUSY if the store cannot be reached. */
 bool agreement_of_files(struct store *store, const struct app *app, const struct output *a,
-                        const struct output *b, struct text *difference, struct error *err);
+                        const struct output *b, struct difference *difference, struct error *err);

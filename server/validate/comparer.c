@@ -15,7 +15,7 @@
 struct finding {
     struct pair pair;
     int64_t unit_id;
-    struct text difference;
+    struct difference difference;
 };
 
 static bool compare(struct server *server, struct db *db, struct finding *finding,
@@ -45,8 +45,7 @@ static bool record(struct schedule *schedule, void *context, struct error *err)
 {
     const struct finding *finding = context;
 
-    return db_comparison_decide(schedule->db, finding->pair, text_string(&finding->difference),
-                                err) &&
+    return db_comparison_decide(schedule->db, finding->pair, &finding->difference, err) &&
            schedule_settle(schedule, finding->unit_id, err);
 }
 
@@ -71,7 +70,6 @@ static void settle_pair(struct server *server, struct db *db, struct finding *fi
 
     for (int tries = 0; tries == 0 || (tries < MOST_TRIES && err.code == ERR_BUSY); tries++) {
         rest(server, backoff.until_ms);
-        text_clear(&finding->difference);
         if ((compare(server, db, finding, &err) &&
              writer_run(server->writer, record, finding, &err)) ||
             server->is_stopping)
@@ -97,5 +95,5 @@ void comparer_work(struct server *server)
         settle_pair(server, db, &finding);
     if (!ok)
         log_line("cannot look for comparisons: %s", err.message);
-    text_free(&finding.difference);
+    text_free(&finding.difference.text);
 }

@@ -2,8 +2,20 @@
 
 #define SPARE_REPORTS 3
 
-/* A set of tasks, by their places in the ballot. */
-typedef uint32_t task_set;
+/* Beyond the quorum. */
+#define SPARE_WITNESSES 5
+/* Leaves room for the stragglers that have been duplicated. */
+#define MOST_HEARD 18
+/* One witness may be a liar's friend, by chance. Two, against none, hardly are. */
+#define WINNING_LEAD 2
+
+/* Reports that agree, and what they weigh. */
+struct camp {
+    task_set set;
+    int size, established, referees;
+    /* Those that took their tasks from the queue may have arranged to, so they share one vote. */
+    int votes;
+};
 
 int quorum_most_reports(int quorum)
 {
@@ -85,44 +97,206 @@ static task_set largest_accord(const struct ballot *ballot, task_set candidates)
     return best;
 }
 
-static bool any_pending(const struct ballot *ballot)
+static int count_of(task_set set)
 {
+    return __builtin_popcount(set);
+}
+
+static task_set tasks_of_standing(const struct ballot *ballot, enum standing least)
+{
+    task_set set = 0;
+
     for (int i = 0; i < ballot->live->count; i++)
-        for (int k = 0; k < i; k++)
-            if (ballot->agreement[i][k] == AGREEMENT_PENDING)
-                return true;
-    return false;
+        set |= (task_set)(ballot->live->tasks[i].row.standing >= least) << i;
+    return set;
+}
+
+static task_set summoned_tasks(const struct ballot *ballot)
+{
+    task_set set = 0;
+
+    for (int i = 0; i < ballot->live->count; i++)
+        set |= (task_set)ballot->live->tasks[i].row.is_summoned << i;
+    return set;
+}
+
+/* Those of `among` that stand thus with some other report of `set`. */
+static task_set related(const struct ballot *ballot, task_set among, task_set set,
+                        enum agreement agreement)
+{
+    task_set found = 0;
+
+    for (int i = 0; i < ballot->live->count; i++)
+        for (int k = 0; among >> i & 1 && k < ballot->live->count; k++)
+            found |= (task_set)(set >> k & 1 && k != i && ballot->agreement[i][k] == agreement)
+                     << i;
+    return found;
+}
+
+static struct camp camp_of(const struct ballot *ballot, task_set set)
+{
+    const task_set established = set & tasks_of_standing(ballot, STANDING_ESTABLISHED),
+                   summoned = summoned_tasks(ballot);
+
+    return (struct camp){set, count_of(set), count_of(established),
+                         count_of(set & tasks_of_standing(ballot, STANDING_REFEREE)),
+                         count_of(established & summoned) + ((established & ~summoned) != 0)};
+}
+
+/* No number of new accounts outweighs one that is established. */
+static bool outweighs(const struct ballot *ballot, struct camp a, struct camp b)
+{
+    if (a.referees != b.referees)
+        return a.referees > b.referees;
+    if (ballot->has_witness && a.votes != b.votes)
+        return a.votes > b.votes;
+    return a.established != b.established ? a.established > b.established : a.size > b.size;
+}
+
+static struct camp weightiest_camp(const struct ballot *ballot, task_set reports)
+{
+    struct camp best = {0};
+
+    if (!related(ballot, reports, reports, AGREEMENT_NO))
+        return camp_of(ballot, largest_accord(ballot, reports));
+    for (int i = 0; i < ballot->live->count; i++) {
+        if (!(reports >> i & 1))
+            continue;
+        const task_set friends = 1U << i | related(ballot, reports, 1U << i, AGREEMENT_YES);
+        const struct camp camp = camp_of(ballot, largest_accord(ballot, friends));
+
+        if (outweighs(ballot, camp, best))
+            best = camp;
+    }
+    return best;
 }
 
 static int most_established(const struct ballot *ballot, task_set set)
 {
+    const struct live_task *tasks = ballot->live->tasks;
     int best = __builtin_ctz(set);
 
     for (int i = best + 1; i < ballot->live->count; i++)
-        if (set >> i & 1 && ballot->live->tasks[i].standing > ballot->live->tasks[best].standing)
+        if (set >> i & 1 && (tasks[i].row.standing != tasks[best].row.standing
+                                 ? tasks[i].row.standing > tasks[best].row.standing
+                                 : tasks[i].seniority > tasks[best].seniority))
             best = i;
     return best;
 }
 
+/* A ballot, counted. */
+struct count {
+    const struct ballot *ballot;
+    task_set reported, errored, established;
+    struct camp best, rival;
+    int leased, room;
+    bool has_witness;
+};
+
+static struct verdict ask_anyone(const struct count *count, struct verdict verdict)
+{
+    const int missing = GREATER(count->ballot->quorum - count->best.size,
+                                count->rival.size && !count->best.established);
+
+    verdict.wanted = GREATER(LESSER(missing, count->room) - count->leased, 0);
+    return verdict;
+}
+
+static struct verdict ask_witness(const struct count *count, struct verdict verdict)
+{
+    verdict.wants_witness = count->leased == 0;
+    return verdict;
+}
+
+static struct verdict conclude(const struct count *count, struct verdict verdict, enum fate fate)
+{
+    verdict.fate = fate;
+    verdict.result = fate == FATE_VALID ? most_established(count->ballot, count->best.set) : 0;
+    return verdict;
+}
+
+static bool has_won(const struct count *count)
+{
+    const struct camp best = count->best, rival = count->rival;
+
+    if (!rival.size)
+        return best.size >= count->ballot->quorum;
+    if (best.referees && !rival.referees)
+        return true;
+    if (best.size < count->ballot->quorum)
+        return false;
+    if (count->has_witness)
+        return best.votes - rival.votes >= WINNING_LEAD;
+    return best.established ? best.established > rival.established : best.size > rival.size;
+}
+
+/* The scheduler keeps no two reports or errors that are not independent. A duplicate's error alone
+ * must not end a task that is merely slow. */
+static bool have_errors_won(const struct count *count)
+{
+    const task_set referees = tasks_of_standing(count->ballot, STANDING_REFEREE);
+
+    return count_of(count->errored) >=
+               count->ballot->quorum + (quorum_overdue_count(count->ballot->live) > 0) &&
+           count_of(count->errored & count->established) >= count->best.established &&
+           count_of(count->errored & referees) >= count->best.referees;
+}
+
+static struct verdict decide_open(const struct count *count, struct verdict verdict)
+{
+    const struct ballot *ballot = count->ballot;
+    const task_set trusted = count->reported & count->established;
+    const int missing = GREATER(ballot->quorum - count->best.size, 1);
+
+    if (count->has_witness && (count->rival.size || count->room < missing))
+        return ask_witness(count, verdict);
+    if (count->room < missing && related(ballot, trusted, trusted, AGREEMENT_NO))
+        return conclude(count, verdict, FATE_DISAGREED);
+    verdict = ask_anyone(count, verdict);
+    verdict.is_stuck = !count->leased && (count->rival.size || !verdict.wanted);
+    return verdict;
+}
+
+static struct verdict decide(const struct count *count, struct verdict verdict)
+{
+    const task_set summoned = summoned_tasks(count->ballot);
+
+    if (count->ballot->is_audited && count->has_witness && count->reported && !count->rival.size &&
+        !(count->reported & summoned))
+        return ask_witness(count, verdict);
+    if (has_won(count))
+        return conclude(count, verdict, FATE_VALID);
+    if (!have_errors_won(count))
+        return decide_open(count, verdict);
+    /* One host's word, or that of new accounts, fails nothing where a witness can try. */
+    if (count->has_witness && !(count->errored & summoned) &&
+        (count_of(count->errored) < 2 || !(count->errored & count->established)))
+        return ask_witness(count, verdict);
+    return conclude(count, verdict, FATE_ERRORED);
+}
+
 struct verdict quorum_decide(const struct ballot *ballot)
 {
-    const task_set reported = tasks_in(ballot, TASK_REPORTED),
-                   accord = largest_accord(ballot, reported);
-    const int errors = __builtin_popcount(tasks_in(ballot, TASK_ERRORED));
-    const int overdue = quorum_overdue_count(ballot->live);
-    const int leased = __builtin_popcount(tasks_in(ballot, TASK_LEASED)) - overdue;
-    const int missing = ballot->quorum - __builtin_popcount(accord);
-    const int room = quorum_most_reports(ballot->quorum) - __builtin_popcount(reported) - errors;
-    const struct verdict open = {FATE_OPEN, GREATER(LESSER(missing, room) - leased, 0), 0};
+    struct count count = {ballot, tasks_in(ballot, TASK_REPORTED), tasks_in(ballot, TASK_ERRORED),
+                          .established = tasks_of_standing(ballot, STANDING_ESTABLISHED)};
+    const task_set heard = count.reported | count.errored;
+    struct verdict verdict = {FATE_OPEN};
 
+    count.leased = count_of(tasks_in(ballot, TASK_LEASED)) - quorum_overdue_count(ballot->live);
+    count.room = quorum_most_reports(ballot->quorum) - count_of(heard);
+    count.has_witness = ballot->has_witness && count_of(heard) < MOST_HEARD &&
+                        count_of(heard & count.established) < ballot->quorum + SPARE_WITNESSES;
     /* Pending comparisons count as agreeing for `wanted`, but decide nothing. */
-    if (any_pending(ballot))
-        return open;
-    if (missing <= 0)
-        return (struct verdict){FATE_VALID, 0, most_established(ballot, accord)};
-    /* The scheduler keeps no two reports or errors that are not independent. A duplicate's error
-     * alone must not end a task that is merely slow. */
-    if (errors >= ballot->quorum + (overdue > 0))
-        return (struct verdict){.fate = FATE_ERRORED};
-    return missing > room ? (struct verdict){.fate = FATE_DISAGREED} : open;
+    if (related(ballot, count.reported, count.reported, AGREEMENT_PENDING)) {
+        count.best.size = count_of(largest_accord(ballot, count.reported));
+        return ask_anyone(&count, verdict);
+    }
+    count.best = weightiest_camp(ballot, count.reported);
+    verdict.accord = count.best.set;
+    verdict.dissent = count.reported & ~verdict.accord &
+                      ~related(ballot, count.reported, verdict.accord, AGREEMENT_YES);
+    count.rival = weightiest_camp(ballot, verdict.dissent);
+    verdict.convicts = count.best.established >= 2 || count.best.referees;
+    verdict.is_scattered = verdict.dissent & ~count.rival.set & count.established;
+    return decide(&count, verdict);
 }

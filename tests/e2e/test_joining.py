@@ -89,3 +89,21 @@ def test_a_cluster_behind_one_address_is_within_the_defaults(make_project):
             for connection in connections:
                 connection.sendall(request_bytes("POST", "/agent/join", token, {}))
             assert {read_reply(connection)[0] for connection in connections} == {201}
+
+
+def test_a_restore_brings_back_no_revoked_token_and_no_use(project, tmp_path):
+    reader, invitation = project.issue("reader"), project.issue("invite")["token"]
+    run("lull-server", "backup", project.folder, tmp_path / "backup")
+    project.lull("token", "revoke", reader["id"])
+    welcome = join(project, invitation).json()
+    lab = project.issue("account", account="lab", seconds=999)
+    project.lull("token", "revoke", "--host", welcome["host"])
+    assert project.server.stop() is None
+    run("lull-server", "restore", project.folder, tmp_path / "backup")
+    project.server.start()
+    for token in reader["token"], invitation, welcome["token"]:
+        assert project.call("GET", "/project", token=token).status == 401
+    assert join(project, welcome["account_token"]).status == 201
+    [kept] = project.call("GET", "/tokens?account=lab").json()["tokens"]
+    assert kept["expires"] == lab["expires"]
+    run("lull-server", "link", project.folder, "--admin", "lab")

@@ -151,7 +151,8 @@ def test_a_certificate_out_of_date_gives_its_dates_and_the_clock(tmp_path, link_
 
 def test_a_wrong_pin_is_not_excused_by_a_good_certificate(tmp_path, link_to):
     said, heard = meet(tmp_path, link_to, pinned=True)
-    assert "does not match the pin" in said and "current link" in said and heard == b""
+    assert "does not match the pin" in said and "current link" in said
+    assert heard.startswith(b"GET /api/v1/trust?") and b"Authorization" not in heard
 
 
 def test_a_pinned_link_works_whatever_the_clock_says(make_project, tmp_path):

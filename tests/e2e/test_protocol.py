@@ -80,10 +80,11 @@ def test_padding_is_never_compared(collatz):
     assert collatz.batch()["state"] == "done" and collatz.feed()[0]["event"] == "valid"
 
 
-def test_endless_disagreement_fails_the_unit_with_its_reason(collatz):
+def test_endless_disagreement_of_established_accounts_fails_the_unit_with_its_reason(collatz):
     collatz.submit("collatz")
     for total in range(5):
         host = Host(collatz)
+        collatz.sql("UPDATE account SET confirmed_count = 20")
         host.finish(host.lease(), collatz_record(1, 0, total))
     assert Host(collatz).lease() is None
     assert collatz.feed()[0]["reason"].startswith("no 2 reports agree: record.total is 3 in one")

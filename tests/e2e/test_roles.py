@@ -57,6 +57,14 @@ EXPECTED = {
     "GET /batches/*/results": (ANYONE, "/batches/{batch}/results"),
     "GET /batches/*/feed": (ANYONE, "/batches/{batch}/feed"),
     "GET /batches/*/units/*/files/*": (ANYONE, "/batches/{batch}/units/1/files/now"),
+    "GET /hosts": ("admin",),
+    "GET /hosts/*": ("admin", SHARED),
+    "POST /hosts/*/referee": ("admin", SHARED),
+    "POST /hosts/*/unreferee": ("admin", SHARED),
+    "POST /hosts/*/pardon": ("admin", SHARED),
+    "GET /bars": ("admin",),
+    "POST /bars": ("admin",),
+    "POST /bars/*/lift": ("admin", SHARED),
     "GET /tokens": (STAFF, "/tokens?account={account}"),
     "POST /tokens": (STAFF,),
     "POST /tokens/*/revoke": (STAFF, "/tokens/{token}/revoke"),
@@ -423,7 +431,8 @@ def test_revoking_cuts_a_feed(lab):
     [(batch,)] = lab.sql("SELECT id FROM batch WHERE name = 'long'")
     lab.sql(
         "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 4000) "
-        "INSERT INTO feed SELECT ?1, i, i, 'failed', (?1 << 32) + 1, NULL, ?2, 0 FROM n",
+        "INSERT INTO feed (batch_id, seq, stamp, event, unit_id, task_id, reason, at_ms) "
+        "SELECT ?1, i, i, 'failed', (?1 << 32) + 1, NULL, ?2, 0 FROM n",
         batch,
         "x" * 4000,
     )

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness import reference
+from harness.crowd import Crowd, request_bytes
 from harness.host import Host, sha256
 from harness.programs import run, wait_for
 from harness.project import free_port
@@ -420,3 +421,20 @@ def test_a_direct_upload_that_was_left_is_collected(make_s3_project, object_stor
     assert len(object_store.unfinished_uploads(project.bucket)) == 1
     wait_for(lambda: not [*project.folder.glob("staging/*")], "its note to go")
     assert send_parts(object_store, plan, b"left") == [404]
+
+
+def test_a_submitters_relays_are_few_and_end_with_its_token(make_s3_project):
+    project, content = make_s3_project(), bytes(24 * MIB)
+    ada, bob = (project.issue("submitter", account=name) for name in ("ada", "bob"))
+    upload, path = f"/uploads/{sha256(content)}", f"/files/{sha256(content)}"
+    assert project.call("PUT", upload, content, ada["token"]).json()["complete"]
+    plan = project.call("POST", upload, {"size": len(content)}, bob["token"]).json()
+    assert not plan.get("complete"), "it must send the bytes to the bucket too"
+    request = request_bytes("GET", path, ada["token"])
+    with Crowd(project) as crowd:
+        streams = [crowd.dial() for _ in range(9)]
+        for stream, status in zip(streams, [b"200"] * 8 + [b"503"]):
+            stream.sendall(request.replace(b"Host:", b"Connection: close\r\nHost:"))
+            assert stream.recv(12).endswith(status)
+        project.lull("token", "revoke", ada["id"])
+        assert len(streams[0].makefile("rb").read()) < len(content)

@@ -90,6 +90,7 @@ def test_a_publisher_signs_only_its_apps_and_only_until_it_is_removed(project, b
     change(project, "remove-publisher", "ada")
     assert distrust(project) == ["the key that signed it has been removed"]
     assert post("collatz")[0] == 422
+    assert "has been removed" in project.submit("collatz", status=1).stderr
     server_says(project, "check")
     assert "new signature" in change(project, "sign-again", "collatz", "--signed-by", ada.public)
     assert distrust(project) == [""]
@@ -242,6 +243,7 @@ def test_operators_hear_60_days_before_anything_expires(project, bundles):
         said = [
             project.lull("trust", "show").stderr,
             project.lull("publish", bundles("collatz"), "--key", project.key).stderr,
+            project.lull("status").stderr,
             checked.stderr,
             "\n".join(json.loads(checked.stdout).get("warnings", [])),
         ]

@@ -30,7 +30,10 @@ def test_a_project_in_the_first_format_opens_whole_and_finishes_its_work(project
     project.server.start()
 
     assert faults(project.folder) == []
-    assert {name: project.feed(name) for name in known["feeds"]} == known["feeds"]
+    feeds = {name: project.feed(name) for name in known["feeds"]}
+    for check in (row["validation"] for feed in feeds.values() for row in feed if "result" in row):
+        assert len(check.pop("devices")) == check["agreed"] and check.pop("method")
+    assert feeds == known["feeds"]
     assert project.batch("busy")["leased_tasks"] == 3
     assert project.call("POST", "/batches/failed/retry").json()["retried"] == 1
     assert project.call("POST", known["submission"] + "/open", {"units": 2}).status == 200

@@ -38,22 +38,31 @@ static void mark_scalar(void *context, const char *path, enum scalar type, size_
     memset(bytes + offset, 1, scalar_size(type));
 }
 
+static bool agree(const struct field *element, const unsigned char *a, const unsigned char *b)
+{
+    struct comparison comparison = {0};
+    struct difference difference = {0};
+
+    comparison_add(&comparison, element, a, b, 0, 1);
+    const bool agreed = comparison_end(&comparison, &difference);
+    REQUIRE(agreed == !difference.text.size);
+    text_free(&difference.text);
+    return agreed;
+}
+
 /* Reports that differ only in their padding agree, and in a plain record there is none. */
 static void check_comparison(const struct field *element)
 {
     unsigned char *marked = memory_new(element->size_bytes, 1);
     unsigned char *filled = memset(memory_new(element->size_bytes, 1), 1, element->size_bytes);
-    struct text difference = {0};
 
     record_each_scalar(element, mark_scalar, marked);
-    REQUIRE(compare_elements(element, marked, filled, 0, 1, &difference));
+    REQUIRE(agree(element, marked, filled));
     REQUIRE(!element->is_plain || memcmp(marked, filled, element->size_bytes) == 0);
     filled[0] = 2;
-    REQUIRE(!element->is_plain ||
-            (!compare_elements(element, marked, filled, 0, 1, &difference) && difference.size));
+    REQUIRE(!element->is_plain || !agree(element, marked, filled));
     free(marked);
     free(filled);
-    text_free(&difference);
 }
 
 /* Returns where the steps from `first` to `end` stop. */

@@ -8,12 +8,13 @@
 
 static const char manifest_text[] =
     "{'type': 'lull-bundle', 'format': 1, 'kind': 'kernels', 'kernels': {}, 'cpu': {'file': 'x', "
-    "'machine': 'm'},"
+    "'machine': 'm'}, 'cuda': {'file': 'x', 'min_arch': 75, 'min_driver': 12000, 'variables': []},"
     " 'files': {'x': {'size': 0, 'sha256': "
     "'0000000000000000000000000000000000000000000000000000000000000000'}},"
     " 'app': {'format': 1, 'name': 'a', 'params': {'n': {'type': 'u64', 'default': 1}}, 'plan': "
     "[{'fill': 'r'}],"
-    "  'buffers': {'r': {'role': 'result', 'type': 'u8'}, 'big': {'type': 'u8', 'count': 'n'}}}}";
+    "  'buffers': {'r': {'role': 'result', 'type': 'u8'}, 'x': {'role': 'result', "
+    "'type': 'f64'}, 'big': {'type': 'u8', 'count': 'n'}}}}";
 
 struct error err;
 
@@ -37,6 +38,7 @@ int set_up_project(void **state)
         db_file_add(db, &f->manifest->files[0].ref, 1, &err) &&
         db_bundle_add(db, &(struct bundle_row){.app = "a"}, f->manifest, &text, &text, 1, &err) &&
         schedule_start(&f->schedule, &err));
+    f->schedule.dice = (struct dice){0};
     for (int i = 0; i < HOSTS; i++) {
         f->hosts[i] = (struct host){.run_ms = 1, .want_ms = 1000000, .memory_bytes = GIB};
         assert_true(db_account_add(db, word_printf("%d", i).text, 1, &account, &err) &&
@@ -77,7 +79,7 @@ int tear_down_project(void **state)
     return 0;
 }
 
-static void end_change(struct fixture *f, bool ok)
+void end_change(struct fixture *f, bool ok)
 {
     if (!ok || !schedule_end_change(&f->schedule, &err))
         fail_msg("%s", err.message);
@@ -90,6 +92,7 @@ int64_t fill(struct fixture *f, struct batch_row batch, int large, int unit_coun
 
     batch.account_id = batch.account_id ? batch.account_id : 1;
     batch.bundle_id = 1;
+    batch.credit = batch.credit ? batch.credit : 1;
     for (int i = 0; i < unit_count; i++)
         json_array_append_new(rows, json_pack("[f]", i < large ? 1e10 : 1));
     end_change(f, submission_begin(&f->schedule, &batch, &err));
@@ -148,7 +151,9 @@ bool try_sync(struct schedule *schedule, const struct manifest *manifest, struct
         host->outcome,
         unit_digest(&manifest->app, &manifest->id, &(struct unit){.params = {value_integer(1)}}),
         host->run_ms,
-        .outputs = json_pack("{so}", "r", output_to_json(&(struct output){1, .bytes = &output})),
+        .outputs = json_pack(
+            "{so so}", "r", output_to_json(&(struct output){1, .bytes = &output}), "x",
+            output_to_json(&(struct output){8, .bytes = (const unsigned char *)&host->value})),
         .message = "trouble"};
     const struct sync_request request = {++host->number,
                                          "",
@@ -161,6 +166,11 @@ bool try_sync(struct schedule *schedule, const struct manifest *manifest, struct
                                          .held_count = host->held_count - host->reports};
     uint32_t hungry;
 
+    if (host->model) {
+        wish.device = (struct device){"GPU-0", DEVICE_CUDA, .arch = 90, .driver = 13000,
+                                      .memory_bytes = host->memory_bytes};
+        text_copy_printable(wish.device.model, sizeof wish.device.model, host->model);
+    }
     sync_reply_free(&host->reply);
     const bool ok = schedule_sync(schedule, host->id, "", &request, &host->reply, &hungry, failure);
     json_decref(report.outputs);

@@ -19,7 +19,9 @@ struct host {
     int held_count, wants;
     bool reports; /* on held[0] */
     enum outcome outcome;
-    bool is_wrong;
+    bool is_wrong;     /* in its own way */
+    double value;      /* what it reports beside that */
+    const char *model; /* of its GPU, or NULL if it has a CPU */
     int64_t run_ms, want_ms, memory_bytes;
     struct sync_reply reply;
 };
@@ -35,6 +37,9 @@ extern struct error err;
 int set_up_project(void **state);
 int tear_down_project(void **state);
 #define WITH_PROJECT(test) cmocka_unit_test_setup_teardown(test, set_up_project, tear_down_project)
+
+/* Fails the test unless `ok`. */
+void end_change(struct fixture *f, bool ok);
 
 /* Fills a hidden batch, and returns its id. The first `large` units need about 10 GB. */
 int64_t fill(struct fixture *f, struct batch_row batch, int large, int unit_count);

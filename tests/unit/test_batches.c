@@ -1,4 +1,5 @@
 /* A batch's life: its trial, its tail, and what its submitter can do to it. */
+#include "server/schedule/bars.h"
 #include "server/schedule/trial.h"
 #include "tests/unit/support_schedule.h"
 
@@ -231,7 +232,7 @@ static void a_cancellation_reaches_a_host_before_its_job_does(void **state)
     sync_host(f, &f->hosts[0], 1, false);
     sync_host(f, &f->hosts[2], 1, false);
     for (int i = 0; i < 1500; i++)
-        sync_host(f, &f->hosts[1], 1, i > 0);
+        sync_host(f, &f->hosts[1], i<1499, i> 0);
     control(f, CONTROL_CANCEL);
     assert_int_equal(batch_named(f, "b").leased_count, 2);
     sync_host(f, &f->hosts[0], 1, false);
@@ -312,6 +313,24 @@ static void appended_units_follow_on_and_are_added_once(void **state)
     assert_int_equal(work_until_dry(f, &f->hosts[0]), 4999);
 }
 
+/* Rests outlast this test's time, and so pardons are frequent. */
+static void operate_at_random(struct fixture *f, const struct host *host, int luck)
+{
+    struct bar_row bar = {.suspects.host_id = host->id};
+
+    for (int i = 0; i < HOSTS; i++)
+        end_change(f, bars_pardon(&f->schedule, f->hosts[i].id, &err));
+    if (luck < 2)
+        end_change(f, bars_add(&f->schedule, &bar, &err) && bars_lift(&f->schedule, bar.id, &err));
+    else if (luck < 12)
+        end_change(f, bars_set_referee(&f->schedule, host->id, luck < 4, &err));
+    else
+        assert_true(query_script(f->schedule.db,
+                                 "UPDATE account SET confirmed_count = 99 WHERE id > 1;"
+                                 "UPDATE device SET streak = 99",
+                                 &err));
+}
+
 static void act_at_random(struct fixture *f, uint64_t dice)
 {
     struct host *host = &f->hosts[dice % HOSTS];
@@ -319,6 +338,7 @@ static void act_at_random(struct fixture *f, uint64_t dice)
     struct batch_row batch = {.quorum = 1 + luck % 3, .trial_units = luck & 1};
 
     batch.name[0] = (char)('a' + (dice >> 24) % 3);
+    batch.is_adaptive = batch.name[0] == 'c';
     if (kind < 200) {
         host->outcome = luck < 3 ? OUTCOME_ERRORED : luck < 6 ? OUTCOME_RETURNED : OUTCOME_DONE;
         host->is_wrong = luck > 27;
@@ -333,6 +353,8 @@ static void act_at_random(struct fixture *f, uint64_t dice)
                                                      : CONTROL_RETRY));
     } else if (kind == 250) {
         schedule_forget(&f->schedule);
+    } else if (kind == 251) {
+        operate_at_random(f, host, luck);
     } else if (!db_batch_named(f->schedule.db, batch.name, &batch, &err)) {
         submit_as(f, batch, 0, 1 + luck);
     } else if (batch.state != BATCH_CANCELLED) {
@@ -345,17 +367,22 @@ static void whatever_happens_the_invariants_hold_and_honest_hosts_finish_the_wor
 {
     struct fixture *f = *state;
     uint64_t dice = 1;
+    int64_t seen = 0;
 
     assert_true(query_script(f->schedule.db, "UPDATE host SET account_id = 1 WHERE id = 2", &err));
     f->schedule.policy.straggler_ms = 100;
     for (int step = 0; step < 20000; step++) {
         dice = dice * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
         act_at_random(f, dice >> 24);
-        if (step % 100 == 0)
-            check_invariants(f);
+        if (step % 100)
+            continue;
+        check_invariants(f);
+        seen |= count(f, "SELECT sum(DISTINCT 1 << method) FROM feed") |
+                count(f, "SELECT 32 * max(is_late) + 64 * max(state = 'withdrawn') FROM task");
     }
-    assert_true(count(f, "SELECT count(*) FROM task WHERE is_late") > 0);
-    for (int round = 0; round < 10; round++) {
+    /* Each method, a late task and a withdrawn one. */
+    assert_int_equal(seen, 127);
+    for (int round = 0; round < 20; round++) {
         for (char name[] = "a"; name[0] <= 'c'; name[0]++)
             try_control(f, name, CONTROL_RESUME);
         pass_time(f, INT64_C(86400000));

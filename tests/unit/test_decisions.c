@@ -1,117 +1,11 @@
-/* The decisions that do no I/O: quorum, pace, demand and back-off. */
+/* The decisions that do no I/O: pace, demand and back-off. */
 #include <math.h>
 #include <string.h>
 
 #include "agent/runner/pace.h"
 #include "agent/work/demand.h"
 #include "common/backoff.h"
-#include "server/validate/quorum.h"
 #include "tests/unit/support.h"
-
-/* Each character is a task from another account: L is leased, E errored, and a digit has reported
- * that value. Values agree if they differ by one at most. */
-static struct verdict decide(int quorum, const char *tasks,
-                             void (*adjust)(struct ballot *ballot, struct live_tasks *live))
-{
-    struct live_tasks live = {.count = (int)strlen(tasks)};
-    struct ballot ballot = {quorum, INDEPENDENCE_ACCOUNT, .live = &live};
-
-    for (int i = 0; i < live.count; i++) {
-        live.tasks[i].row.origin.account_id = i + 1;
-        live.tasks[i].row.state = tasks[i] == 'L'   ? TASK_LEASED
-                                  : tasks[i] == 'E' ? TASK_ERRORED
-                                                    : TASK_REPORTED;
-        for (int k = 0; k < live.count; k++)
-            ballot.agreement[i][k] =
-                tasks[i] - tasks[k] <= 1 && tasks[k] - tasks[i] <= 1 ? AGREEMENT_YES : AGREEMENT_NO;
-    }
-    if (adjust)
-        adjust(&ballot, &live);
-    return quorum_decide(&ballot);
-}
-
-static void a_unit_wants_just_enough_tasks(void **state)
-{
-    static const struct {
-        const char *tasks;
-        int quorum;
-        enum fate fate;
-        int wanted;
-    } cases[] = {
-        {"", 2, FATE_OPEN, 2},
-        {"L", 2, FATE_OPEN, 1},
-        {"1L", 2, FATE_OPEN, 0},
-        {"11", 2, FATE_VALID, 0},
-        {"15", 2, FATE_OPEN, 1},
-        {"15L", 2, FATE_OPEN, 0},
-        {"151", 2, FATE_VALID, 0},
-        {"1357", 2, FATE_OPEN, 1},
-        {"13579", 2, FATE_DISAGREED, 0},
-        {"E", 2, FATE_OPEN, 2},
-        {"E1E", 2, FATE_ERRORED, 0},
-        {"E11", 2, FATE_VALID, 0},
-        {"1", 1, FATE_VALID, 0},
-        {"E", 1, FATE_ERRORED, 0},
-        {"13579", 3, FATE_DISAGREED, 0},
-        /* 1 agrees with 2, and 2 with 3, but that is not three that agree. */
-        {"123", 3, FATE_OPEN, 1},
-        {"1232", 3, FATE_VALID, 0},
-    };
-
-    (void)state;
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const struct verdict verdict = decide(cases[i].quorum, cases[i].tasks, NULL);
-
-        assert_int_equal(verdict.fate, cases[i].fate);
-        assert_int_equal(verdict.wanted, cases[i].wanted);
-    }
-}
-
-static void share_an_account(struct ballot *ballot, struct live_tasks *live)
-{
-    (void)ballot;
-    live->tasks[1].row.origin = live->tasks[0].row.origin;
-}
-
-static void count_networks(struct ballot *ballot, struct live_tasks *live)
-{
-    (void)live;
-    ballot->independence = INDEPENDENCE_NETWORK;
-}
-
-static void agreement_within_an_account_or_network_is_no_quorum(void **state)
-{
-    (void)state;
-    assert_int_equal(decide(2, "11", share_an_account).wanted, 1);
-    assert_int_equal(decide(2, "11", count_networks).wanted, 1);
-}
-
-static void leave_pending(struct ballot *ballot, struct live_tasks *live)
-{
-    (void)live;
-    ballot->agreement[0][1] = ballot->agreement[1][0] = AGREEMENT_PENDING;
-}
-
-static void a_pending_comparison_decides_nothing_and_costs_no_task(void **state)
-{
-    (void)state;
-    assert_int_equal(decide(2, "11", leave_pending).fate, FATE_OPEN);
-    assert_int_equal(decide(2, "11", leave_pending).wanted, 0);
-}
-
-static void establish_the_later(struct ballot *ballot, struct live_tasks *live)
-{
-    (void)ballot;
-    live->tasks[1].standing = 900;
-    live->tasks[2].standing = 5;
-}
-
-static void the_result_is_the_most_established_of_those_that_agree(void **state)
-{
-    (void)state;
-    assert_int_equal(decide(2, "172", NULL).result, 0);
-    assert_int_equal(decide(2, "172", establish_the_later).result, 2);
-}
 
 /* The length that a split settles on, where a piece takes `cost`. Each measurement comes one piece
  * late, as it does with two slices in flight. The first pieces take `first_ns` at most. */
@@ -208,11 +102,7 @@ static void back_off_is_capped_and_jittered(void **state)
     assert_int_equal(backoff_after_failure(backoff, 0, 60000, 30000).until_ms, 30000);
 }
 
-RUN_TESTS(cmocka_unit_test(a_unit_wants_just_enough_tasks),
-          cmocka_unit_test(agreement_within_an_account_or_network_is_no_quorum),
-          cmocka_unit_test(a_pending_comparison_decides_nothing_and_costs_no_task),
-          cmocka_unit_test(the_result_is_the_most_established_of_those_that_agree),
-          cmocka_unit_test(pieces_settle_at_about_ten_milliseconds),
+RUN_TESTS(cmocka_unit_test(pieces_settle_at_about_ten_milliseconds),
           cmocka_unit_test(pieces_fill_the_device_even_if_one_item_is_slow),
           cmocka_unit_test(a_slice_holds_as_many_launches_as_fit),
           cmocka_unit_test(a_device_asks_for_work_only_as_it_runs_short),

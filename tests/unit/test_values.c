@@ -189,17 +189,30 @@ static void records_have_the_layout_of_c(void **state)
     arena_free(&arena);
 }
 
-static bool agree(const char *declaration, const void *a, const void *b)
+/* The text lasts until the next call. */
+static struct difference differ(const char *declaration, const void *a, const void *b, int count)
 {
-    struct text difference = {0};
+    static struct difference difference;
+    struct comparison comparison = {0};
     struct arena arena = {0};
     const struct field record = read_record(declaration, &arena);
-    const bool agreed = compare_elements(&record, a, b, 0, 1, &difference);
 
-    assert_int_equal(agreed, difference.size == 0);
-    text_free(&difference);
+    /* In two parts, as a file is read. */
+    comparison_add(&comparison, &record, a, b, 0, 1);
+    comparison_add(&comparison, &record, (const unsigned char *)a + record.size_bytes,
+                   (const unsigned char *)b + record.size_bytes, 1, count - 1);
+    const bool agreed = comparison_end(&comparison, &difference);
+
+    assert_int_equal(agreed, difference.text.size == 0);
     arena_free(&arena);
-    return agreed;
+    return difference;
+}
+
+static bool agree(const char *declaration, const void *a, const void *b)
+{
+    const struct difference difference = differ(declaration, a, b, 1);
+
+    return !difference.text.size;
 }
 
 static void tolerances_follow_their_rule(void **state)
@@ -216,6 +229,24 @@ static void tolerances_follow_their_rule(void **state)
     assert_false(agree(loose, &(double){-1.7e308}, &(double){1.7e308}));
     assert_false(agree(exact, &(double){1}, &(double){1 + 0x1p-52}));
     assert_false(agree(exact, &(double){0.0}, &(double){-0.0}));
+}
+
+static void a_difference_says_where_and_by_how_much_and_what_would_pass(void **state)
+{
+    const double a[] = {1, 200, 3, 1e-9}, b[] = {1, 200.001, 3.000001, -1e-9};
+    const char *tight = "{'type': 'f64', 'rtol': 1e-9}";
+    const struct difference difference = differ(tight, a, b, 4);
+
+    (void)state;
+    assert_non_null(strstr(difference.text.bytes, "[1] is 200 in one report and 200.001 in the "
+                                                  "other; 3 values differ, by up to 0.001"));
+    assert_true(difference.is_near);
+    assert_string_equal(tolerance_format(difference.needed).text,
+                        "\"rtol\": 5e-06, \"atol\": 2.1e-09");
+    assert_null(differ("{'type': 'f64', 'rtol': 5e-06, 'atol': 2.1e-09}", a, b, 4).text.bytes);
+    assert_false(differ(tight, &(double){1}, &(double){1.01}, 1).is_near);
+    assert_false(differ("{'type': 'i32'}", &(int){1000000}, &(int){1000001}, 1).is_near);
+    assert_true(differ(tight, &(double){1}, &(double){NAN}, 1).needed.absolute == 0);
 }
 
 static void integers_stay_exact_unless_they_give_their_own_tolerance(void **state)
@@ -246,5 +277,6 @@ RUN_TESTS(cmocka_unit_test(expressions_have_the_documented_values),
           cmocka_unit_test(decimals_print_as_they_were_meant),
           cmocka_unit_test(records_have_the_layout_of_c),
           cmocka_unit_test(tolerances_follow_their_rule),
+          cmocka_unit_test(a_difference_says_where_and_by_how_much_and_what_would_pass),
           cmocka_unit_test(integers_stay_exact_unless_they_give_their_own_tolerance),
           cmocka_unit_test(strangers_text_cannot_steer_a_terminal))

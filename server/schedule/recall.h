@@ -1,0 +1,12 @@
+/* Withdrawing the work of devices that have been caught or barred. Each result that rests on one is
+ * withdrawn in the feed, and its unit is opened again with the other reports that it had. */
+#pragma once
+
+#include "db/bars.h"
+#include "server/schedule/schedule.h"
+
+/* For their tasks so far that came after `stamp`. */
+bool recall_start(struct schedule *schedule, const struct suspects *suspects, int64_t stamp,
+                  struct error *err);
+/* Takes one bounded step of one recall, if there is any. */
+bool recall_work(struct schedule *schedule, bool *has_more, struct error *err);
