@@ -166,7 +166,21 @@ $(GENERATOR): $(call objects,tests/bench/server_*.c) $(COMMON)
 	@echo "link $@"
 	@$(LINK) $^ $(LIBRARIES) -o $@
 
-test-programs: programs $(GENERATOR) $(UNIT_TESTS) $(if $(CUDA_HEADER),$(STANDIN))
+# The fleet simulator. SIM_ARGS='--seed 2 adaptive' picks a seed and scenarios.
+SIM := $(BIN)/sim
+
+$(SIM): $(call objects,tests/sim/*.c) $(filter-out %/main.o,$(SERVER)) $(COMMON)
+	@mkdir -p $(@D)
+	@echo "link $@"
+	@$(LINK) $^ $(LIBRARIES) -o $@
+
+.PHONY: sim
+sim:
+	@packaging/setup build
+	@$(MAKE) --no-print-directory -s -j$(JOBS) $(SIM) >&2
+	@$(SIM) $(SIM_ARGS)
+
+test-programs: programs $(SIM) $(GENERATOR) $(UNIT_TESTS) $(if $(CUDA_HEADER),$(STANDIN))
 
 # PYTEST_ARGS picks tests, as in: make test PYTEST_ARGS='-k quorum'
 RUN_PYTHON = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON)
