@@ -10,6 +10,8 @@ void keeper_spread_news(void *context, const struct news *news)
 
     metrics_add(METRIC_UNITS_VALID, news->valid_count);
     metrics_add(METRIC_UNITS_FAILED, news->failed_count);
+    metrics_add(METRIC_RESULTS_WITHDRAWN, news->withdrawn_count);
+    metrics_add(METRIC_DEVICES_CAUGHT, news->caught_count);
     if (news->offer_count || news->cancelled_count)
         waiters_announce(server->waiters, news);
     if (news->has_comparisons)
