@@ -270,22 +270,45 @@ static bool read_name(const json_t *json, struct app *app, struct error *err)
            error_set(err, ERR_INVALID, "\"name\" is \"%.70s\", but must be " NAME_RULE, name);
 }
 
+bool app_read_declarations(const json_t *json, struct app *app, struct error *err)
+{
+    struct reader reader = {.app = app};
+
+    *app = (struct app){0};
+    reader.scope = (struct expr_scope){.names = reader.names, .arena = &app->arena};
+    return read_name(json, app, err) && check_description(json, err) &&
+           (!json_has(json, "params") ||
+            read_each(&reader, json, "params", APP_MAX_PARAMS, read_param, err)) &&
+           read_each(&reader, json, "buffers", APP_MAX_BUFFERS, read_buffer, err) &&
+           read_sizes(&reader, json, err) && check_outputs(app, err);
+}
+
+struct expr_scope app_scope(struct app *app,
+                            struct expr_name names[APP_MAX_PARAMS + APP_MAX_BUFFERS])
+{
+    struct expr_scope scope = {.names = names, .arena = &app->arena};
+
+    for (int i = 0; i < app->param_count; i++)
+        names[scope.name_count++] = (struct expr_name){app->params[i].name, i, NULL};
+    for (int i = 0; i < app->buffer_count; i++)
+        names[scope.name_count++] =
+            (struct expr_name){app->buffers[i].name, i, &app->buffers[i].element};
+    return scope;
+}
+
 bool app_read(const json_t *json, struct app *app, struct error *err)
 {
     static const char *const keys[] = {"format",   "name",   "description", "sources",
                                        "min_arch", "params", "require",     "buffers",
                                        "setup",    "plan",   NULL};
-    struct reader reader = {.app = app};
+    struct expr_name names[APP_MAX_PARAMS + APP_MAX_BUFFERS];
 
     *app = (struct app){0};
-    reader.scope = (struct expr_scope){.names = reader.names, .arena = &app->arena};
-    return json_check_format(json, APP_FORMAT, err) && json_check_keys(json, keys, err) &&
-           read_name(json, app, err) && check_description(json, err) &&
-           (!json_has(json, "params") ||
-            read_each(&reader, json, "params", APP_MAX_PARAMS, read_param, err)) &&
-           read_each(&reader, json, "buffers", APP_MAX_BUFFERS, read_buffer, err) &&
-           read_sizes(&reader, json, err) && check_outputs(app, err) &&
-           plan_read(json, &reader.scope, app, err);
+    if (!json_check_format(json, APP_FORMAT, err) || !json_check_keys(json, keys, err) ||
+        !app_read_declarations(json, app, err))
+        return false;
+    const struct expr_scope declared = app_scope(app, names);
+    return plan_read(json, &declared, app, err);
 }
 
 void app_free(struct app *app)

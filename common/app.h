@@ -42,6 +42,7 @@ struct buffer {
     int dimension_count;
     const char *file; /* a table's, in the bundle */
     bool is_compared;
+    bool is_bounded; /* its size is known only in the run: a unit's count for it is the most */
 };
 
 enum step_kind {
@@ -102,11 +103,18 @@ struct app {
     int setup_count, step_count;
     const char *kernels[APP_MAX_STEPS]; /* each named once */
     int kernel_count;
+    bool needs_format_2; /* it uses something that a manifest of format 1 cannot hold */
     struct arena arena;
 };
 
 /* The caller calls app_free afterwards, whether or not this succeeds. */
 bool app_read(const json_t *json, struct app *app, struct error *err);
+/* The same for "name", "description", "params", "require" and "buffers" alone, whatever other
+ * keys there are. */
+bool app_read_declarations(const json_t *json, struct app *app, struct error *err);
+/* A scope, kept in `names`, with all the parameters and buffers. */
+struct expr_scope app_scope(struct app *app,
+                            struct expr_name names[APP_MAX_PARAMS + APP_MAX_BUFFERS]);
 void app_free(struct app *app);
 int app_input_count(const struct app *app);
 /* Both give -1 if there is none. */

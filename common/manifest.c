@@ -168,25 +168,40 @@ static bool check_tables(const struct manifest *manifest, struct error *err)
     return true;
 }
 
-static bool read_manifest(const json_t *json, struct manifest *manifest, struct error *err)
+static bool read_kernels_bundle(const json_t *json, struct manifest *manifest, struct error *err)
 {
     static const char *const keys[] = {"type", "format", "kind",  "app", "kernels",
                                        "cuda", "cpu",    "files", NULL};
-    static const char *const types[] = {MANIFEST_TYPE, NULL}, *const kinds[] = {"kernels", NULL};
     const json_t *cuda = json_object_get(json, "cuda"), *cpu = json_object_get(json, "cpu");
     json_t *app;
-    int choice;
 
-    return json_get_choice(json, "type", types, &choice, err) &&
-           json_check_format(json, MANIFEST_FORMAT, err) && json_check_keys(json, keys, err) &&
-           json_get_choice(json, "kind", kinds, &choice, err) &&
-           json_get_object(json, "app", SIZE_MAX, &app, err) &&
+    return json_check_keys(json, keys, err) && json_get_object(json, "app", SIZE_MAX, &app, err) &&
            (app_read(app, &manifest->app, err) || error_prefix(err, "app")) &&
            read_files(json, manifest, err) &&
            (cuda || cpu || error_set(err, ERR_INVALID, "it has neither \"cuda\" nor \"cpu\"")) &&
            (!cuda || read_cuda(cuda, manifest, err) || error_prefix(err, "cuda")) &&
            (!cpu || read_cpu(cpu, manifest, err) || error_prefix(err, "cpu")) &&
            read_kernels(json, manifest, err) && check_tables(manifest, err);
+}
+
+static bool read_manifest(const json_t *json, struct manifest *manifest, struct error *err)
+{
+    static const char *const types[] = {MANIFEST_TYPE, NULL};
+    static const char *const kinds[] = {[BUNDLE_KERNELS] = "kernels", NULL};
+    int type, kind;
+
+    if (!json_get_choice(json, "type", types, &type, err) ||
+        !json_check_format(json, MANIFEST_NEWEST_FORMAT, err) ||
+        !json_get_choice(json, "kind", kinds, &kind, err))
+        return false;
+    manifest->format = (int)json_integer_at(json, "format");
+    manifest->kind = kind;
+    if (!read_kernels_bundle(json, manifest, err))
+        return false;
+    /* The server goes by the format to know which agents can run a bundle. */
+    return manifest->format > MANIFEST_FORMAT ||
+           (manifest->kind == BUNDLE_KERNELS && !manifest->app.needs_format_2) ||
+           error_set(err, ERR_INVALID, "\"format\" is 1, but it uses what only format 2 has");
 }
 
 bool manifest_parse(const struct text *text, struct manifest **manifest, struct error *err)

@@ -6,7 +6,9 @@
 #include "common/unit.h"
 
 #define MANIFEST_TYPE "lull-bundle"
+/* A bundle has the first format unless it uses something newer, so that older agents run it. */
 #define MANIFEST_FORMAT 1
+#define MANIFEST_NEWEST_FORMAT 2
 #define MANIFEST_FILE "manifest.json"
 #define SIGNATURE_FILE "manifest.json.minisig"
 #define MANIFEST_MAX_BYTES MIB
@@ -16,6 +18,11 @@
 /* What a kernel's signature calls a pointer. */
 #define POINTER_PARAM "buffer"
 #define CONST_POINTER_PARAM "const buffer"
+
+enum bundle_kind {
+    BUNDLE_KERNELS,
+    BUNDLE_PROGRAM,
+};
 
 struct kernel {
     const char *symbol; /* in the fatbin */
@@ -34,6 +41,8 @@ struct bundle_file {
 struct manifest {
     struct hash id;
     int64_t size_bytes;
+    int format;
+    enum bundle_kind kind;
     struct app app;
     struct kernel *kernels; /* in the order of app.kernels */
     uint64_t

@@ -164,13 +164,14 @@ static bool prepare_scratch(struct builder *builder, struct bundle *bundle, stru
 static bool write_manifest(struct builder *builder, struct bundle *bundle, struct error *err)
 {
     const struct path path = path_join(bundle->folder.text, MANIFEST_FILE);
+    const int format = builder->app.needs_format_2 ? 2 : MANIFEST_FORMAT;
 
     json_object_del(builder->declaration, "sources");
     json_object_del(builder->declaration, "min_arch");
     json_t *manifest =
-        json_pack("{ss si ss sO sO sO* sO* sO}", "type", MANIFEST_TYPE, "format", MANIFEST_FORMAT,
-                  "kind", "kernels", "app", builder->declaration, "kernels", builder->job.kernels,
-                  "cuda", builder->cuda, "cpu", builder->cpu, "files", builder->files);
+        json_pack("{ss si ss sO sO sO* sO* sO}", "type", MANIFEST_TYPE, "format", format, "kind",
+                  "kernels", "app", builder->declaration, "kernels", builder->job.kernels, "cuda",
+                  builder->cuda, "cpu", builder->cpu, "files", builder->files);
     const bool ok = json_write_file(path.text, manifest, 0644, err) &&
                     file_read(path.text, MANIFEST_MAX_BYTES, &bundle->text, err) &&
                     manifest_parse(&bundle->text, &bundle->manifest, err);
