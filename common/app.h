@@ -103,7 +103,8 @@ struct app {
     int setup_count, step_count;
     const char *kernels[APP_MAX_STEPS]; /* each named once */
     int kernel_count;
-    bool needs_format_2; /* it uses something that a manifest of format 1 cannot hold */
+    const struct expr *memory; /* a program's need of its device; NULL if that is the buffers */
+    bool needs_format_2;       /* it uses something that a manifest of format 1 cannot hold */
     struct arena arena;
 };
 

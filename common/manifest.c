@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/program.h"
+
 static bool read_files(const json_t *json, struct manifest *manifest, struct error *err)
 {
     static const char *const keys[] = {"size", "sha256", NULL};
@@ -184,10 +186,27 @@ static bool read_kernels_bundle(const json_t *json, struct manifest *manifest, s
            read_kernels(json, manifest, err) && check_tables(manifest, err);
 }
 
+static bool read_program_bundle(const json_t *json, struct manifest *manifest, struct error *err)
+{
+    static const char *const keys[] = {"type", "format", "kind", "app", "program", "files", NULL};
+    struct program_spec *spec = NULL;
+    json_t *app, *code;
+    const bool ok =
+        json_check_keys(json, keys, err) && json_get_object(json, "app", SIZE_MAX, &app, err) &&
+        json_get_object(json, "program", SIZE_MAX, &code, err) &&
+        (program_read_app(app, &manifest->app, &spec, err) || error_prefix(err, "app")) &&
+        read_files(json, manifest, err) &&
+        (program_read_code(code, manifest, spec, err) || error_prefix(err, "program"));
+
+    manifest->program = spec;
+    return ok;
+}
+
 static bool read_manifest(const json_t *json, struct manifest *manifest, struct error *err)
 {
     static const char *const types[] = {MANIFEST_TYPE, NULL};
-    static const char *const kinds[] = {[BUNDLE_KERNELS] = "kernels", NULL};
+    static const char *const kinds[] = {
+        [BUNDLE_KERNELS] = "kernels", [BUNDLE_PROGRAM] = "program", NULL};
     int type, kind;
 
     if (!json_get_choice(json, "type", types, &type, err) ||
@@ -196,7 +215,7 @@ static bool read_manifest(const json_t *json, struct manifest *manifest, struct 
         return false;
     manifest->format = (int)json_integer_at(json, "format");
     manifest->kind = kind;
-    if (!read_kernels_bundle(json, manifest, err))
+    if (!(kind == BUNDLE_PROGRAM ? read_program_bundle : read_kernels_bundle)(json, manifest, err))
         return false;
     /* The server goes by the format to know which agents can run a bundle. */
     return manifest->format > MANIFEST_FORMAT ||
@@ -239,6 +258,8 @@ const struct bundle_file *manifest_find_file(const struct manifest *manifest, co
 
 bool manifest_has_code_for(const struct manifest *manifest, const struct device *device)
 {
+    if (manifest->program)
+        return program_runs_on(manifest->program, device);
     if (device->kind == DEVICE_CPU)
         return manifest->cpu_variant && text_equal(manifest->machine, device->machine);
     return device->kind == DEVICE_CUDA && manifest->fatbin &&
@@ -265,6 +286,10 @@ int manifest_files_for(const struct manifest *manifest, enum device_kind kind,
     const struct app *app = &manifest->app;
     int count = 0;
 
+    for (; manifest->program && count < manifest->file_count; count++)
+        files[count] = &manifest->files[count];
+    if (manifest->program)
+        return count;
     files[count++] = kind == DEVICE_CUDA ? manifest->fatbin : manifest->cpu_variant;
     for (int i = 0; i < app->buffer_count; i++)
         if (app->buffers[i].file)
@@ -274,6 +299,8 @@ int manifest_files_for(const struct manifest *manifest, enum device_kind kind,
 
 void manifest_describe_devices(const struct manifest *manifest, struct text *text)
 {
+    if (manifest->program)
+        program_describe_devices(manifest->program, text);
     if (manifest->fatbin)
         text_printf(text,
                     "a GPU of compute capability %d.%d or newer with a driver for CUDA %s or newer",

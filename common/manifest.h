@@ -57,6 +57,8 @@ struct manifest {
 
     const struct bundle_file *cpu_variant; /* or NULL */
     const char *machine;
+
+    const struct program_spec *program; /* or NULL: see program.h */
 };
 
 /* Whoever does not trust the text checks its signature first. */

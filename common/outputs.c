@@ -81,15 +81,34 @@ static bool pack_json(const json_t *json, int64_t size_bytes, struct text *packe
     return true;
 }
 
+/* The size that a report gives for a bounded output. pack_json checks the rest. */
+static bool read_size(const json_t *json, const struct buffer *buffer, int64_t *size_bytes,
+                      struct error *err)
+{
+    const char *data = json_string_at(json, "data");
+    const int64_t most_bytes = *size_bytes;
+
+    if (json_has(json, "data"))
+        *size_bytes = (int64_t)strcspn(data, "=") * 3 / 4;
+    else if (!json_get_integer(json, "size", 0, FILE_MAX_BYTES, size_bytes, err))
+        return false;
+    return (*size_bytes <= most_bytes && *size_bytes % (int64_t)buffer->element.size_bytes == 0) ||
+           error_set(err, ERR_INVALID,
+                     "it has %" PRId64 " bytes, but must be whole elements, and at most %" PRId64,
+                     *size_bytes, most_bytes);
+}
+
 bool outputs_from_json(const struct app *app, const struct unit *unit, const json_t *json,
                        struct text *packed, struct error *err)
 {
     for (int i = 0; i < app->output_count; i++) {
-        const char *name = app->buffers[app->outputs[i]].name;
+        const struct buffer *buffer = &app->buffers[app->outputs[i]];
+        const json_t *output = json_object_get(json, buffer->name);
+        int64_t size_bytes = unit_buffer_bytes(app, unit, app->outputs[i]);
 
-        if (!pack_json(json_object_get(json, name), unit_buffer_bytes(app, unit, app->outputs[i]),
-                       packed, err))
-            return error_prefix(err, "output %s", name);
+        if ((buffer->is_bounded && !read_size(output, buffer, &size_bytes, err)) ||
+            !pack_json(output, size_bytes, packed, err))
+            return error_prefix(err, "output %s", buffer->name);
     }
     return true;
 }

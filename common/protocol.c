@@ -146,9 +146,10 @@ json_t *sync_request_to_json(const struct sync_request *request)
         json_array_append_new(devices, device_request_to_json(&request->devices[i]));
     for (int i = 0; i < request->report_count; i++)
         json_array_append_new(reports, report_to_json(&request->reports[i]));
-    return json_pack("{sI ss so so so so}", "number", (json_int_t)request->number, "version",
-                     request->version, "bundle_formats", formats, "devices", devices, "reports",
-                     reports, "held", ids_to_json(request->held, request->held_count));
+    return json_pack("{sI ss so sb so so so}", "number", (json_int_t)request->number, "version",
+                     request->version, "bundle_formats", formats, "programs",
+                     (int)(request->bundle_formats & FORMATS_PROGRAMS), "devices", devices,
+                     "reports", reports, "held", ids_to_json(request->held, request->held_count));
 }
 
 static int order_ids(const void *a, const void *b)
@@ -188,6 +189,8 @@ bool sync_request_from_json(const json_t *json, struct sync_request *request, st
         return false;
     for (int i = 0; i < format_count; i++)
         request->bundle_formats |= format_list[i] < 32 ? 1U << format_list[i] : 0;
+    if (json_is_true(json_object_get(json, "programs")))
+        request->bundle_formats |= FORMATS_PROGRAMS;
     qsort(request->held, (size_t)request->held_count, sizeof *request->held, order_ids);
     return check_devices_differ(request, err);
 }

@@ -12,6 +12,8 @@
 #define SYNC_MAX_HELD 8192
 #define SYNC_MAX_LEASES 256
 #define SYNC_MAX_REFUSED 64
+/* No format has the number 0, so its bit says that the host's owner allows programs. */
+#define FORMATS_PROGRAMS 1U
 #define MESSAGE_BYTES 512
 #define DURATION_MAX_MS (INT64_C(1) << 40)
 #define ID_MAX (INT64_C(1) << 53)
@@ -51,7 +53,7 @@ struct device_request {
 struct sync_request {
     int64_t number;
     char version[NAME_BYTES];
-    uint32_t bundle_formats; /* bit N for manifest format N */
+    uint32_t bundle_formats; /* bit N for manifest format N, and FORMATS_PROGRAMS */
     struct device_request *devices;
     int device_count;
     struct report *reports;

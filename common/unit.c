@@ -135,6 +135,17 @@ static bool size_buffer(const struct app *app, int index, struct unit *unit, str
                      word_bytes(UNIT_MAX_MEMORY_BYTES).text);
 }
 
+static bool take_declared_memory(const struct app *app, const struct expr_values *values,
+                                 struct unit *unit, struct error *err)
+{
+    wide_int size_bytes = 0;
+    const bool ok = expr_evaluate_between(app->memory, values, "gpu_bytes", 0,
+                                          UNIT_MAX_MEMORY_BYTES, &size_bytes, err);
+
+    unit->memory_bytes = (int64_t)size_bytes;
+    return ok;
+}
+
 /* What was given for each parameter and input, or NULL. */
 struct given {
     const json_t *params[APP_MAX_PARAMS], *inputs[APP_MAX_BUFFERS];
@@ -154,7 +165,8 @@ static bool read_given(const struct app *app, const struct given *given, struct 
     ok = ok && check_requirements(app, &values, err);
     for (int i = 0; ok && i < app->buffer_count; i++)
         ok = size_buffer(app, i, unit, err);
-    return ok || error_recode(err, ERR_INVALID);
+    return (ok && (!app->memory || take_declared_memory(app, &values, unit, err))) ||
+           error_recode(err, ERR_INVALID);
 }
 
 bool unit_read(const struct app *app, const json_t *json, struct unit *unit, struct error *err)

@@ -357,7 +357,7 @@ static void explain_unknown_host(struct error *err)
 static void sync_once(struct project *project, struct http *http, int64_t limit_ms)
 {
     struct sync_request request = {project->sync_number, LULL_VERSION,
-                                   .bundle_formats = 1U << MANIFEST_FORMAT};
+                                   .bundle_formats = (2U << MANIFEST_NEWEST_FORMAT) - 2};
     struct sync_reply reply = {0};
     struct error err;
     json_t *answer;

@@ -11,9 +11,10 @@
 #include "server/files/relay.h"
 
 struct upload {
-    struct file_ref file; /* a submitter's has the size -1 until a PUT gives it */
-    int64_t task_id;      /* or 0 */
-    int64_t account_id;   /* a submitter's */
+    struct file_ref file; /* the size is -1 until a request gives it, unless the manifest does */
+    int64_t least_bytes, most_bytes;
+    int64_t task_id;    /* or 0 */
+    int64_t account_id; /* a submitter's */
     const char *output;
     struct word staging_name;
     bool is_complete;
@@ -92,7 +93,10 @@ static bool find_output_size(struct server *server, struct db *db, int64_t unit_
         unit_buffer_bytes(&manifest->app, &unit, buffer) <= INLINE_MAX_BYTES)
         return error_set(err, ERR_NOT_FOUND, "that task has no output file called %s",
                          upload->output);
-    upload->file.size_bytes = unit_buffer_bytes(&manifest->app, &unit, buffer);
+    const bool is_bounded = manifest->app.buffers[buffer].is_bounded;
+    upload->most_bytes = unit_buffer_bytes(&manifest->app, &unit, buffer);
+    upload->least_bytes = is_bounded ? INLINE_MAX_BYTES + 1 : upload->most_bytes;
+    upload->file.size_bytes = is_bounded ? -1 : upload->most_bytes;
     return true;
 }
 
@@ -119,7 +123,8 @@ static bool find_task_upload(struct request *request, struct db *db, struct uplo
     if (upload->is_complete && !hash_equal(&stored, &upload->file.sha256))
         return error_set(err, ERR_FORBIDDEN,
                          "another file has already been uploaded for that output");
-    return upload->is_complete || err->code == ERR_NOT_FOUND;
+    return upload->is_complete ? db_file_size(db, &stored, &upload->file.size_bytes, err)
+                               : err->code == ERR_NOT_FOUND;
 }
 
 static bool find_upload(struct request *request, struct upload *upload, struct error *err)
@@ -134,6 +139,7 @@ static bool find_upload(struct request *request, struct upload *upload, struct e
     if (!request_part_hash(request, 0, &upload->file.sha256, err))
         return false;
     upload->account_id = request->caller.account_id;
+    upload->most_bytes = FILE_MAX_BYTES;
     upload->staging_name = hash_format(&upload->file.sha256);
     /* Or else one could finish another's upload with its last byte, and call the file its own. */
     if (request->caller.role != TOKEN_ADMIN)
@@ -227,16 +233,17 @@ bool api_upload_prepare(struct request *request, struct error *err)
     if (!find_upload(request, upload, err) ||
         !request_query_number(request, "offset", 0, FILE_MAX_BYTES, &offset, err))
         return false;
-    if (!upload->task_id) {
+    if (!upload->task_id || upload->file.size_bytes < 0) {
         upload->file.size_bytes =
             request->declared_bytes < 0 ? -1 : offset + request->declared_bytes;
         if (!request_query_number(request, "size", 0, FILE_MAX_BYTES, &upload->file.size_bytes,
                                   err))
             return false;
-        if (upload->file.size_bytes < 0 || upload->file.size_bytes > FILE_MAX_BYTES)
+        if (upload->file.size_bytes < upload->least_bytes ||
+            upload->file.size_bytes > upload->most_bytes)
             return error_set(err, ERR_INVALID,
                              "an upload needs a Content-Length or ?size=, of at most %s",
-                             word_bytes(FILE_MAX_BYTES).text);
+                             word_bytes(upload->most_bytes).text);
     }
     return check_fits(upload, offset + GREATER(request->declared_bytes, 0), err) &&
            staged_open(request->server->folder, upload->staging_name.text, offset, &upload->staged,
@@ -291,11 +298,8 @@ bool api_upload_finish(struct request *request, struct error *err)
 
 static bool take_size(const struct request *request, struct upload *upload, struct error *err)
 {
-    const int64_t due_bytes = upload->file.size_bytes;
-
-    return json_get_integer(request->json, "size", upload->task_id ? due_bytes : 1,
-                            upload->task_id ? due_bytes : FILE_MAX_BYTES, &upload->file.size_bytes,
-                            err);
+    return json_get_integer(request->json, "size", GREATER(upload->least_bytes, 1),
+                            upload->most_bytes, &upload->file.size_bytes, err);
 }
 
 static bool land(struct request *request, struct upload *upload, struct error *err)

@@ -54,7 +54,7 @@ bool appetite_suits(const struct appetite *appetite, const struct offer *offer)
 
     if (matches(appetite, offer, &device))
         return true;
-    if (!appetite->cpu_mib || !offer->manifest->cpu_variant)
+    if (!appetite->cpu_mib || !offer->manifest->machine)
         return false;
     device.kind = DEVICE_CPU;
     device.memory_bytes = appetite->cpu_mib * MIB;

@@ -1,5 +1,7 @@
 #include "server/schedule/match.h"
 
+#include "common/protocol.h"
+
 #define GREATEST_ALLOWANCE 1024
 #define FIRST_REST_MS INT64_C(60000)
 #define MOST_REST_DOUBLINGS 10
@@ -8,7 +10,9 @@
 enum match match_device(const struct manifest *manifest, int64_t memory_bytes,
                         uint32_t bundle_formats, const struct device *device)
 {
-    if (!(bundle_formats >> MANIFEST_FORMAT & 1) || !manifest_has_code_for(manifest, device))
+    if (!(bundle_formats >> manifest->format & 1) ||
+        (manifest->program && !(bundle_formats & FORMATS_PROGRAMS)) ||
+        !manifest_has_code_for(manifest, device))
         return MATCH_NO_CODE;
     return memory_bytes <= device->memory_bytes ? MATCH_YES : MATCH_NO_MEMORY;
 }

@@ -18,7 +18,7 @@ struct inquiry {
     struct live_tasks live; /* the unit's, and then one for each host found that could join them */
     int quorum, wanted;
     bool is_restricted; /* to some accounts */
-    bool has_code, has_doubted;
+    bool has_code, has_doubted, has_old_agent;
     int64_t most_memory_bytes; /* among the devices that have code */
 };
 
@@ -26,6 +26,7 @@ static void ask_class(struct inquiry *inquiry, const struct device_class *class)
 {
     struct live_tasks *live = &inquiry->live;
 
+    inquiry->has_old_agent |= !(class->bundle_formats >> inquiry->manifest->format & 1);
     if (match_device(inquiry->manifest, 0, class->bundle_formats, &class->device) != MATCH_YES)
         return;
     inquiry->has_code = true;
@@ -64,6 +65,8 @@ static const char *explain(const struct inquiry *inquiry, struct text *detail)
     if (!inquiry->has_code) {
         text_add_string(detail, "no host that is online offers ");
         manifest_describe_devices(inquiry->manifest, detail);
+        if (inquiry->has_old_agent)
+            text_add_string(detail, ", with a lull-agent that is new enough for this bundle");
         return "no_device";
     }
     if (inquiry->most_memory_bytes < inquiry->lane->memory_bytes) {

@@ -49,6 +49,14 @@ static bool has_all_files(const struct filing *filing, const struct app *app,
         if (!found && err->code != ERR_NOT_FOUND)
             return false;
         *has_all = found && hash_equal(&uploaded, &outputs[i].sha256);
+        /* Only the report says how large a bounded output is. */
+        if (*has_all && app->buffers[app->outputs[i]].is_bounded) {
+            int64_t size_bytes;
+
+            if (!db_file_size(filing->visit->schedule->db, &uploaded, &size_bytes, err))
+                return false;
+            *has_all = size_bytes == outputs[i].size_bytes;
+        }
     }
     return true;
 }

@@ -1,5 +1,6 @@
 #include "server/validate/agreement.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/compare.h"
@@ -25,12 +26,33 @@ static void compare_inline(struct comparison *comparison, const struct buffer *b
                        a->size_bytes / (int64_t)buffer->element.size_bytes);
 }
 
+/* Bounded outputs may. Their bytes are then not compared, nor is anything else. */
+static bool differ_in_size(const struct app *app, const struct output *a, const struct output *b,
+                           struct difference *difference)
+{
+    for (int i = 0; i < app->output_count; i++) {
+        const struct buffer *buffer = &app->buffers[app->outputs[i]];
+
+        if (!buffer->is_compared || a[i].size_bytes == b[i].size_bytes)
+            continue;
+        text_free(&difference->text);
+        *difference = (struct difference){0};
+        text_printf(&difference->text,
+                    "%s has %" PRId64 " bytes in one report and %" PRId64 " in the other",
+                    buffer->name, a[i].size_bytes, b[i].size_bytes);
+        return true;
+    }
+    return false;
+}
+
 enum agreement agreement_of_reports(const struct app *app, const struct output *a,
                                     const struct output *b, struct difference *difference)
 {
     struct comparison comparison = {0};
     bool has_files_to_read = false;
 
+    if (differ_in_size(app, a, b, difference))
+        return AGREEMENT_NO;
     for (int i = 0; i < app->output_count; i++) {
         const struct buffer *buffer = &app->buffers[app->outputs[i]];
 
@@ -72,6 +94,8 @@ bool agreement_of_files(struct store *store, const struct app *app, const struct
     struct comparison comparison = {0};
     bool ok = true;
 
+    if (differ_in_size(app, a, b, difference))
+        return true;
     for (int i = 0; ok && i < app->output_count; i++) {
         const struct buffer *buffer = &app->buffers[app->outputs[i]];
 
