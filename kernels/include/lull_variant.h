@@ -18,3 +18,10 @@ struct lull_variant {
     unsigned kernel_count;
     lull_block_function *const *kernels; /* in the order that the app first names them */
 };
+
+/* Runs a block with its threads in the opposite order, which must make no difference. Variants from
+ * older builds lack it. */
+#define LULL_BACKWARDS_SYMBOL "lull_run_backwards"
+
+typedef void lull_backwards_function(lull_block_function *kernel, const struct lull_launch *launch,
+                                     unsigned long long block);

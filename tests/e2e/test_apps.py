@@ -233,10 +233,10 @@ def test_without_the_toolkit_a_build_is_for_the_cpu_and_says_so(heat, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="the CUDA Toolkit is not installed")
 def test_with_the_toolkit_a_source_that_needs_a_gpu_gets_a_gpu_only_bundle(heat, tmp_path):
-    edit(heat / "heat.cu", "sums[me] = 0;", "sums[me] = __reduce_add_sync(~0U, 0);")
+    edit(heat / "heat.cu", "sums[me] = 0;", 'sums[me] = 0; asm volatile("membar.gl;");')
     edit(heat / "app.json", '"format": 1,', '"format": 1, "min_arch": 80,')
     built = lull("build", heat, "--out", tmp_path / "out")
-    assert "no CPU variant" in built.stderr and "__reduce_add_sync" in built.stderr
+    assert "no CPU variant" in built.stderr and "it has inline PTX" in built.stderr
     assert "compute capability 8.0 or newer" in built.stderr
     manifest = json.loads((tmp_path / "out/manifest.json").read_text())
     assert "cpu" not in manifest
