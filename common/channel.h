@@ -37,6 +37,8 @@ enum packet_kind {
     PACKET_BROKEN = 'B', /* the runner, which then ends */
     PACKET_HALTED = 'H',
     PACKET_LEFT = 'Q',
+    PACKET_PROGRAM = 'X', /* to "lull-runner program", with the job's strings */
+    PACKET_PAUSE = 'Z',   /* to it, the wish; from it, the fact */
 };
 
 struct packet {

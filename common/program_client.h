@@ -17,10 +17,11 @@ struct program_file {
     int64_t max_bytes; /* for an output */
 };
 
-/* Each but pause_bytes must be above 0. */
+/* Each but pause_bytes and reserve_bytes must be above 0. */
 struct program_limits {
     int64_t memory_bytes;  /* the host's memory, for all its processes together */
     int64_t pause_bytes;   /* more of it while paused, for what was on the GPU */
+    int64_t reserve_bytes; /* it is lost when the host has less than this left; 0 for 256 MiB */
     int64_t scratch_bytes; /* all that it writes; this too is the host's memory */
     int64_t printed_bytes; /* stdout and stderr together */
     int64_t time_ms;       /* not counting pauses */
@@ -50,7 +51,7 @@ enum program_end {
     PROGRAM_OVER_TIME,
     PROGRAM_OVER_PRINTING,
     PROGRAM_BAD_OUTPUT, /* it exited, but an output is too large or is no regular file */
-    PROGRAM_LOST,       /* it could not be paused or resumed, and was killed: start it again */
+    PROGRAM_LOST,       /* killed for a failed pause, or the host's lack of memory: start again */
 };
 
 struct program_ending {
@@ -88,7 +89,8 @@ bool program_check_system(struct error *err);
 
 /* `runner` starts from {0}. This does not wait, and keeps nothing of `job`. The program dies with
  * the calling thread. Files that all may read (the executable: and run) are shown to it in place;
- * others may have to be copied to memory first. */
+ * others may have to be copied to memory first. ERR_INVALID means that no host would take the job.
+ */
 bool program_start(struct runner *runner, const struct program_job *job, struct error *err);
 /* Waits for the next event, for `wake_fd` (-1 for none) or for the time (INT64_MAX). A program
  * whose events are not taken waits in its printing; its limits still hold. After a failure all has

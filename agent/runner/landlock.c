@@ -11,6 +11,7 @@
  * the kernel that we run on. */
 #define ASK_VERSION 1U
 #define RULE_PATH_BENEATH 1
+#define ACCESS_RUN (UINT64_C(1) << 0)
 #define ACCESS_WRITE_FILE (UINT64_C(1) << 1)
 #define ACCESS_READ_FILE (UINT64_C(1) << 2)
 #define ACCESS_READ_FOLDER (UINT64_C(1) << 3)
@@ -58,6 +59,10 @@ void landlock_allow(const struct landlock *rules, const char *path, enum landloc
         rule.access |= ACCESS_READ_FOLDER;
     if (use == LANDLOCK_READ_WRITE)
         rule.access |= ACCESS_WRITE_FILE | ACCESS_TRUNCATE | ACCESS_IOCTL;
+    if (use == LANDLOCK_READ_RUN)
+        rule.access |= ACCESS_RUN;
+    if (use == LANDLOCK_ANYTHING)
+        rule.access = UINT64_MAX;
     rule.access &= known_file_access(rules->version);
     /* A rule that is refused only leaves less allowed. */
     syscall(SYS_landlock_add_rule, rules->fd, RULE_PATH_BENEATH, &rule, 0);

@@ -6,6 +6,8 @@
 enum landlock_use {
     LANDLOCK_READ,
     LANDLOCK_READ_WRITE, /* and ioctl; never making or removing */
+    LANDLOCK_READ_RUN,
+    LANDLOCK_ANYTHING, /* for a folder */
 };
 
 struct landlock {

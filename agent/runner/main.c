@@ -2,8 +2,10 @@
  * calls to the GPU's driver. It is started by lull-agent or `lull test`, and talks to them through
  * common/channel.h. */
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "agent/runner/crew.h"
+#include "agent/runner/program.h"
 #include "agent/runner/sandbox.h"
 #include "agent/runner/service.h"
 #include "agent/runner/watch.h"
@@ -65,6 +67,16 @@ static bool command_watch(const struct arguments *arguments, struct error *err)
     crew_give_up(err);
 }
 
+static bool command_program(const struct arguments *arguments, struct error *err)
+{
+    if (!check_channel(err))
+        return false;
+    if (!sandbox_follow_parent(err) ||
+        !(flag_given(arguments, "check") ? program_try_confining(err) : program_supervise(err)))
+        crew_give_up(err);
+    _exit(0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct flag serve_flags[] = {
@@ -79,10 +91,13 @@ int main(int argc, char **argv)
     };
     static const struct flag watch_flags[] = {
         {"closely", NULL, "look for new processes every 20 ms", false}, {0}};
+    static const struct flag program_flags[] = {
+        {"check", NULL, "only try whether this system can confine one", false}, {0}};
     static const struct command commands[] = {
         {"serve", "DEVICE", 1, 1, "Run one bundle's units on a device", serve_flags, command_serve},
         {"list", "", 0, 0, "Describe the GPUs", NULL, command_list},
         {"watch", "DEVICE", 1, 1, "Report how a GPU is being used", watch_flags, command_watch},
+        {"program", "", 0, 0, "Run one executable, confined", program_flags, command_program},
     };
     static const struct program program = {
         "lull-runner",
