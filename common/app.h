@@ -40,7 +40,8 @@ struct buffer {
     const struct expr *count; /* or NULL: from the shape, from a file's size, or else one */
     const struct expr *shape[APP_MAX_DIMENSIONS];
     int dimension_count;
-    const char *file; /* a table's, in the bundle */
+    unsigned run_dimensions; /* a bit for each that is known only in the run */
+    const char *file;        /* a table's, in the bundle */
     bool is_compared;
     bool is_bounded; /* its size is known only in the run: a unit's count for it is the most */
 };

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/log.h"
@@ -74,6 +75,8 @@ static bool parse_flag(struct parser *parser, char ***word, struct error *err)
         return error_set(err, ERR_USAGE, "--%s needs a value: %s", flag->name, flag->value);
     if (flag->value && !flag->repeats && flag_given(&parser->arguments, flag->name))
         return error_set(err, ERR_USAGE, "--%s was given twice", flag->name);
+    if (parser->arguments.flag_count == COMMAND_MAX_WORDS)
+        return error_set(err, ERR_USAGE, "more than %d options", COMMAND_MAX_WORDS);
     parser->arguments.flags[parser->arguments.flag_count++] = (struct given_flag){flag, value};
     return true;
 }
@@ -96,8 +99,7 @@ static bool parse(struct parser *parser, int argc, char **argv, struct error *er
 {
     bool flags_ended = false;
 
-    if (argc > COMMAND_MAX_WORDS)
-        return error_set(err, ERR_USAGE, "more than %d arguments", COMMAND_MAX_WORDS);
+    parser->arguments.operands = memory_new((size_t)argc + COMMAND_MAX_WORDS, sizeof(char *));
     for (char **word = argv + 1; *word; word++) {
         if (!parser->command && text_equal(*word, "help"))
             parser->wants_help = true;
@@ -140,7 +142,9 @@ int command_main(const struct program *program, int argc, char **argv)
     struct error err = {0};
 
     base_start();
-    if (parse(&parser, argc, argv, &err) && run(&parser, &err))
+    const bool ok = parse(&parser, argc, argv, &err) && run(&parser, &err);
+    free(parser.arguments.operands);
+    if (ok)
         return 0;
     fflush(stdout);
     log_line("%s: %s", program->name, err.message);

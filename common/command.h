@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 
-#define COMMAND_MAX_WORDS 512
+#define COMMAND_MAX_WORDS 512 /* flags; the system bounds the operands */
 
 struct flag {
     const char *name;  /* without the dashes */
@@ -20,7 +20,7 @@ struct given_flag {
 
 /* What was typed. The strings are argv's. */
 struct arguments {
-    const char *operands[COMMAND_MAX_WORDS];
+    const char **operands; /* NULL after the last */
     int operand_count;
     struct given_flag flags[COMMAND_MAX_WORDS];
     int flag_count;

@@ -23,6 +23,7 @@
 #define PIECE_MAX_UNITS 2000
 #define PIECE_MAX_ROWS 10000
 #define PIECE_MAX_BYTES (4 * MIB)
+#define INPUT_NAME_MAX_BYTES 255
 #define QUORUM_DEFAULT 2
 #define QUORUM_MOST 8
 #define PRIORITY_MOST 1000 /* and the least is minus this */

@@ -3,10 +3,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "common/log.h"
 #include "common/protocol.h"
 
-#define NPY_MAGIC "\x93NUMPY"
+#define MAX_FILES 1000000
 
 static char *trimmed(char *text)
 {
@@ -34,6 +37,8 @@ static bool claim_name(struct grid *grid, struct axis *axis, int place, const ch
     const int buffer = app_find_buffer(grid->app, name);
 
     axis->is_input |= buffer >= 0;
+    axis->buffer = buffer;
+    axis->first_file = grid->file_count;
     if (buffer >= 0 ? grid->app->buffers[buffer].role != ROLE_INPUT
                     : app_find_param(grid->app, name) < 0)
         return unit_unknown_name(grid->app, name, err);
@@ -44,33 +49,90 @@ static bool claim_name(struct grid *grid, struct axis *axis, int place, const ch
     return true;
 }
 
+/* A program reads its files itself. */
+static const struct buffer *buffer_to_fit(const struct grid *grid, const struct axis *axis)
+{
+    return grid->app->step_count ? &grid->app->buffers[axis->buffer] : NULL;
+}
+
+/* A path that is too long keeps its end. */
+static json_t *name_of_file(const char *path)
+{
+    const size_t size = strlen(path);
+
+    return json_printable(size <= INPUT_NAME_MAX_BYTES
+                              ? path
+                              : path_printf("...%s", path + size + 3 - INPUT_NAME_MAX_BYTES).text);
+}
+
 static bool add_file(struct grid *grid, struct axis *axis, const char *path, struct error *err)
 {
-    const struct field *element =
-        &grid->app->buffers[app_find_buffer(grid->app, axis->names[0])].element;
-    char start[sizeof NPY_MAGIC] = "";
-    struct file_ref ref;
-    int fd;
-    const bool ok = file_open(path, &fd, &ref.size_bytes, err) &&
-                    (ref.size_bytes <= FILE_MAX_BYTES ||
-                     error_set(err, ERR_TOO_LARGE, "%s is larger than the limit of %s", path,
-                               word_bytes(FILE_MAX_BYTES).text)) &&
-                    hash_file(fd, &ref, err);
+    struct input_file file;
 
-    if (ok)
-        file_read_at(fd, start, sizeof start - 1, 0);
-    file_close(&fd);
-    if (!ok)
+    if (grid->file_count == MAX_FILES)
+        return error_set(err, ERR_INVALID, "a submission takes at most %d files", MAX_FILES);
+    if (!grid->scratch.text[0] && !folder_make_temporary(&grid->scratch, err))
         return false;
-    /* Its header would be read as numbers. */
-    if (element->size_bytes > 1 && text_equal(start, NPY_MAGIC))
-        return error_set(err, ERR_INVALID,
-                         "%s is a .npy file, but an input takes raw bytes: save it with tofile()",
-                         path);
-    grid->files = memory_resize(grid->files, (size_t)grid->file_count + 1, sizeof *grid->files);
-    grid->files[grid->file_count++] = (struct grid_file){string_copy(path), ref};
-    json_array_append_new(axis->listed, json_from_file_ref(&ref));
+    const struct path converted = path_printf("%s/%d", grid->scratch.text, grid->file_count);
+    if (!input_file_read(path, buffer_to_fit(grid, axis), converted.text, &file, err))
+        return false;
+    if (file.guessed_header && !grid->told_of_header)
+        log_line("Line %" PRId64 " of %s is taken for a header. Its names are not all those of the "
+                 "fields, so the columns are taken in order.",
+                 file.guessed_header, path);
+    grid->told_of_header |= file.guessed_header > 0;
+    grid->files_differ |= axis->is_each || file.shape.count > 1;
+    if (axis->is_each)
+        unlink(converted.text);
+    grid->files = memory_grow(grid->files, grid->file_count, sizeof *grid->files);
+    grid->files[grid->file_count++] =
+        (struct grid_file){string_copy(file.is_converted ? converted.text : path), file.ref,
+                           string_copy(path), file.shape};
+    json_t *entry = json_from_file_ref(&file.ref);
+    if (axis->is_each)
+        json_object_set_new(entry, "name", name_of_file(path));
+    json_array_append_new(axis->listed, entry);
     return true;
+}
+
+struct listing {
+    struct grid *grid;
+    struct axis *axis;
+    const char *folder;
+    bool ok;
+    struct error *err;
+};
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static void add_entry(void *context, const char *name)
+{
+    struct listing *listing = context;
+    const char *folder = listing->folder;
+    const struct path path =
+        path_printf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
+
+    if (listing->ok && name[0] != '.' && !is_folder(path.text))
+        listing->ok = add_file(listing->grid, listing->axis, path.text, listing->err);
+}
+
+/* A folder stands for the files in it, since a command line holds only so many. */
+static bool add_file_or_folder(struct grid *grid, struct axis *axis, const char *path,
+                               struct error *err)
+{
+    struct listing listing = {grid, axis, path, true, err};
+    const int count_before = grid->file_count;
+
+    if (!is_folder(path))
+        return add_file(grid, axis, path, err);
+    folder_each(path, add_entry, &listing);
+    return listing.ok && (grid->file_count > count_before ||
+                          error_set(err, ERR_INVALID, "found no file in the folder %s", path));
 }
 
 static bool read_list(struct grid *grid, struct axis *axis, char *values, bool several,
@@ -127,24 +189,16 @@ static bool read_steps(struct axis *axis, char *text, struct error *err)
     return true;
 }
 
-static bool read_axis(struct grid *grid, const struct flag *flag, char *text, struct error *err)
+static bool begin_axis(struct grid *grid, const char *name, struct axis **axis, struct error *err)
 {
-    const bool is_range = text_equal(flag->name, "range"),
-               is_sweep = text_equal(flag->name, "sweep");
-    char *values = cut(text, "="), *second = is_range ? cut(text, ",") : NULL;
-
-    if (!values || (is_range && (!second || !strchr(values, ':'))))
-        return error_set(err, ERR_USAGE, "it must have the form %s", flag->value);
     if (grid->axis_count == (int)COUNT_OF(grid->axes))
         return error_set(err, ERR_INVALID, "there are more values than parameters and inputs");
-    struct axis *axis = &grid->axes[grid->axis_count++];
-    if (!claim_name(grid, axis, 0, trimmed(text), err) ||
-        (second && !claim_name(grid, axis, 1, trimmed(second), err)))
-        return false;
-    if (is_range || (is_sweep && !axis->is_input && strstr(values, ".."))
-            ? !read_steps(axis, values, err)
-            : !read_list(grid, axis, values, is_sweep, err))
-        return false;
+    *axis = &grid->axes[grid->axis_count++];
+    return claim_name(grid, *axis, 0, name, err);
+}
+
+static bool end_axis(struct grid *grid, const struct axis *axis, struct error *err)
+{
     grid->unit_count *= axis->count;
     return grid->unit_count <= BATCH_MAX_UNITS ||
            error_set(err, ERR_INVALID,
@@ -152,10 +206,50 @@ static bool read_axis(struct grid *grid, const struct flag *flag, char *text, st
                      BATCH_MAX_UNITS);
 }
 
+/* The files are the operands after the app's name. */
+static bool read_each(struct grid *grid, const char *name, const struct arguments *arguments,
+                      struct error *err)
+{
+    struct axis *axis;
+
+    if (!begin_axis(grid, name, &axis, err))
+        return false;
+    if (!axis->is_input)
+        return error_set(err, ERR_INVALID, "%s is a parameter, so give its values with --sweep",
+                         name);
+    axis->is_each = true;
+    axis->listed = json_array();
+    for (int i = 1; i < arguments->operand_count; i++)
+        if (!add_file_or_folder(grid, axis, arguments->operands[i], err))
+            return false;
+    axis->count = (int64_t)json_array_size(axis->listed);
+    return axis->count ? end_axis(grid, axis, err)
+                       : error_set(err, ERR_USAGE, "the files must follow it");
+}
+
+static bool read_axis(struct grid *grid, const struct flag *flag, char *text, struct error *err)
+{
+    const bool is_range = text_equal(flag->name, "range"),
+               is_sweep = text_equal(flag->name, "sweep");
+    char *values = cut(text, "="), *second = is_range ? cut(text, ",") : NULL;
+    struct axis *axis;
+
+    if (!values || (is_range && (!second || !strchr(values, ':'))))
+        return error_set(err, ERR_USAGE, "it must have the form %s", flag->value);
+    if (!begin_axis(grid, trimmed(text), &axis, err) ||
+        (second && !claim_name(grid, axis, 1, trimmed(second), err)))
+        return false;
+    if (is_range || (is_sweep && !axis->is_input && strstr(values, ".."))
+            ? !read_steps(axis, values, err)
+            : !read_list(grid, axis, values, is_sweep, err))
+        return false;
+    return end_axis(grid, axis, err);
+}
+
 bool grid_read(const struct app *app, const struct arguments *arguments, struct grid *grid,
                struct error *err)
 {
-    static const char *const ours[] = {"set", "sweep", "range", NULL};
+    static const char *const ours[] = {"set", "sweep", "range", "each", NULL};
 
     grid->app = app;
     grid->unit_count = 1;
@@ -164,7 +258,9 @@ bool grid_read(const struct app *app, const struct arguments *arguments, struct 
         if (names_find(ours, given->flag->name) < 0)
             continue;
         char *text = string_copy(given->value);
-        const bool ok = read_axis(grid, given->flag, text, err);
+        const bool ok = text_equal(given->flag->name, "each")
+                            ? read_each(grid, text, arguments, err)
+                            : read_axis(grid, given->flag, text, err);
         free(text);
         if (!ok)
             return error_prefix(err, "--%s %.100s", given->flag->name, given->value);
@@ -210,23 +306,86 @@ json_t *grid_row(const struct grid *grid, int64_t index)
     return row;
 }
 
+/* An array with its sides swapped has the right size, and would give a wrong answer. */
+static bool check_shape(const struct grid *grid, int index, const struct grid_file *file,
+                        const struct unit *unit, struct error *err)
+{
+    const struct buffer *buffer = &grid->app->buffers[index];
+    struct text found = {0}, wanted = {0};
+    struct npy_shape shape;
+
+    if (file->shape.count < 2 || buffer->dimension_count < 2)
+        return true;
+    if (!npy_shape_of_buffer(buffer, unit, unit->counts[index], &shape, err))
+        return false;
+    npy_add_shape(&found, &file->shape);
+    npy_add_shape(&wanted, &shape);
+    const bool ok = text_equal(found.bytes, wanted.bytes) ||
+                    error_set(err, ERR_INVALID, "%s has the shape %s, but these values need %s",
+                              file->given_path, found.bytes, wanted.bytes);
+    text_free(&found);
+    text_free(&wanted);
+    return ok;
+}
+
 bool grid_unit(const struct grid *grid, int64_t index, struct unit *unit, struct error *err)
 {
     json_t *names = grid_columns(grid), *row = grid_row(grid, index);
     struct unit_columns columns;
-    const bool ok = unit_columns_read(grid->app, names, &columns, err) &&
-                    unit_read_row(grid->app, &columns, row, unit, err);
+    const bool is_read = unit_columns_read(grid->app, names, &columns, err) &&
+                         unit_read_row(grid->app, &columns, row, unit, err);
 
     json_decref(names);
     json_decref(row);
+    for (int i = grid->axis_count - 1; i >= 0; index /= grid->axes[i--].count) {
+        const struct axis *axis = &grid->axes[i];
+        const struct grid_file *file =
+            axis->is_input ? &grid->files[axis->first_file + index % axis->count] : NULL;
+
+        if (file && axis->is_each && !is_read)
+            return error_prefix(err, "%s", file->given_path);
+        if (file && is_read && !check_shape(grid, axis->buffer, file, unit, err))
+            return false;
+    }
+    return is_read;
+}
+
+static bool visit_file(const struct grid *grid, const struct axis *axis,
+                       const struct grid_file *file, grid_file_visitor *visit, void *context,
+                       struct error *err)
+{
+    struct input_file again;
+
+    if (!axis->is_each || text_equal(file->path, file->given_path))
+        return visit(context, file->path, &file->ref, err);
+    const bool ok =
+        input_file_read(file->given_path, buffer_to_fit(grid, axis), file->path, &again, err) &&
+        (hash_equal(&again.ref.sha256, &file->ref.sha256) ||
+         error_set(err, ERR_INVALID, "%s changed while it was submitted", file->given_path)) &&
+        (visit(context, file->path, &file->ref, err) || error_prefix(err, "%s", file->given_path));
+    unlink(file->path);
     return ok;
+}
+
+bool grid_each_file(const struct grid *grid, grid_file_visitor *visit, void *context,
+                    struct error *err)
+{
+    for (const struct axis *axis = grid->axes; axis < grid->axes + grid->axis_count; axis++)
+        for (int64_t i = 0; axis->is_input && i < axis->count; i++)
+            if (!visit_file(grid, axis, &grid->files[axis->first_file + i], visit, context, err))
+                return false;
+    return true;
 }
 
 void grid_free(struct grid *grid)
 {
     for (int i = 0; i < grid->axis_count; i++)
         json_decref(grid->axes[i].listed);
-    for (int i = 0; i < grid->file_count; i++)
+    for (int i = 0; i < grid->file_count; i++) {
         free(grid->files[i].path);
+        free(grid->files[i].given_path);
+    }
     free(grid->files);
+    if (grid->scratch.text[0])
+        folder_remove(grid->scratch.text);
 }

@@ -1,10 +1,9 @@
-/* The units that --set, --sweep and --range describe: every combination of their values, with the
- * last flag varying fastest. Start from {0}, and call grid_free whatever happens. */
+/* The units that --set, --sweep, --range and --each describe: every combination of their values,
+ * with the last flag varying fastest. Start from {0}, and call grid_free whatever happens. */
 #pragma once
 
 #include "common/command.h"
-#include "common/file.h"
-#include "common/unit.h"
+#include "workunits/input_file.h"
 
 /* One flag. */
 struct axis {
@@ -14,11 +13,15 @@ struct axis {
     wide_int first, last, step;
     int exponent; /* of ten, for all three */
     bool is_input;
+    bool is_each;           /* its files' names go with the units */
+    int buffer, first_file; /* an input's */
 };
 
 struct grid_file {
-    char *path;
+    char *path; /* of its raw elements; but for --each, see grid_each_file */
     struct file_ref ref;
+    char *given_path;
+    struct npy_shape shape;
 };
 
 struct grid {
@@ -28,6 +31,9 @@ struct grid {
     int64_t unit_count;
     struct grid_file *files; /* the inputs, hashed */
     int file_count;
+    bool files_differ;   /* so the first unit and the last do not speak for the rest */
+    bool told_of_header; /* once is enough */
+    struct path scratch; /* for converted files, once there is one */
 };
 
 bool grid_read(const struct app *app, const struct arguments *arguments, struct grid *grid,
@@ -37,4 +43,10 @@ json_t *grid_columns(const struct grid *grid);
 json_t *grid_row(const struct grid *grid, int64_t index);
 /* Makes and checks the unit at `index`, counting from 0. */
 bool grid_unit(const struct grid *grid, int64_t index, struct unit *unit, struct error *err);
+/* Visits each file's raw elements. Those of --each are converted again, one at a time, so that a
+ * batch needs no room for a second copy of itself. */
+typedef bool grid_file_visitor(void *context, const char *path, const struct file_ref *ref,
+                               struct error *err);
+bool grid_each_file(const struct grid *grid, grid_file_visitor *visit, void *context,
+                    struct error *err);
 void grid_free(struct grid *grid);

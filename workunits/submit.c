@@ -17,7 +17,7 @@ struct submission {
     struct session session;
     const char *name;
     int64_t quorum, priority, credit, id;
-    bool appends, may_repeat, has_trial, is_public, is_adaptive;
+    bool appends, may_repeat, has_trial, is_public, is_adaptive, names_files;
     json_t *only;
     struct manifest *manifest;
     struct grid grid;
@@ -69,10 +69,14 @@ static bool make_unit(struct submission *submission, int64_t index, struct error
 }
 
 /* A wrong value is most often at one end, and is better found before anything is sent. */
-static bool check_ends(struct submission *submission, struct error *err)
+static bool check_units(struct submission *submission, struct error *err)
 {
-    return make_unit(submission, 0, err) &&
-           make_unit(submission, submission->grid.unit_count - 1, err);
+    const int64_t last = submission->grid.unit_count - 1;
+
+    for (int64_t index = 0; index < last; index += submission->grid.files_differ ? 1 : last)
+        if (!make_unit(submission, index, err))
+            return false;
+    return make_unit(submission, last, err);
 }
 
 /* Every one of these requests may safely be sent again. Takes over `body`. */
@@ -99,14 +103,16 @@ static bool check_server(const struct submission *submission, const json_t *repl
     const bool has_terms =
         submission->is_public || submission->is_adaptive || json_array_size(submission->only) > 0;
 
-    return json_has(reply, has_terms ? "only_count" : "most_rows") ||
+    return json_has(reply, submission->names_files ? "most_name_bytes"
+                           : has_terms             ? "only_count"
+                                                   : "most_rows") ||
            error_set(err, ERR_INVALID, "the server is older than this lull: upgrade lull-server");
 }
 
 static bool begin(struct submission *submission, struct error *err)
 {
     json_t *reply;
-    bool ok =
+    const bool ok =
         post(submission, NULL,
              json_pack("{ss sI so sI sI sb sb sb sO sI ss}", "name", submission->name, "credit",
                        (json_int_t)submission->credit, "bundle",
@@ -123,9 +129,32 @@ static bool begin(struct submission *submission, struct error *err)
         check_server(submission, reply, err);
 
     json_decref(reply);
-    for (int i = 0; ok && i < submission->grid.file_count; i++)
-        ok = session_upload(&submission->session, submission->grid.files[i].path,
-                            &submission->grid.files[i].ref, err);
+    return ok;
+}
+
+struct uploading {
+    struct submission *submission;
+    struct progress bar;
+    int done_count;
+};
+
+static bool upload_file(void *context, const char *path, const struct file_ref *ref,
+                        struct error *err)
+{
+    struct uploading *uploading = context;
+
+    progress_show(&uploading->bar,
+                  (double)uploading->done_count++ / uploading->submission->grid.file_count,
+                  "uploading");
+    return session_upload(&uploading->submission->session, path, ref, err);
+}
+
+static bool send_files(struct submission *submission, struct error *err)
+{
+    struct uploading uploading = {.submission = submission};
+    const bool ok = grid_each_file(&submission->grid, upload_file, &uploading, err);
+
+    progress_clear(&uploading.bar);
     return ok;
 }
 
@@ -145,10 +174,11 @@ static bool send_piece(struct submission *submission, int64_t first, int64_t end
 
 static bool send_units(struct submission *submission, struct error *err)
 {
-    /* 100 bytes is more than a flag's values take in a row. */
+    /* 100 bytes is more than a flag's values take in a row, but for a file's name. */
+    const int name_bytes = submission->names_files ? 2 * INPUT_NAME_MAX_BYTES : 0;
     const int64_t piece =
         LESSER(piece_most_rows(app_input_count(&submission->manifest->app)),
-               PIECE_MAX_BYTES / (INT64_C(100) * submission->grid.axis_count + 10));
+               PIECE_MAX_BYTES / (INT64_C(100) * submission->grid.axis_count + 10 + name_bytes));
     const int64_t total = submission->grid.unit_count;
     struct progress bar = {0};
     bool ok = true;
@@ -215,6 +245,10 @@ static bool read_flags(struct submission *submission, const struct arguments *ar
     submission->has_trial = !flag_given(arguments, "no-trial");
     submission->is_public = flag_given(arguments, "public");
     submission->is_adaptive = flag_given(arguments, "adaptive");
+    submission->names_files = flag_given(arguments, "each");
+    if (arguments->operand_count > 1 && !submission->names_files)
+        return error_set(err, ERR_USAGE, "did not expect \"%.60s\": files go after --each INPUT",
+                         arguments->operands[1]);
     if (submission->appends && flag_given(arguments, "priority"))
         return error_set(err, ERR_USAGE,
                          "a batch has one priority: \"lull batch priority\" sets it");
@@ -237,7 +271,8 @@ static bool fill(struct submission *submission, const struct arguments *argument
         session_open(arguments, &submission->session, err) &&
         fetch_manifest(submission, arguments->operands[0], err) &&
         grid_read(&submission->manifest->app, arguments, &submission->grid, err) &&
-        check_ends(submission, err) && begin(submission, err) && send_units(submission, err))
+        check_units(submission, err) && begin(submission, err) && send_files(submission, err) &&
+        send_units(submission, err))
         return true;
     error_append(err, ". Nothing was submitted.");
     if (err->code == ERR_CONFLICT && !submission->id && !submission->appends &&
@@ -274,6 +309,7 @@ static const struct flag flags[] = {
     SET_FLAG,
     {"sweep", "NAME=FIRST..LAST:STEP", "a unit for each value, LAST too; or NAME=A,B,C", true},
     {"range", "START,COUNT=FIRST..LAST:SIZE", "a unit for each piece of the range, LAST too", true},
+    {"each", "INPUT", "a unit for each FILE, or for each file in a folder", false},
     {"quorum", "N", "how many independent hosts must agree (2)", false},
     {"adaptive", NULL, "run a proven device's units once, and check 5% of them", false},
     {"only", "ACCOUNT", "run it only on this account's hosts", true},
@@ -288,5 +324,10 @@ static const struct flag flags[] = {
 };
 
 const struct command submit_command = {
-    "submit", "APP", 1, 1, "Submit a batch of units; several sweeps and ranges multiply",
-    flags,    run};
+    "submit",
+    "APP [FILE...]",
+    1,
+    INT32_MAX,
+    "Submit a batch of units; several sweeps and ranges multiply",
+    flags,
+    run};

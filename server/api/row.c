@@ -1,8 +1,10 @@
 #include "server/api/row.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/outputs.h"
+#include "server/schedule/input_names.h"
 
 struct word row_cursor(const struct event_row *event)
 {
@@ -109,6 +111,7 @@ bool row_add_json(struct text *out, struct db *db, const struct batch_row *batch
     if (for_feed)
         json_object_update_new(row, json_pack("{ss ss}", "event", event_names[event->kind],
                                               "cursor", row_cursor(event).text));
+    input_names_put_back(spec);
     json_object_update_new(row, spec);
     if (event->kind != EVENT_VALID)
         json_object_set_new(row, "reason", json_printable(text_string(&event->reason)));
@@ -121,8 +124,7 @@ bool row_add_json(struct text *out, struct db *db, const struct batch_row *batch
     return ok;
 }
 
-/* Every cell is a number or is made of identifiers, so none needs quoting, or could be a formula.
- */
+/* Such a cell is a number or is made of identifiers, so it needs no quoting, and is no formula. */
 struct csv_line {
     struct text *out;
     const unsigned char *record; /* NULL for the header */
@@ -147,26 +149,50 @@ static void add_result_cells(struct text *out, const struct app *app, const stru
     text_add_string(out, "\n");
 }
 
-void row_add_csv_header(struct text *out, const struct app *app)
+/* After "./" it names the same file, and a spreadsheet does not take it for a formula. */
+static void add_name_cell(struct text *out, const char *name)
+{
+    const char *quote = strpbrk(name, ",;\"") ? "\"" : "";
+
+    text_printf(out, ",%s%s", quote, name[0] && strchr("=+-@ ", name[0]) ? "./" : "");
+    for (; *name; name++)
+        text_add(out, *name == '"' ? "\"\"" : name, *name == '"' ? 2 : 1);
+    text_add_string(out, quote);
+}
+
+void row_add_csv_header(struct text *out, const struct app *app, bool has_names)
 {
     text_add_string(out, "unit");
     for (int i = 0; i < app->param_count; i++)
         text_printf(out, ",%s", app->params[i].name);
+    for (int i = 0; has_names && i < app->buffer_count; i++)
+        if (app->buffers[i].role == ROLE_INPUT)
+            text_printf(out, ",%s.name", app->buffers[i].name);
     add_result_cells(out, app, NULL);
 }
 
 bool row_add_csv(struct text *out, const struct app *app, const struct event_row *event,
-                 struct error *err)
+                 bool has_names, struct error *err)
 {
     struct output outputs[APP_MAX_OUTPUTS];
+    struct arena arena = {0};
     struct unit unit;
+    json_t *spec;
+    const bool ok = outputs_unpack(app, event->outputs.bytes, event->outputs.size, outputs, err) &&
+                    json_parse_into(&arena, event->spec.bytes, event->spec.size, &spec, err) &&
+                    unit_read(app, spec, &unit, err);
 
-    if (!outputs_unpack(app, event->outputs.bytes, event->outputs.size, outputs, err) ||
-        !unit_parse(app, event->spec.bytes, &unit, err))
-        return false;
-    text_printf(out, "%" PRId64, UNIT_NUMBER(event->unit_id));
-    for (int i = 0; i < app->param_count; i++)
-        text_printf(out, ",%s", value_format(unit.params[i], app->params[i].type).text);
-    add_result_cells(out, app, outputs);
-    return true;
+    if (ok) {
+        const json_t *names = json_object_get(spec, INPUT_NAMES_KEY);
+
+        text_printf(out, "%" PRId64, UNIT_NUMBER(event->unit_id));
+        for (int i = 0; i < app->param_count; i++)
+            text_printf(out, ",%s", value_format(unit.params[i], app->params[i].type).text);
+        for (int i = 0; has_names && i < app->buffer_count; i++)
+            if (app->buffers[i].role == ROLE_INPUT)
+                add_name_cell(out, json_string_at(names, app->buffers[i].name));
+        add_result_cells(out, app, outputs);
+    }
+    arena_free(&arena);
+    return ok;
 }

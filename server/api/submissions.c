@@ -73,9 +73,9 @@ bool api_submission_begin(struct request *request, struct error *err)
     batch.bundle_id = bundle.id;
     return writer_run(request->server->writer, begin, &beginning, err) &&
            reply_json(request, 201,
-                      json_pack("{sI si si}", "submission", (json_int_t)batch.id, "most_rows",
+                      json_pack("{sI si si si}", "submission", (json_int_t)batch.id, "most_rows",
                                 piece_most_rows(app_input_count(&manifest->app)), "only_count",
-                                beginning.only.count));
+                                beginning.only.count, "most_name_bytes", INPUT_NAME_MAX_BYTES));
 }
 
 static bool find_submission(struct request *request, struct db **db, struct batch_row *batch,

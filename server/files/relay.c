@@ -190,9 +190,12 @@ static ssize_t read_body(void *context, uint64_t position, char *bytes, size_t r
 static struct MHD_Response *make_body(void *context, int64_t first, int64_t size_bytes)
 {
     struct relay *relay = context;
+    /* What is to be sent already is the head, and the store gives the rest. */
+    const int64_t head_bytes = (int64_t)relay->sending.size;
 
-    relay->first = first;
-    relay->size_bytes = size_bytes;
+    relay->sent = (size_t)LESSER(first, head_bytes);
+    relay->first = GREATER(first - head_bytes, 0);
+    relay->size_bytes = GREATER(first + size_bytes - head_bytes - relay->first, 0);
     return MHD_create_response_from_callback((uint64_t)size_bytes, BLOCK_BYTES, read_body, relay,
                                              NULL);
 }
@@ -221,6 +224,12 @@ static uint64_t key_of_caller(const struct request *request)
 
 bool relay_reply(struct request *request, const struct file_ref *file, struct error *err)
 {
+    return relay_reply_after(request, &(struct text){0}, file, err);
+}
+
+bool relay_reply_after(struct request *request, const struct text *head,
+                       const struct file_ref *file, struct error *err)
+{
     if (request->state)
         request->free_state(request->state);
     struct relay *relay = request_new_state(request, sizeof *relay, end_request);
@@ -230,7 +239,9 @@ bool relay_reply(struct request *request, const struct file_ref *file, struct er
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .has_room = PTHREAD_COND_INITIALIZER,
                             .request = request};
-    if (!reply_range(request, file->size_bytes, make_body, relay) || !relay->size_bytes)
+    text_add(&relay->sending, text_string(head), head->size);
+    if (!reply_range(request, (int64_t)head->size + file->size_bytes, make_body, relay) ||
+        !relay->size_bytes)
         return true;
     if (!enlist(relay, err))
         return false;

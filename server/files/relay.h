@@ -7,6 +7,9 @@
 
 /* Only ON_CONNECTION. Honours a Range header, and replaces the request's state. */
 bool relay_reply(struct request *request, const struct file_ref *file, struct error *err);
+/* The same, as if the file began with `head`. */
+bool relay_reply_after(struct request *request, const struct text *head,
+                       const struct file_ref *file, struct error *err);
 /* Yields false, with the store's failure as this caller should hear it, and logs that now and then.
  */
 bool relay_store_failed(const struct request *request, struct error *err);

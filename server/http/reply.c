@@ -136,7 +136,8 @@ bool reply_range(struct request *request, int64_t size_bytes, reply_part_maker *
 struct extent {
     struct request *request;
     int fd;
-    int64_t offset;
+    int64_t offset; /* in the file: the head lies before 0 */
+    struct text head;
 };
 
 static ssize_t read_extent(void *context, uint64_t position, char *bytes, size_t room)
@@ -146,13 +147,19 @@ static ssize_t read_extent(void *context, uint64_t position, char *bytes, size_t
 
     if (!request_readmit(extent->request, &unused))
         return MHD_CONTENT_READER_END_WITH_ERROR;
-    const ssize_t size = pread(extent->fd, bytes, room, extent->offset + (int64_t)position);
+    const int64_t at = extent->offset + (int64_t)position;
+    if (at < 0) {
+        memcpy(bytes, extent->head.bytes + extent->head.size + at, LESSER((size_t)-at, room));
+        return (ssize_t)LESSER((size_t)-at, room);
+    }
+    const ssize_t size = pread(extent->fd, bytes, room, at);
     return size > 0 ? size : MHD_CONTENT_READER_END_WITH_ERROR;
 }
 
 static void free_extent(void *context)
 {
     close(((struct extent *)context)->fd);
+    text_free(&((struct extent *)context)->head);
     free(context);
 }
 
@@ -161,22 +168,31 @@ static struct MHD_Response *make_file_part(void *whole, int64_t first, int64_t s
 {
     struct extent *extent = memory_copy(whole, sizeof *extent);
 
-    extent->offset = first;
+    extent->offset = first - (int64_t)extent->head.size;
     return MHD_create_response_from_callback((uint64_t)size_bytes, STREAM_BLOCK_BYTES, read_extent,
                                              extent, free_extent);
 }
 
+bool reply_file_after(struct request *request, const struct text *head, const char *path,
+                      struct error *err)
+{
+    struct extent whole = {.request = request};
+    int64_t size_bytes;
+
+    if (!file_open(path, &whole.fd, &size_bytes, err))
+        return error_recode(err, ERR_SYSTEM);
+    fcntl(whole.fd, F_SETFL, 0);
+    text_add(&whole.head, text_string(head), head->size);
+    if (!reply_range(request, (int64_t)head->size + size_bytes, make_file_part, &whole)) {
+        close(whole.fd);
+        text_free(&whole.head);
+    }
+    return true;
+}
+
 bool reply_file(struct request *request, const char *path, struct error *err)
 {
-    int64_t size_bytes;
-    int fd;
-
-    if (!file_open(path, &fd, &size_bytes, err))
-        return error_recode(err, ERR_SYSTEM);
-    fcntl(fd, F_SETFL, 0);
-    if (!reply_range(request, size_bytes, make_file_part, &(struct extent){request, fd, 0}))
-        close(fd);
-    return true;
+    return reply_file_after(request, &(struct text){0}, path, err);
 }
 
 struct stream {

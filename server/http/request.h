@@ -120,6 +120,9 @@ bool reply_json(struct request *request, unsigned status, json_t *json);
 bool reply_bytes(struct request *request, const char *type, const void *bytes, size_t size);
 /* Honours a Range header. */
 bool reply_file(struct request *request, const char *path, struct error *err);
+/* The same, as if the file began with `head`. */
+bool reply_file_after(struct request *request, const struct text *head, const char *path,
+                      struct error *err);
 /* The same for any body of a known size: `make` gives the part that is asked for. If the range is
  * past the end, it is not called, the reply says so, and this returns false. */
 typedef struct MHD_Response *reply_part_maker(void *context, int64_t first, int64_t size_bytes);

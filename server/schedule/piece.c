@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/protocol.h"
+#include "server/schedule/input_names.h"
 
 static uint64_t fingerprint_of(int64_t number, const char *spec, size_t size)
 {
@@ -16,12 +17,15 @@ static uint64_t fingerprint_of(int64_t number, const char *spec, size_t size)
     return (uint64_t)scalar_load(SCALAR_U64, bytes).integer;
 }
 
-static void add_unit(const struct app *app, const struct unit *unit, struct piece *piece)
+static bool add_unit(const struct app *app, const struct unit *unit, const json_t *submitted,
+                     const struct unit_columns *columns, struct piece *piece, struct error *err)
 {
     struct file_ref *input = piece->inputs + (size_t)piece->unit_count * (size_t)piece->input_count;
     const size_t offset = piece->specs.size;
 
     unit_add_text(&piece->specs, app, unit);
+    if (!input_names_store(&piece->specs, app, submitted, columns, err))
+        return false;
     piece->units[piece->unit_count] = (struct checked_unit){
         offset, unit->memory_bytes,
         fingerprint_of(piece->first_number + piece->unit_count, piece->specs.bytes + offset,
@@ -31,6 +35,7 @@ static void add_unit(const struct app *app, const struct unit *unit, struct piec
     for (int i = 0; i < app->buffer_count; i++)
         if (app->buffers[i].role == ROLE_INPUT)
             *input++ = unit->inputs[i];
+    return true;
 }
 
 static bool read_object(const struct app *app, const json_t *json, struct unit *unit,
@@ -73,10 +78,10 @@ bool piece_read(const struct app *app, const json_t *json, struct piece *piece, 
     piece->inputs =
         memory_new(json_array_size(list) * (size_t)piece->input_count, sizeof *piece->inputs);
     json_array_foreach(list, i, item) {
-        if (has_rows ? !unit_read_row(app, &columns, item, &unit, err)
-                     : !read_object(app, item, &unit, err))
+        if (!(has_rows ? unit_read_row(app, &columns, item, &unit, err)
+                       : read_object(app, item, &unit, err)) ||
+            !add_unit(app, &unit, item, has_rows ? &columns : NULL, piece, err))
             return error_prefix(err, "unit %" PRId64, piece->first_number + (int64_t)i);
-        add_unit(app, &unit, piece);
     }
     return true;
 }

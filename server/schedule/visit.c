@@ -1,5 +1,7 @@
 #include "server/schedule/visit.h"
 
+#include "server/schedule/input_names.h"
+
 void visit_offer(struct visit *visit, const struct task_row *task, int place)
 {
     const struct docket *docket = &visit->docket;
@@ -13,7 +15,7 @@ void visit_offer(struct visit *visit, const struct task_row *task, int place)
                        .batch = arena_string(&reply->arena, docket->batch->row.name),
                        .unit_number = UNIT_NUMBER(docket->unit.id),
                        .bundle = docket->batch->manifest->id,
-                       .spec = arena_string(&reply->arena, docket->unit.spec.bytes),
+                       .spec = input_names_leave_out(&reply->arena, docket->unit.spec.bytes),
                        .estimate_ms = memos_pace_ms(visit->schedule->memos, task->device_id,
                                                     docket->lane->row.id)};
 }

@@ -64,7 +64,7 @@ def test_a_unit_that_cannot_run_says_why(bundles, values, message):
         (bytes(100), 16, "the file for start has 100 bytes, but these values need 1024"),
         (bytes(1023), 16, "must hold whole elements of 4 bytes each"),
         (bytes(1600), 20, "heat requires size % 16 == 0"),
-        (b"\x93NUMPY" + bytes(1018), 16, "is a .npy file"),
+        (b"\x93NUMPY" + bytes(1018), 16, "its .npy header has version 0"),
     ],
 )
 def test_an_input_that_does_not_fit_is_refused(bundles, tmp_path, content, size, message):

@@ -11,6 +11,7 @@ import pytest
 from harness import reference
 from harness.crowd import Crowd, request_bytes
 from harness.host import Host, sha256
+from harness.npy import check_served_as_npy
 from harness.programs import run, wait_for
 from harness.project import free_port
 from harness.relay import Relay
@@ -117,6 +118,14 @@ def test_clients_that_cannot_go_to_the_store_are_relayed(
     assert fetch_output(project, tmp_path) == content
     assert ("not straight to its store" in agent.log()) == (hindrance == "unreachable")
     assert project.task_states() == ["agreed"]
+
+
+def test_the_relay_puts_a_header_before_an_output(make_s3_project, submit_plate):
+    project = make_s3_project()
+    content = submit_plate(project)
+    project.add_agent()
+    project.results()
+    check_served_as_npy(project, "/batches/batch/units/1/files/now", "<f4", (64, 64), content)
 
 
 def test_the_relay_serves_ranges_to_those_who_may_read(make_s3_project, object_store, submit_plate):
