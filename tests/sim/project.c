@@ -14,7 +14,6 @@
 #include "server/schedule/submission.h"
 #include "tests/sim/chance.h"
 
-#define CHANGES_A_COMMIT 1000
 /* Where there are many batches. */
 #define UNITS_ON_OFFER 10000
 
@@ -46,8 +45,6 @@ static void end_change(struct project *project, bool ok)
     project->caught_count += schedule->news.caught_count;
     project->has_job |= schedule->news.has_job;
     news_free(&schedule->news);
-    if (++project->change_count % CHANGES_A_COMMIT == 0)
-        require(db_commit(schedule->db, &err) && db_begin(schedule->db, &err));
 }
 
 void project_open(struct project *project, const struct scenario *scenario, struct size size)
@@ -63,14 +60,17 @@ void project_open(struct project *project, const struct scenario *scenario, stru
                                 .scenario = scenario,
                                 .unit_count = size.units};
     text_add_string(&text, manifest_text);
-    require(manifest_parse(&text, &project->manifest, &err) &&
-            db_open(":memory:", DB_CREATE, &schedule->db, &err) && db_begin(schedule->db, &err) &&
-            db_project_create(schedule->db, &(struct public_key){0}, 1, &err) &&
-            db_file_add(schedule->db, &project->manifest->files[0].ref, 1, &err) &&
-            db_bundle_add(schedule->db, &(struct bundle_row){.app = "sim"}, project->manifest,
-                          &text, &text, 1, &err) &&
-            db_account_add(schedule->db, "submitter", 1, &submitter, &err) &&
-            schedule_start(schedule, &err));
+    require(
+        manifest_parse(&text, &project->manifest, &err) &&
+        db_open(":memory:", DB_CREATE, &schedule->db, &err) &&
+        query_script(schedule->db, "PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF", &err) &&
+        db_begin(schedule->db, &err) &&
+        db_project_create(schedule->db, &(struct public_key){0}, 1, &err) &&
+        db_file_add(schedule->db, &project->manifest->files[0].ref, 1, &err) &&
+        db_bundle_add(schedule->db, &(struct bundle_row){.app = "sim"}, project->manifest, &text,
+                      &text, 1, &err) &&
+        db_account_add(schedule->db, "submitter", 1, &submitter, &err) &&
+        schedule_start(schedule, &err));
     schedule->dice = (struct dice){0};
     memcpy(schedule->dice.seed, &size.seed, sizeof size.seed);
     text_free(&text);

@@ -10,7 +10,6 @@ struct project {
     const struct scenario *scenario;
     int64_t unit_count, submitted_count, batch_count;
     int64_t withdrawn_count, caught_count, hold_count;
-    int change_count;
     bool has_job;
 };
 
