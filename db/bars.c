@@ -14,6 +14,7 @@ static void read_suspects(struct rows *rows, struct suspects *suspects)
     suspects->host_id = rows_int(rows);
     suspects->account_id = rows_int(rows);
     suspects->device_id = rows_int(rows);
+    suspects->only_unproven = rows_int(rows);
 }
 
 bool db_bar_add(struct db *db, struct bar_row *bar, struct error *err)
@@ -29,13 +30,14 @@ bool db_bar_remove(struct db *db, int64_t id, struct error *err)
     struct rows rows = query(db, "DELETE FROM bar WHERE id = ? RETURNING id", WITH(INT(id)));
 
     rows_next(&rows);
-    return rows_end_found(&rows, "bar", err);
+    return rows_end_found(&rows, "bar", err) &&
+           query_run(db, "DELETE FROM recall WHERE bar_id = ?", WITH(INT(id)), err);
 }
 
 bool db_bars(struct db *db, struct bar_row **bars, int *count, struct error *err)
 {
     struct rows rows = query(
-        db, "SELECT id, " SUSPECT_COLUMNS ", 0, reason, created_ms FROM bar ORDER BY id", NULL);
+        db, "SELECT id, " SUSPECT_COLUMNS ", 0, 0, reason, created_ms FROM bar ORDER BY id", NULL);
 
     *bars = NULL;
     for (*count = 0; rows_next(&rows); ++*count) {
@@ -52,20 +54,23 @@ bool db_bars(struct db *db, struct bar_row **bars, int *count, struct error *err
 
 bool db_recall_add(struct db *db, const struct recall_row *recall, struct error *err)
 {
-    return query_run(db,
-                     "INSERT INTO recall (" SUSPECT_COLUMNS
-                     ", device_id, done, last) VALUES (?, ?, ?, ?, ?, ?, ?)",
-                     WITH(SUSPECT_VALUES(recall->suspects), INT_OR_NULL(recall->suspects.device_id),
-                          INT(recall->done), INT(recall->last)),
-                     err);
+    return query_run(
+        db,
+        "INSERT INTO recall (" SUSPECT_COLUMNS
+        ", device_id, only_unproven, done, last, bar_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        WITH(SUSPECT_VALUES(recall->suspects), INT_OR_NULL(recall->suspects.device_id),
+             INT(recall->suspects.only_unproven), INT(recall->done), INT(recall->last),
+             INT_OR_NULL(recall->bar_id)),
+        err);
 }
 
 bool db_recall_next(struct db *db, int64_t id, struct recall_row *recall, struct error *err)
 {
-    struct rows rows = query(db,
-                             "SELECT id, " SUSPECT_COLUMNS
-                             ", device_id, done, last FROM recall WHERE id > ? ORDER BY id",
-                             WITH(INT(id)));
+    struct rows rows =
+        query(db,
+              "SELECT id, " SUSPECT_COLUMNS
+              ", device_id, only_unproven, done, last, bar_id FROM recall WHERE id > ? ORDER BY id",
+              WITH(INT(id)));
 
     recall->id = 0;
     if (rows_next(&rows)) {
@@ -73,6 +78,7 @@ bool db_recall_next(struct db *db, int64_t id, struct recall_row *recall, struct
         read_suspects(&rows, &recall->suspects);
         recall->done = rows_int(&rows);
         recall->last = rows_int(&rows);
+        recall->bar_id = rows_int(&rows);
     }
     return rows_end(&rows, err) && (recall->id || !id || db_recall_next(db, 0, recall, err));
 }
@@ -97,13 +103,15 @@ bool db_recall_stretch(struct db *db, const struct recall_row *recall, int64_t c
 bool db_recall_find(struct db *db, const struct recall_row *recall, int64_t end_id,
                     int64_t *task_id, struct error *err)
 {
-    return query_int(db,
-                     "SELECT id FROM task NOT INDEXED WHERE id > ?6 AND id <= ?7 "
-                     "AND (?5 IS NULL OR device_id = ?5) AND (?4 IS NULL OR account_id = ?4) "
-                     "AND (?3 IS NULL OR host_id = ?3) AND (?2 IS NULL OR driver = ?2) "
-                     "AND (?1 IS NULL OR model = ?1 COLLATE NOCASE) "
-                     "AND state IN ('leased', 'expired', 'reported', 'agreed') ORDER BY id",
-                     WITH(SUSPECT_VALUES(recall->suspects), INT_OR_NULL(recall->suspects.device_id),
-                          INT(recall->done), INT(end_id)),
-                     task_id, err);
+    return query_int(
+        db,
+        "SELECT id FROM task NOT INDEXED WHERE id > ?6 AND id <= ?7 "
+        "AND (?5 IS NULL OR device_id = ?5) AND (?4 IS NULL OR account_id = ?4) "
+        "AND (?3 IS NULL OR host_id = ?3) AND (?2 IS NULL OR driver = ?2) "
+        "AND (?1 IS NULL OR model = ?1 COLLATE NOCASE) AND standing < ?8 "
+        "AND state IN ('leased', 'expired', 'reported', 'agreed') ORDER BY id",
+        WITH(SUSPECT_VALUES(recall->suspects), INT_OR_NULL(recall->suspects.device_id),
+             INT(recall->done), INT(end_id),
+             INT(recall->suspects.only_unproven ? STANDING_PROVEN : STANDING_REFEREE + 1)),
+        task_id, err);
 }

@@ -8,17 +8,19 @@ struct suspects {
     char model[NAME_BYTES]; /* in any case */
     int driver;
     int64_t host_id, account_id, device_id;
+    bool only_unproven; /* their tasks that were leased before they were proven */
 };
 
 struct bar_row {
     int64_t id;
-    struct suspects suspects; /* never by device */
+    struct suspects suspects; /* by the first four only */
     char reason[MESSAGE_BYTES / 2];
     int64_t created_ms;
 };
 
 /* Sets the row's id. */
 bool db_bar_add(struct db *db, struct bar_row *bar, struct error *err);
+/* Ends its recall too. */
 bool db_bar_remove(struct db *db, int64_t id, struct error *err);
 /* Oldest first. The caller frees *bars. */
 bool db_bars(struct db *db, struct bar_row **bars, int *count, struct error *err);
@@ -27,6 +29,7 @@ struct recall_row {
     int64_t id;
     struct suspects suspects;
     int64_t done, last; /* ids of tasks */
+    int64_t bar_id;     /* or 0, after a catch */
 };
 
 bool db_recall_add(struct db *db, const struct recall_row *recall, struct error *err);

@@ -7,7 +7,8 @@
     "failed_count, leased_count, last_seq, retried_seq, trial_units, trial_clock, trial_errors, "  \
     "opened_ms, "                                                                                  \
     "done_ms, if_exists, fingerprint, target_id, name, app, version, last_problem, "               \
-    "is_public, is_adaptive, credit, withdrawn_count, hold, discord, needed_rtol, needed_atol, "   \
+    "is_public, is_adaptive, credit, withdrawn_count, hold, discord, sound_models, needed_rtol, "  \
+    "needed_atol, "                                                                                \
     "distrust "                                                                                    \
     "FROM batch CROSS JOIN bundle ON bundle.id = bundle_id "
 
@@ -68,6 +69,7 @@ static bool read_batch(struct rows rows, struct batch_row *batch, struct error *
         batch->withdrawn_count = rows_int(&rows);
         batch->hold = rows_choice(&rows, hold_names);
         batch->discord = (int)rows_int(&rows);
+        batch->sound_models = (uint64_t)rows_int(&rows);
         batch->needed.relative = rows_real(&rows);
         batch->needed.absolute = rows_real(&rows);
         rows_copy_text(&rows, batch->distrust, sizeof batch->distrust);
@@ -141,7 +143,8 @@ bool db_batch_save(struct db *db, const struct batch_row *batch, struct error *e
                "UPDATE batch SET state = ?2, priority = ?3, unit_count = ?4, retried_seq = ?5, "
                "trial_units = ?6, trial_clock = ?7, opened_ms = ?8, done_ms = ?9, "
                "target_id = ?10, last_problem = ?11, trial_errors = ?12, hold = ?13, "
-               "discord = ?14, needed_rtol = ?15, needed_atol = ?16, withdrawn_count = ?17 WHERE "
+               "discord = ?14, needed_rtol = ?15, needed_atol = ?16, withdrawn_count = ?17, "
+               "sound_models = ?18 WHERE "
                "id = ?1",
                WITH(INT(batch->id), TEXT(batch_state_names[batch->state]), INT(batch->priority),
                     INT(batch->unit_count), INT(batch->retried_seq), INT(batch->trial_units),
@@ -149,7 +152,7 @@ bool db_batch_save(struct db *db, const struct batch_row *batch, struct error *e
                     INT_OR_NULL(batch->done_ms), INT(batch->target_id), TEXT(batch->last_problem),
                     INT(batch->trial_errors), TEXT(hold_names[batch->hold]), INT(batch->discord),
                     REAL(batch->needed.relative), REAL(batch->needed.absolute),
-                    INT(batch->withdrawn_count)),
+                    INT(batch->withdrawn_count), INT(batch->sound_models)),
                err);
 }
 

@@ -51,6 +51,7 @@ struct batch_row {
     int64_t withdrawn_count;
     enum hold hold;
     int discord;
+    uint64_t sound_models;         /* a bit for each that has agreed with another model */
     struct tolerance needed;       /* what would have passed its honest disagreements */
     char distrust[DISTRUST_BYTES]; /* its bundle's */
 };

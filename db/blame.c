@@ -5,12 +5,14 @@
 #include "db/bars.h"
 #include "db/query.h"
 
-static bool recall_all(struct db *to, const struct suspects *suspects, struct error *err)
+static bool recall_all(struct db *to, const struct suspects *suspects, int64_t bar_id,
+                       struct error *err)
 {
     struct project_row project;
 
     return db_project_get(to, &project, err) &&
-           db_recall_add(to, &(struct recall_row){0, *suspects, 0, project.last_stamp}, err);
+           db_recall_add(to, &(struct recall_row){0, *suspects, 0, project.last_stamp, bar_id},
+                         err);
 }
 
 /* A bar that it had already finds nothing more to recall. */
@@ -18,10 +20,11 @@ static bool carry_bars(struct db *from, struct db *to, struct error *err)
 {
     struct bar_row *bars;
     int count;
-    bool ok = db_bars(from, &bars, &count, err) && query_run(to, "DELETE FROM bar", NULL, err);
+    bool ok = db_bars(from, &bars, &count, err) &&
+              query_script(to, "DELETE FROM bar; DELETE FROM recall WHERE bar_id", err);
 
     for (int i = 0; ok && i < count; i++)
-        ok = db_bar_add(to, &bars[i], err) && recall_all(to, &bars[i].suspects, err);
+        ok = db_bar_add(to, &bars[i], err) && recall_all(to, &bars[i].suspects, bars[i].id, err);
     free(bars);
     return ok;
 }
@@ -43,9 +46,9 @@ static bool carry_catch(struct rows *rows, struct db *to, struct error *err)
                      "WHERE host_id = ?1 AND uuid = ?2 AND caught_count < ?3 RETURNING id",
                      WITH(INT(host_id), TEXT(uuid), INT(caught_count), INT(left)),
                      &caught.device_id, err) &&
-           (!caught.device_id || (recall_all(to, &caught, err) &&
+           (!caught.device_id || (recall_all(to, &caught, 0, err) &&
                                   query_run(to,
-                                            "UPDATE account SET confirmed_count = 0 "
+                                            "UPDATE account SET confirmed_count = 0, is_caught = 1 "
                                             "WHERE id = (SELECT account_id FROM host WHERE id = ?)",
                                             WITH(INT(host_id)), err)));
 }

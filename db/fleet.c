@@ -6,8 +6,9 @@
 #define DEVICE_COLUMNS "uuid, kind, model, machine, arch, driver, memory_bytes"
 #define SELECT_ONLINE                                                                              \
     "SELECT " HOST_COLUMNS ", " DEVICE_COLUMNS                                                     \
-    ", max(rest_clock - (SELECT now_clock FROM project), 0), probation_left > 0 AND caught_count " \
-    "> 0 "                                                                                         \
+    ", max(rest_clock - (SELECT now_clock FROM project), 0), "                                     \
+    "probation_left > 0 AND caught_count > 0 OR "                                                  \
+    "(SELECT is_caught FROM account WHERE account.id = account_id) "                               \
     "FROM host CROSS JOIN device ON host_id = host.id "                                            \
     "WHERE lease_end_clock IS NOT NULL AND is_present "
 
@@ -105,7 +106,11 @@ bool db_device_add(struct db *db, int64_t host_id, struct device_row *row, int64
     return query_insert(db,
                         "INSERT INTO device (host_id, is_present, " DEVICE_COLUMNS
                         ", first_stamp) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                        WITH(INT(host_id), DEVICE_VALUES(row), INT(stamp)), &row->id, err);
+                        WITH(INT(host_id), DEVICE_VALUES(row), INT(stamp)), &row->id, err) &&
+           query_run(db,
+                     "UPDATE account SET first_stamp = ?2 WHERE first_stamp IS NULL AND "
+                     "id = (SELECT account_id FROM host WHERE id = ?1)",
+                     WITH(INT(host_id), INT(stamp)), err);
 }
 
 bool db_device_save(struct db *db, int64_t host_id, const struct device_row *row, struct error *err)

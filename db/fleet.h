@@ -51,7 +51,7 @@ struct sighting {
     struct host_row host;
     struct device device;
     int64_t rest_left_ms; /* on probation */
-    bool is_doubted;      /* on probation for a wrong report */
+    bool is_doubted;      /* see standing_is_doubted */
 };
 
 typedef void device_visitor(void *context, const struct sighting *sighting);

@@ -40,14 +40,30 @@ bool db_host_after(struct db *db, int64_t id, int64_t account_id, bool on_probat
     return rows_end(&rows, err);
 }
 
-bool db_devices_count_suspects(struct db *db, const struct suspects *suspects, int64_t *count,
-                               struct error *err)
+#define FITS_SUSPECTS                                                                              \
+    "(?1 = '' OR model = ?1 COLLATE NOCASE) AND ?2 IN (0, driver) AND ?3 IN (0, host_id) AND ?4 "  \
+    "IN (0, account_id)"
+
+static bool count_suspects(struct db *db, const char *sql, const struct suspects *suspects,
+                           int64_t *count, struct error *err)
 {
-    return query_int(db,
-                     "SELECT count(*) FROM device CROSS JOIN host ON host.id = host_id "
-                     "WHERE (?1 = '' OR model = ?1 COLLATE NOCASE) AND ?2 IN (0, driver) "
-                     "AND ?3 IN (0, host_id) AND ?4 IN (0, account_id)",
+    return query_int(db, sql,
                      WITH(TEXT(suspects->model), INT(suspects->driver), INT(suspects->host_id),
                           INT(suspects->account_id)),
                      count, err);
+}
+
+bool db_devices_count_suspects(struct db *db, const struct suspects *suspects, int64_t *count,
+                               struct error *err)
+{
+    return count_suspects(
+        db, "SELECT count(*) FROM device CROSS JOIN host ON host.id = host_id WHERE " FITS_SUSPECTS,
+        suspects, count, err);
+}
+
+bool db_tasks_count_suspects(struct db *db, const struct suspects *suspects, int64_t *count,
+                             struct error *err)
+{
+    return count_suspects(db, "SELECT count(*) FROM task WHERE state = 'agreed' AND " FITS_SUSPECTS,
+                          suspects, count, err);
 }

@@ -17,3 +17,6 @@ bool db_host_after(struct db *db, int64_t id, int64_t account_id, bool on_probat
 /* How many devices fit as they last described themselves. This reads them all. */
 bool db_devices_count_suspects(struct db *db, const struct suspects *suspects, int64_t *count,
                                struct error *err);
+/* How many agreed reports they have made. This reads every task. */
+bool db_tasks_count_suspects(struct db *db, const struct suspects *suspects, int64_t *count,
+                             struct error *err);

@@ -4,13 +4,14 @@
 
 bool db_record_get(struct db *db, int64_t device_id, struct record *record, struct error *err)
 {
-    struct rows rows =
-        query(db,
-              "SELECT agreed_count, device.credit, allowance, streak, dropped_count, fault_count, "
-              "caught_count, probation_left, rest_clock, first_stamp, is_referee, account.id, "
-              "confirmed_count, account.credit, passed_up FROM device CROSS JOIN host ON "
-              "host.id = host_id CROSS JOIN account ON account.id = account_id WHERE device.id = ?",
-              WITH(INT(device_id)));
+    struct rows rows = query(
+        db,
+        "SELECT agreed_count, device.credit, allowance, streak, dropped_count, fault_count, "
+        "caught_count, probation_left, rest_clock, device.first_stamp, is_referee, account.id, "
+        "confirmed_count, account.credit, passed_up, account.first_stamp, is_caught FROM device "
+        "CROSS JOIN host ON "
+        "host.id = host_id CROSS JOIN account ON account.id = account_id WHERE device.id = ?",
+        WITH(INT(device_id)));
 
     if (rows_next(&rows)) {
         record->agreed_count = rows_int(&rows);
@@ -28,6 +29,8 @@ bool db_record_get(struct db *db, int64_t device_id, struct record *record, stru
         record->account.confirmed_count = rows_int(&rows);
         record->account.credit = rows_int(&rows);
         record->account.passed_up = rows_real(&rows);
+        record->account.first_stamp = rows_int(&rows);
+        record->account.is_caught = rows_int(&rows);
     }
     return rows_end_found(&rows, "device", err);
 }
@@ -47,8 +50,18 @@ bool db_record_save(struct db *db, int64_t device_id, const struct record *recor
                err) &&
            query_change_one(db,
                             "UPDATE OR FAIL account SET confirmed_count = ?2, credit = ?3, "
-                            "passed_up = ?4 WHERE id = ?1",
+                            "passed_up = ?4, first_stamp = ?5, is_caught = ?6 WHERE id = ?1",
                             WITH(INT(record->account.id), INT(record->account.confirmed_count),
-                                 INT(record->account.credit), REAL(record->account.passed_up)),
+                                 INT(record->account.credit), REAL(record->account.passed_up),
+                                 INT(record->account.first_stamp), INT(record->account.is_caught)),
                             err);
+}
+
+bool db_record_has_sibling(struct db *db, int64_t device_id, int64_t account_id, bool *has_sibling,
+                           struct error *err)
+{
+    return query_exists(db,
+                        "SELECT 1 FROM host CROSS JOIN device ON host_id = host.id "
+                        "WHERE account_id = ? AND device.id != ?",
+                        WITH(INT(account_id), INT(device_id)), has_sibling, err);
 }

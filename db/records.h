@@ -11,7 +11,8 @@ struct record {
     int64_t rest_clock, first_stamp;
     bool is_referee; /* its host; db_record_save leaves this alone */
     struct {
-        int64_t id, confirmed_count, credit;
+        int64_t id, confirmed_count, credit, first_stamp;
+        bool is_caught; /* and not established since */
         double passed_up;
     } account;
 };
@@ -19,3 +20,5 @@ struct record {
 bool db_record_get(struct db *db, int64_t device_id, struct record *record, struct error *err);
 bool db_record_save(struct db *db, int64_t device_id, const struct record *record,
                     struct error *err);
+bool db_record_has_sibling(struct db *db, int64_t device_id, int64_t account_id, bool *has_sibling,
+                           struct error *err);

@@ -55,8 +55,10 @@ static void announce(const json_t *bar)
                  "again. To let them work again: lull hosts lift %" PRId64,
                  describe(bar).text, word_count(count, "device").text, id);
     else
-        log_line("That would bar %s: %s. Nothing was changed.", describe(bar).text,
-                 word_count(count, "device").text);
+        log_line("That would bar %s: %s. It would withdraw the results that rest on %s. Nothing "
+                 "was changed.",
+                 describe(bar).text, word_count(count, "device").text,
+                 word_count(json_integer_at(bar, "reports"), "report").text);
     if (!count)
         log_line(
             "No device fits it now. A model's name must be whole, as \"lull hosts\" shows it.");
@@ -125,7 +127,7 @@ bool bars_take_back(const struct arguments *arguments, struct session *session, 
     if (flag_given(arguments, "json"))
         json_print(reply);
     log_line("Lifted bar %" PRId64
-             ". Its devices get work when they next call; what was withdrawn stays so.",
+             ". Its devices get work within a minute; what was withdrawn stays so.",
              id);
     json_decref(reply);
     return true;

@@ -63,6 +63,21 @@ static void print_host(const json_t *host)
         print_row(host, json_array_get(devices, i));
 }
 
+/* With the numbers by which results name it. */
+static void print_details(const json_t *host)
+{
+    json_t *device;
+    size_t i;
+
+    command_print("Account number %s; joined %s; last heard %s.",
+                  number_at(host, "account_id").text, json_string_at(host, "joined"),
+                  json_string_at(host, "seen")[0] ? json_string_at(host, "seen") : "never");
+    json_array_foreach(json_object_get(host, "devices"), i, device)
+        command_print("Device number %s is %s, with %s confirmed in a row.",
+                      number_at(device, "device").text, json_string_at(device, "id"),
+                      word_count(json_integer_at(device, "streak"), "report").text);
+}
+
 static void print_page(const json_t *page)
 {
     json_t *hosts = json_object_get(page, "hosts"), *host;
@@ -119,6 +134,7 @@ static bool act_on_host(const struct arguments *arguments, struct session *sessi
     } else {
         print_header();
         print_host(host);
+        print_details(host);
     }
     json_decref(host);
     return true;

@@ -2,6 +2,8 @@
 ALTER TABLE account ADD COLUMN confirmed_count INTEGER NOT NULL DEFAULT 0; -- since it was last caught
 ALTER TABLE account ADD COLUMN passed_up       REAL    NOT NULL DEFAULT 0; -- tasks, for each one done
 ALTER TABLE account ADD COLUMN credit          INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE account ADD COLUMN is_caught       INTEGER NOT NULL DEFAULT 0; -- and not established since
+ALTER TABLE account ADD COLUMN first_stamp     INTEGER; -- as a device's; NULL until it has one
 ALTER TABLE host    ADD COLUMN is_referee      INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE device  ADD COLUMN credit          INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE device  ADD COLUMN streak          INTEGER NOT NULL DEFAULT 0; -- confirmed in a row
@@ -14,6 +16,7 @@ ALTER TABLE device  ADD COLUMN first_stamp     INTEGER NOT NULL DEFAULT 0; -- no
 CREATE INDEX host_by_account ON host (account_id);
 CREATE INDEX device_on_probation ON device (host_id) WHERE probation_left > 0;
 
+UPDATE account SET first_stamp = 0;
 UPDATE device SET credit = agreed_count WHERE agreed_count > 0;
 UPDATE account SET credit = done.count, confirmed_count = done.confirmed
 FROM (SELECT task.account_id, count(*) AS count, sum(quorum > 1) AS confirmed
@@ -43,6 +46,7 @@ ALTER TABLE batch ADD COLUMN credit      INTEGER NOT NULL DEFAULT 1; -- for each
 ALTER TABLE batch ADD COLUMN withdrawn_count INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE batch ADD COLUMN hold        TEXT    NOT NULL DEFAULT 'trial'; -- why, if it is held
 ALTER TABLE batch ADD COLUMN discord     INTEGER NOT NULL DEFAULT 0; -- see server/schedule/discord.h
+ALTER TABLE batch ADD COLUMN sound_models INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE batch ADD COLUMN needed_rtol REAL    NOT NULL DEFAULT 0;
 ALTER TABLE batch ADD COLUMN needed_atol REAL    NOT NULL DEFAULT 0;
 
@@ -74,6 +78,8 @@ CREATE TABLE recall (
     host_id    INTEGER,
     account_id INTEGER,
     device_id  INTEGER,
+    only_unproven INTEGER NOT NULL,
+    bar_id     INTEGER,
     done       INTEGER NOT NULL,
     last       INTEGER NOT NULL
 ) STRICT;

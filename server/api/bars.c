@@ -94,9 +94,10 @@ static bool reply_bar(struct request *request, struct db *db, const struct bar_r
 {
     json_t *list = json_array();
     struct text note = {0};
-    int64_t count;
-    const bool ok =
-        describe(db, bar, list, err) && db_devices_count_suspects(db, &bar->suspects, &count, err);
+    int64_t count, reports = 0;
+    const bool ok = describe(db, bar, list, err) &&
+                    db_devices_count_suspects(db, &bar->suspects, &count, err) &&
+                    (bar->id || db_tasks_count_suspects(db, &bar->suspects, &reports, err));
 
     if (ok) {
         json_t *json = json_incref(json_array_get(list, 0));
@@ -104,6 +105,8 @@ static bool reply_bar(struct request *request, struct db *db, const struct bar_r
         json_add_text(&note, json);
         api_note(request, "%s%s", bar->id ? "" : "a dry run of ", note.bytes);
         json_object_set_new(json, "devices", json_integer(count));
+        if (!bar->id)
+            json_object_set_new(json, "reports", json_integer(reports));
         reply_json(request, 200, json);
     }
     json_decref(list);

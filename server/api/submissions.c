@@ -44,7 +44,9 @@ static bool read_choices(const json_t *json, struct batch_row *batch, struct err
 
     batch->trial_units = has_trial;
     batch->if_exists = if_exists;
-    return ok;
+    return ok && (!batch->is_adaptive || batch->quorum > 1 ||
+                  error_set(err, ERR_INVALID,
+                            "adaptive needs a quorum of 2 or more: at 1, nothing is checked"));
 }
 
 bool api_submission_begin(struct request *request, struct error *err)

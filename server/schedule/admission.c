@@ -5,6 +5,9 @@
 #include "server/schedule/bars.h"
 #include "server/schedule/visit.h"
 
+/* Nothing wakes a host whose bar is lifted. */
+#define BARRED_RENEW_MS 30000
+
 static void explain(struct visit *visit, const struct device *device, const struct record *record,
                     const struct bar_row *bar)
 {
@@ -69,8 +72,8 @@ bool visit_admit_device(struct visit *visit, const struct device_request *wish, 
         bars_match(schedule->bars, schedule->bar_count, &visit->host, &wish->device);
 
     explain(visit, &wish->device, record, bar);
-    if (rest_ms > 0)
-        visit->reply->renew_ms = LESSER(visit->reply->renew_ms, rest_ms);
+    if (bar || rest_ms > 0)
+        visit->reply->renew_ms = LESSER(visit->reply->renew_ms, bar ? BARRED_RENEW_MS : rest_ms);
     *may_work = wish->want_ms > 0 && wish->want_tasks > 0 && !bar && rest_ms <= 0;
     if (*may_work) {
         struct summons_row summons;

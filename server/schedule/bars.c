@@ -59,7 +59,8 @@ bool bars_add(struct schedule *schedule, struct bar_row *bar, struct error *err)
                          BARS_MOST);
     bars_forget(schedule);
     bar->created_ms = schedule->wall_ms;
-    return db_bar_add(schedule->db, bar, err) && recall_start(schedule, &bar->suspects, 0, err);
+    return db_bar_add(schedule->db, bar, err) &&
+           recall_start(schedule, &bar->suspects, 0, bar->id, err);
 }
 
 bool bars_lift(struct schedule *schedule, int64_t bar_id, struct error *err)

@@ -15,7 +15,7 @@ void bars_forget(struct schedule *schedule);
 /* Also recalls all that those devices have done. Sets the row's id. If there is such a bar already,
  * the row becomes that. */
 bool bars_add(struct schedule *schedule, struct bar_row *bar, struct error *err);
-/* What has been withdrawn stays so. */
+/* What has been withdrawn stays so, but no more is. */
 bool bars_lift(struct schedule *schedule, int64_t bar_id, struct error *err);
 
 bool bars_set_referee(struct schedule *schedule, int64_t host_id, bool is_referee,

@@ -34,6 +34,8 @@ struct batch {
     struct account_set *accounts; /* the only ones that may run it, or NULL */
     double used_ms;
     int64_t widened_clock; /* when its trial last took more units */
+    int64_t discordant[4]; /* see discord.c */
+    bool has_discordant;
     bool is_marked, is_altered;
     struct batch *next_marked;
     struct batch_row row;

@@ -1,7 +1,6 @@
 /* Telling honest disagreement from lies. Where honest devices differ, the app is at fault: so no
- * device is blamed, and a batch in which they keep differing is held.
- *
- * A batch's `discord` rises with each such unit, and falls with each other valid one. */
+ * device is blamed, and a batch in which they keep differing is held. A batch's `discord` counts
+ * those units. */
 #pragma once
 
 #include "server/schedule/hearing.h"

@@ -47,6 +47,8 @@ bool docket_cancel_task(struct docket *docket, const struct task_row *task, stru
 
 /* settle.c: see schedule_settle. */
 bool docket_settle(struct docket *docket, struct error *err);
+/* The same, for one that has waited for there to be a witness. */
+bool docket_revisit(struct docket *docket, struct error *err);
 /* Ends a task that has no outputs, and settles its unit. */
 bool docket_end_task(struct docket *docket, const struct task_row *task, enum task_state state,
                      const char *message, struct error *err);

@@ -9,11 +9,11 @@
 #define TASKS_RECALLED_A_STEP 128
 
 bool recall_start(struct schedule *schedule, const struct suspects *suspects, int64_t stamp,
-                  struct error *err)
+                  int64_t bar_id, struct error *err)
 {
     schedule->news.has_job = true;
-    return db_recall_add(schedule->db,
-                         &(struct recall_row){0, *suspects, stamp, schedule->last_stamp}, err);
+    return db_recall_add(
+        schedule->db, &(struct recall_row){0, *suspects, stamp, schedule->last_stamp, bar_id}, err);
 }
 
 /* The others' reports count again, and earn again, once the unit is valid again. */
@@ -35,7 +35,7 @@ static bool unmake_agreement(struct docket *docket, int64_t recalled_id, struct 
     return ok;
 }
 
-static bool announce(struct docket *docket, const struct suspects *suspects, struct error *err)
+static bool announce(struct docket *docket, bool is_caught, struct error *err)
 {
     struct schedule *schedule = docket->schedule;
     struct batch_row *batch = &docket->batch->row;
@@ -51,7 +51,7 @@ static bool announce(struct docket *docket, const struct suspects *suspects, str
         batch->done_ms = 0;
     }
     board_alter(&schedule->board, docket->batch);
-    text_add_string(&event.reason, suspects->device_id
+    text_add_string(&event.reason, is_caught
                                        ? "a device that it rested on was caught in a wrong report"
                                        : "the operator has barred a device that it rested on");
     const bool ok =
@@ -61,23 +61,24 @@ static bool announce(struct docket *docket, const struct suspects *suspects, str
     return ok;
 }
 
-static bool withdraw_result(struct docket *docket, const struct suspects *suspects, int64_t task_id,
+static bool withdraw_result(struct docket *docket, bool is_caught, int64_t task_id,
                             struct error *err)
 {
-    if (!unmake_agreement(docket, task_id, err) || !announce(docket, suspects, err) ||
+    if (!unmake_agreement(docket, task_id, err) || !announce(docket, is_caught, err) ||
         !db_unit_withdraw(docket->schedule->db, docket->unit.id, err) ||
         !docket_open(docket, docket->unit.id, err))
         return false;
     if (!docket_is_undecided(docket))
         return docket_close(docket, UNIT_CANCELLED, 0, err);
-    /* Whoever agreed with a liar may be its friend. */
-    return (!suspects->device_id || docket->live.count < 2 || docket->batch->row.quorum < 2 ||
-            docket_mark(docket, MARK_AUDITED, err)) &&
-           docket_settle(docket, err);
+    /* Whoever agreed with a liar may be its friend; and must not now pass as a proven device's lone
+     * report. */
+    const bool is_audited = docket->live.count > 1 && docket->batch->row.quorum > 1 &&
+                            (is_caught || docket->batch->row.is_adaptive);
+
+    return (!is_audited || docket_mark(docket, MARK_AUDITED, err)) && docket_settle(docket, err);
 }
 
-static bool recall_task(struct docket *docket, const struct suspects *suspects, int64_t task_id,
-                        struct error *err)
+static bool recall_task(struct docket *docket, bool is_caught, int64_t task_id, struct error *err)
 {
     struct task_row task;
 
@@ -86,8 +87,10 @@ static bool recall_task(struct docket *docket, const struct suspects *suspects, 
         return false;
     if (docket->batch->row.state == BATCH_ABANDONED)
         return true;
+    if (!is_caught)
+        records_conduct(docket->schedule, task.device_id)->is_in_doubt = true;
     if (task.state == TASK_AGREED)
-        return withdraw_result(docket, suspects, task_id, err);
+        return withdraw_result(docket, is_caught, task_id, err);
     if (task.state == TASK_LEASED)
         news_wake_host(&docket->schedule->news, task.host_id);
     return docket_end_task(
@@ -103,7 +106,7 @@ static bool take_step(struct docket *docket, struct recall_row *recall, struct e
         return false;
     for (int i = 0; i < TASKS_RECALLED_A_STEP && recall->done < end_id; i++) {
         if (!db_recall_find(db, recall, end_id, &task_id, err) ||
-            (task_id && !recall_task(docket, &recall->suspects, task_id, err)))
+            (task_id && !recall_task(docket, !recall->bar_id, task_id, err)))
             return false;
         recall->done = task_id ? task_id : end_id;
     }

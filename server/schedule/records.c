@@ -15,6 +15,20 @@ struct conduct *records_conduct(struct schedule *schedule, int64_t device_id)
     return &schedule->tallies[schedule->tally_count++].conduct;
 }
 
+/* A new host costs nothing. So that a liar cannot leave each lie on one of its own, the account
+ * answers for all that its devices did before they were proven. */
+static bool recall_siblings(struct schedule *schedule, int64_t device_id, struct record *record,
+                            struct error *err)
+{
+    const struct suspects siblings = {.account_id = record->account.id, .only_unproven = true};
+    const int64_t since = record->account.first_stamp;
+    bool has_sibling;
+
+    record->account.first_stamp = schedule->last_stamp;
+    return db_record_has_sibling(schedule->db, device_id, record->account.id, &has_sibling, err) &&
+           (!has_sibling || recall_start(schedule, &siblings, since, 0, err));
+}
+
 static bool save_tally(struct schedule *schedule, const struct tally *tally, struct error *err)
 {
     struct record record;
@@ -24,7 +38,9 @@ static bool save_tally(struct schedule *schedule, const struct tally *tally, str
     standing_learn(&record, &tally->conduct, schedule->now_clock);
     if (standing_is_caught_anew(&record, &tally->conduct)) {
         if (!recall_start(schedule, &(struct suspects){.device_id = tally->device_id},
-                          record.first_stamp, err))
+                          record.first_stamp, 0, err) ||
+            (record.caught_count == 1 &&
+             !recall_siblings(schedule, tally->device_id, &record, err)))
             return false;
         record.first_stamp = schedule->last_stamp;
         schedule->news.caught_count++;

@@ -39,15 +39,28 @@ static size_t account_slot(int64_t account_id, bool is_gpu)
     return (size_t)(2 * account_id + is_gpu) % SLOTS;
 }
 
-static size_t slot_of(enum roll_name name, const struct candidate *candidate)
+/* Of its model's slots: the one that its account has, or else the one that runs out first. */
+static size_t model_slot(const struct roll *roll, const struct candidate *candidate)
 {
-    const int64_t account_id = candidate->host.origin.account_id;
+    const size_t first = (candidate->model >> 32) * ACCOUNTS_A_MODEL % SLOTS;
+    size_t best = first;
 
+    for (size_t slot = first; slot < first + ACCOUNTS_A_MODEL; slot++) {
+        if (roll->slots[slot].host.origin.account_id == candidate->host.origin.account_id)
+            return slot;
+        best = roll->slots[slot].until_clock < roll->slots[best].until_clock ? slot : best;
+    }
+    return best;
+}
+
+static size_t slot_of(const struct roster *roster, enum roll_name name,
+                      const struct candidate *candidate)
+{
     if (name == ROLL_MODELS)
-        return ((candidate->model >> 32) * ACCOUNTS_A_MODEL + account_id % ACCOUNTS_A_MODEL) %
-               SLOTS;
+        return model_slot(&roster->rolls[name], candidate);
     return name == ROLL_REFEREES ? (size_t)candidate->device_id % SLOTS
-                                 : account_slot(account_id, candidate->device.kind == DEVICE_CUDA);
+                                 : account_slot(candidate->host.origin.account_id,
+                                                candidate->device.kind == DEVICE_CUDA);
 }
 
 static void enlist(struct roll *roll, size_t slot, const struct candidate *candidate,
@@ -86,7 +99,7 @@ void roster_enlist(struct roster *roster, const struct candidate *candidate, int
 
     for (int name = 0; name < ROLL_COUNT; name++) {
         struct roll *roll = &roster->rolls[name];
-        const size_t slot = slot_of(name, candidate);
+        const size_t slot = slot_of(roster, name, candidate);
 
         if (candidate->standing >= least[name])
             enlist(roll, slot, candidate, now_clock);
@@ -98,8 +111,8 @@ void roster_enlist(struct roster *roster, const struct candidate *candidate, int
 void roster_renew(struct roster *roster, const struct candidate *candidate)
 {
     for (int name = 0; name < ROLL_COUNT; name++)
-        keep_until(&roster->rolls[name].slots[slot_of(name, candidate)], candidate->device_id,
-                   candidate->until_clock);
+        keep_until(&roster->rolls[name].slots[slot_of(roster, name, candidate)],
+                   candidate->device_id, candidate->until_clock);
 }
 
 bool roster_dismiss(struct roster *roster, int64_t device_id, int64_t account_id)

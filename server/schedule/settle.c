@@ -7,7 +7,8 @@
 enum occasion {
     USUAL,
     LOST_TASK, /* so those who passed the unit over should look again */
-    VOUCHED,   /* it is parked, and its device has reported again */
+    REVISITED,
+    VOUCHED, /* it is parked, and its device has reported again */
 };
 
 static bool settle(struct docket *docket, enum occasion occasion, struct error *err);
@@ -56,7 +57,8 @@ static bool hear_lone_report(struct hearing *hearing, enum occasion occasion, bo
     return park(docket, docket->live.tasks[__builtin_ctz(hearing->reported)].row.device_id, err);
 }
 
-static bool reach_verdict(struct hearing *hearing, struct verdict *verdict, struct error *err)
+static bool reach_verdict(struct hearing *hearing, enum occasion occasion, struct verdict *verdict,
+                          struct error *err)
 {
     struct ballot *ballot = &hearing->ballot;
 
@@ -70,7 +72,8 @@ static bool reach_verdict(struct hearing *hearing, struct verdict *verdict, stru
     }
     if (!verdict->wants_witness)
         return true;
-    if (!witness_summon(hearing->docket, verdict->dissent, &ballot->has_witness, err))
+    if (!witness_summon(hearing->docket, verdict->dissent, occasion == REVISITED,
+                        &ballot->has_witness, err))
         return false;
     *verdict = quorum_decide(ballot);
     return true;
@@ -128,7 +131,8 @@ static bool decide(struct hearing *hearing, enum occasion occasion, struct error
         !schedule_note_problem(docket->schedule, docket->unit.id, "has reports that disagree",
                                hearing->difference.bytes, err))
         return false;
-    return reach_verdict(hearing, &verdict, err) && discord_review(hearing, verdict, err) &&
+    return reach_verdict(hearing, occasion, &verdict, err) &&
+           discord_review(hearing, verdict, err) &&
            (verdict.fate == FATE_OPEN ? keep_open(docket, verdict, occasion, err)
                                       : outcome_record(hearing, verdict, err));
 }
@@ -145,6 +149,11 @@ static bool settle(struct docket *docket, enum occasion occasion, struct error *
 bool docket_settle(struct docket *docket, struct error *err)
 {
     return settle(docket, USUAL, err);
+}
+
+bool docket_revisit(struct docket *docket, struct error *err)
+{
+    return settle(docket, REVISITED, err);
 }
 
 bool docket_end_task(struct docket *docket, const struct task_row *task, enum task_state state,

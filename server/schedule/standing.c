@@ -43,7 +43,8 @@ int standing_suspicion(const struct record *record)
 
 bool standing_is_doubted(const struct record *record)
 {
-    return record->probation_left && record->caught_count;
+    return (record->probation_left && record->caught_count) ||
+           (record->account.is_caught && !record->is_referee);
 }
 
 int standing_allowance(const struct record *record)
@@ -65,6 +66,7 @@ static void learn_good(struct record *record, const struct conduct *conduct)
     add(&record->account.credit, conduct->credit);
     add(&record->streak, conduct->confirmed_count);
     add(&record->account.confirmed_count, conduct->confirmed_count);
+    record->account.is_caught &= record->account.confirmed_count < ESTABLISHED_REPORTS;
     if (!agreed)
         return;
     add(&record->dropped_count, -agreed);
@@ -118,6 +120,7 @@ void standing_learn(struct record *record, const struct conduct *conduct, int64_
     if (standing_is_caught_anew(record, conduct)) {
         record->caught_count++;
         record->account.confirmed_count = 0;
+        record->account.is_caught = true;
         put_on_probation(record, record->caught_count, FIRST_REST_IF_CAUGHT_MS, now_clock);
     }
     /* The tasks that it held when its rest began are no new offence. */
@@ -133,4 +136,5 @@ void standing_pardon(struct record *record)
 {
     record->dropped_count = record->fault_count = record->caught_count = 0;
     record->probation_left = record->rest_clock = 0;
+    record->account.is_caught = false;
 }

@@ -24,7 +24,8 @@ enum standing standing_of(const struct record *record);
 /* By how many per cent to raise the odds that its reports are audited. An account that looks at
  * three units for each that it runs is audited three times as often, so shopping gains nothing. */
 int standing_suspicion(const struct record *record);
-/* Whether its word alone must never make a result. */
+/* Whether its word must always be checked: it, or another device of its account, has been caught.
+ */
 bool standing_is_doubted(const struct record *record);
 /* How many tasks it may hold. */
 int standing_allowance(const struct record *record);

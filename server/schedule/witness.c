@@ -8,13 +8,10 @@ struct model_wish {
     uint64_t model;
 };
 
-static bool has_had_task(const struct live_tasks *live, int64_t host_id)
+static bool has_task(const struct live_tasks *live, int64_t host_id)
 {
     for (int i = 0; i < live->count; i++)
         if (live->tasks[i].row.host_id == host_id)
-            return true;
-    for (int i = 0; i < LESSER(live->ended_count, UNIT_KEPT_LEAVERS); i++)
-        if (live->leavers[i] == host_id)
             return true;
     return false;
 }
@@ -26,11 +23,21 @@ static bool could_run(const void *context, const struct candidate *candidate)
 
     return quorum_admits(docket->schedule->policy.independence, &docket->live,
                          &candidate->host.origin) &&
-           !has_had_task(&docket->live, candidate->host.id) &&
+           !has_task(&docket->live, candidate->host.id) &&
            batch_admits(batch, candidate->host.origin.account_id) &&
            !(candidate->refused & roster_bundle_bit(&batch->manifest->id)) &&
            match_device(batch->manifest, docket->lane->row.memory_bytes,
                         candidate->host.bundle_formats, &candidate->device) == MATCH_YES;
+}
+
+static bool could_run_afresh(const void *context, const struct candidate *candidate)
+{
+    const struct live_tasks *live = &((const struct docket *)context)->live;
+
+    for (int i = 0; i < LESSER(live->ended_count, UNIT_KEPT_LEAVERS); i++)
+        if (live->leavers[i] == candidate->host.id)
+            return false;
+    return could_run(context, candidate);
 }
 
 static bool could_run_on_other_model(const void *context, const struct candidate *candidate)
@@ -38,7 +45,7 @@ static bool could_run_on_other_model(const void *context, const struct candidate
     const struct model_wish *wish = context;
 
     return candidate->model != wish->model && candidate->device.kind == DEVICE_CUDA &&
-           could_run(wish->docket, candidate);
+           could_run_afresh(wish->docket, candidate);
 }
 
 /* Cards of one model may share one fault. */
@@ -71,16 +78,15 @@ bool witness_fleet_has_other_model(struct docket *docket, uint64_t model)
 
 /* Only one more draw goes to finding another model. If any could be had, a liar's friend would
  * claim to be the only one of its kind. */
-static struct candidate *choose(struct docket *docket, bool is_disputed)
+static struct candidate *choose(struct docket *docket, bool is_disputed, candidate_test *passes)
 {
-    struct candidate *chosen = is_disputed ? draw(docket, ROLL_REFEREES, could_run, docket) : NULL;
+    struct candidate *chosen = is_disputed ? draw(docket, ROLL_REFEREES, passes, docket) : NULL;
 
     if (chosen)
         return chosen;
-    chosen = draw(docket, ROLL_WITNESSES, could_run, docket);
-    return !chosen || adds_a_model(docket, chosen)
-               ? chosen
-               : draw(docket, ROLL_WITNESSES, could_run, docket);
+    chosen = draw(docket, ROLL_WITNESSES, passes, docket);
+    return !chosen || adds_a_model(docket, chosen) ? chosen
+                                                   : draw(docket, ROLL_WITNESSES, passes, docket);
 }
 
 static bool put_summons(struct docket *docket, int64_t device_id, int64_t until_clock,
@@ -103,7 +109,8 @@ bool witness_await(struct docket *docket, struct error *err)
         docket, 0, schedule->now_clock + GREATER(schedule->policy.straggler_ms, age_ms / 4), err);
 }
 
-bool witness_summon(struct docket *docket, bool is_disputed, bool *is_summoned, struct error *err)
+bool witness_summon(struct docket *docket, bool is_disputed, bool has_waited, bool *is_summoned,
+                    struct error *err)
 {
     struct schedule *schedule = docket->schedule;
     const struct lane_row *lane = &docket->lane->row;
@@ -114,7 +121,10 @@ bool witness_summon(struct docket *docket, bool is_disputed, bool *is_summoned, 
         return false;
     if ((*is_summoned = summons.device_id))
         return true;
-    struct candidate *witness = choose(docket, is_disputed);
+    struct candidate *witness = choose(docket, is_disputed, could_run_afresh);
+    /* Now and then, one that has handed the unit back is asked again. */
+    if (!witness && has_waited)
+        witness = choose(docket, is_disputed, could_run);
     if (!(*is_summoned = witness))
         return true;
     if (docket->batch->row.state != BATCH_RUNNING)
@@ -148,7 +158,7 @@ bool witness_review(struct schedule *schedule, int *budget, struct error *err)
             break;
         ok = ok && (!summons.device_id || give_up_on(schedule, summons.device_id, err)) &&
              docket_open(&docket, summons.unit_id, err) && docket_end_summons(&docket, err) &&
-             docket_settle(&docket, err);
+             (summons.device_id ? docket_settle : docket_revisit)(&docket, err);
     }
     docket_free(&docket);
     return ok;

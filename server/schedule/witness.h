@@ -6,8 +6,10 @@
 
 /* These look at the unit's tasks as they were last read. */
 
-/* Has the unit wait for a witness, if there is one or it already does. */
-bool witness_summon(struct docket *docket, bool is_disputed, bool *is_summoned, struct error *err);
+/* Has the unit wait for a witness, if there is one or it already does. `has_waited` says that it
+ * has found none before. */
+bool witness_summon(struct docket *docket, bool is_disputed, bool has_waited, bool *is_summoned,
+                    struct error *err);
 /* Has the unit decided anew now and then, in case a witness has come or standings have changed. */
 bool witness_await(struct docket *docket, struct error *err);
 /* Whether any device at all, or any GPU that is not of this model, might take a task of the unit.

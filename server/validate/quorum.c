@@ -268,9 +268,8 @@ static struct verdict decide(const struct count *count, struct verdict verdict)
         return conclude(count, verdict, FATE_VALID);
     if (!have_errors_won(count))
         return decide_open(count, verdict);
-    /* One host's word, or that of new accounts, fails nothing where a witness can try. */
-    if (count->has_witness && !(count->errored & summoned) &&
-        (count_of(count->errored) < 2 || !(count->errored & count->established)))
+    /* An error costs its host nothing, so it fails no unit where a witness can try. */
+    if (count->has_witness && !(count->errored & summoned))
         return ask_witness(count, verdict);
     return conclude(count, verdict, FATE_ERRORED);
 }

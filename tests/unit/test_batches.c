@@ -1,5 +1,6 @@
 /* A batch's life: its trial, its tail, and what its submitter can do to it. */
 #include "server/schedule/bars.h"
+#include "server/schedule/recall.h"
 #include "server/schedule/trial.h"
 #include "tests/unit/support_schedule.h"
 
@@ -321,7 +322,9 @@ static void operate_at_random(struct fixture *f, const struct host *host, int lu
     for (int i = 0; i < HOSTS; i++)
         end_change(f, bars_pardon(&f->schedule, f->hosts[i].id, &err));
     if (luck < 2)
-        end_change(f, bars_add(&f->schedule, &bar, &err) && bars_lift(&f->schedule, bar.id, &err));
+        end_change(f, bars_add(&f->schedule, &bar, &err) &&
+                          recall_work(&f->schedule, &(bool){0}, &err) &&
+                          bars_lift(&f->schedule, bar.id, &err));
     else if (luck < 12)
         end_change(f, bars_set_referee(&f->schedule, host->id, luck < 4, &err));
     else

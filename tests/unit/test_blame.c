@@ -266,6 +266,156 @@ static void credit_comes_with_validation_and_no_claim_raises_it(void **state)
     assert_true(f->hosts[0].reply.credit == 15 && f->hosts[1].reply.credit == 15);
 }
 
+static void take_many_turns(struct fixture *f, int host_count, int count)
+{
+    for (int i = 0; i < count; i++)
+        take_turns(f, host_count);
+}
+
+static void replace_host(struct fixture *f, struct host *host, int64_t account_id)
+{
+    host->number = host->held_count = 0;
+    assert_true(db_host_add(f->schedule.db, account_id, "", 1, &host->id, &err));
+}
+
+static void a_new_host_for_each_lie_does_not_shed_a_catch(void **state)
+{
+    struct fixture *f = *state;
+
+    establish(f, 4);
+    submit(f, 2, 0, 600);
+    f->hosts[4].value = f->hosts[5].value = 7;
+    for (int i = 0; i < 200; i++) {
+        struct host *liar = &f->hosts[4 + i % 2];
+
+        replace_host(f, liar, 5 + i % 2);
+        run_one(f, liar);
+        if (i % 10 == 9)
+            take_many_turns(f, 4, 4);
+    }
+    work_together(f, 4);
+    assert_int_equal(batch_named(f, "b").valid_count, 600);
+    assert_int_equal(wrong_results(f), 0);
+    assert_int_equal(count(f, "SELECT sum(credit) FROM account WHERE id > 4"), 0);
+}
+
+static void one_bad_device_does_not_undo_the_proven_work_of_its_account(void **state)
+{
+    struct fixture *f = *state;
+
+    assert_true(query_script(f->schedule.db, "UPDATE host SET account_id = 4 WHERE id = 5", &err));
+    prove(f, 5);
+    submit(f, 1, 0, 10);
+    work_until_dry(f, &f->hosts[4]);
+    catch_a_liar(f);
+    assert_int_equal(withdrawn_count(f), 0);
+}
+
+static void a_burst_of_small_lies_does_not_hold_a_batch(void **state)
+{
+    struct fixture *f = *state;
+
+    for (int i = 0; i < HOSTS; i++)
+        f->hosts[i].value = i < 4 ? 1000 : 1000.5;
+    establish(f, 5);
+    submit(f, 2, 0, 1000);
+    /* First a new account; later, an established one that does a fifth of the work. */
+    for (int i = 0; i < 30; i++)
+        run_one(f, &f->hosts[5]);
+    take_many_turns(f, 4, 100);
+    work_together(f, 5);
+    assert_int_equal(batch_named(f, "b").state, BATCH_DONE);
+}
+
+static void a_liar_that_claims_other_hardware_is_excused_only_for_a_while(void **state)
+{
+    struct fixture *f = *state;
+
+    for (int i = 0; i < 4; i++)
+        f->hosts[i].model = i % 2 ? "one" : "two";
+    prove(f, 5);
+    submit(f, 2, 0, 200);
+    f->hosts[4].is_wrong = true;
+    work_together(f, 5);
+    try_control(f, "b", CONTROL_RESUME);
+    work_together(f, 5);
+    assert_true(record_of(f, &f->hosts[4]).caught_count > 0);
+    assert_true(count(f, "SELECT count(*) FROM task WHERE state = 'disagreed'") < 16);
+}
+
+static void two_hosts_that_fail_everything_fail_no_unit(void **state)
+{
+    struct fixture *f = *state;
+
+    establish(f, 5);
+    submit(f, 2, 0, 200);
+    f->hosts[4].outcome = f->hosts[5].outcome = OUTCOME_ERRORED;
+    for (int i = 0; i < 200; i++)
+        sync_host(f, &f->hosts[4 + i % 2], 1, f->hosts[4 + i % 2].held_count > 0);
+    work_together(f, HOSTS);
+    assert_int_equal(batch_named(f, "b").valid_count, 200);
+    assert_true(record_of(f, &f->hosts[4]).probation_left > 0);
+}
+
+static void a_referee_that_once_handed_the_unit_back_is_asked_again(void **state)
+{
+    struct fixture *f = *state;
+
+    establish(f, 2);
+    submit(f, 2, 0, 1);
+    f->hosts[2].outcome = OUTCOME_RETURNED;
+    run_one(f, &f->hosts[2]);
+    f->hosts[2].outcome = OUTCOME_DONE;
+    f->hosts[1].is_wrong = true;
+    for (int i = 0; i < 4; i += 1 + (i == 1))
+        run_one(f, &f->hosts[i]);
+    end_change(f, bars_set_referee(&f->schedule, f->hosts[2].id, true, &err));
+    work_together(f, 4);
+    assert_int_equal(batch_named(f, "b").state, BATCH_DONE);
+}
+
+static void a_slow_third_host_is_waited_for_whatever_its_number(void **state)
+{
+    struct fixture *f = *state;
+    struct host *third = &f->hosts[4];
+
+    submit(f, 2, 0, 50);
+    f->hosts[1].is_wrong = true;
+    for (int i = 0; i < 120; i++) {
+        take_many_turns(f, 2, 3);
+        sync_host(f, third, 1, third->held_count > 0);
+    }
+    assert_int_equal(batch_named(f, "b").state, BATCH_DONE);
+}
+
+static void lifting_a_bar_stops_its_withdrawals(void **state)
+{
+    struct fixture *f = *state;
+    struct bar_row bar = {.suspects.host_id = 1};
+
+    submit(f, 2, 0, 10);
+    work_together(f, 2);
+    end_change(f, bars_add(&f->schedule, &bar, &err) && bars_lift(&f->schedule, bar.id, &err));
+    pass_time(f, 1);
+    assert_int_equal(withdrawn_count(f), 0);
+}
+
+static void a_bar_does_not_leave_an_adaptive_result_to_the_barred_ones_partner(void **state)
+{
+    struct fixture *f = *state;
+
+    submit_as(f, (struct batch_row){.name = "b", .quorum = 2, .is_adaptive = true}, 0, 45);
+    f->hosts[4].value = f->hosts[5].value = 7;
+    work_until_dry(f, &f->hosts[4]);
+    work_until_dry(f, &f->hosts[5]);
+    assert_int_equal(wrong_results(f), 45);
+    end_change(f, bars_add(&f->schedule, &(struct bar_row){.suspects.host_id = 5}, &err));
+    work_together(f, 4);
+    assert_int_equal(batch_named(f, "b").valid_count, 45);
+    assert_int_equal(wrong_results(f), 0);
+    assert_int_equal(record_of(f, &f->hosts[4]).streak, 0);
+}
+
 RUN_TESTS(WITH_PROJECT(catching_one_liar_undoes_its_work_and_exposes_its_friend),
           WITH_PROJECT(a_result_of_a_cancelled_batch_is_withdrawn_and_not_run_again),
           WITH_PROJECT(a_caught_device_is_always_checked_until_it_has_earned_its_way_back),
@@ -279,4 +429,13 @@ RUN_TESTS(WITH_PROJECT(catching_one_liar_undoes_its_work_and_exposes_its_friend)
           WITH_PROJECT(two_hosts_that_differ_say_so_and_a_referee_settles_it),
           WITH_PROJECT(new_accounts_alone_cannot_fail_a_unit_by_disagreeing),
           WITH_PROJECT(barring_a_model_withdraws_what_its_cards_confirmed_for_each_other),
-          WITH_PROJECT(credit_comes_with_validation_and_no_claim_raises_it))
+          WITH_PROJECT(credit_comes_with_validation_and_no_claim_raises_it),
+          WITH_PROJECT(a_new_host_for_each_lie_does_not_shed_a_catch),
+          WITH_PROJECT(one_bad_device_does_not_undo_the_proven_work_of_its_account),
+          WITH_PROJECT(a_burst_of_small_lies_does_not_hold_a_batch),
+          WITH_PROJECT(a_liar_that_claims_other_hardware_is_excused_only_for_a_while),
+          WITH_PROJECT(two_hosts_that_fail_everything_fail_no_unit),
+          WITH_PROJECT(a_referee_that_once_handed_the_unit_back_is_asked_again),
+          WITH_PROJECT(a_slow_third_host_is_waited_for_whatever_its_number),
+          WITH_PROJECT(lifting_a_bar_stops_its_withdrawals),
+          WITH_PROJECT(a_bar_does_not_leave_an_adaptive_result_to_the_barred_ones_partner))

@@ -161,6 +161,8 @@ static void new_accounts_cannot_outvote_an_established_one(void **state)
                                           {2, "EE", "..+", "witness"},
                                           {2, "EEE", "..w+", "fails"},
                                           {1, "E", "e+", "witness"},
+                                          {2, "EE", "ee+", "witness"},
+                                          {2, "EE1", "eew+", "witness"},
                                           {0}});
 }
 
