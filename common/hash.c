@@ -135,6 +135,10 @@ bool base64_parse(const char *encoded, void *bytes, size_t size, enum base64_kin
 {
     size_t found;
 
+    /* libsodium 1.0.18 reads any byte past ASCII as the last digit. */
+    for (const char *at = encoded; *at; at++)
+        if (*at & 0x80)
+            return false;
     return sodium_base642bin(bytes, size, encoded, strlen(encoded), NULL, &found, NULL,
                              sodium_variant(kind)) == 0 &&
            found == size;

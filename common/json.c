@@ -34,6 +34,10 @@ bool json_parse(const char *bytes, size_t size, json_t **object, struct error *e
 {
     json_error_t problem;
 
+    /* Jansson overlooks a NUL after a number, and callers go on to use the text as a string. */
+    *object = NULL;
+    if (size && memchr(bytes, 0, size))
+        return error_set(err, ERR_INVALID, "not valid JSON: it holds a NUL byte");
     *object = json_loadb(size ? bytes : "", size, JSON_REJECT_DUPLICATES, &problem);
     return check_parsed(object, &problem, err);
 }
@@ -58,8 +62,12 @@ static bool quote_long_integer(struct text *content, const json_error_t *problem
     if (json_error_code(problem) != json_error_numeric_overflow ||
         !strstr(problem->text, "integer"))
         return false;
-    while (start > 0 && strchr("-0123456789", content->bytes[start - 1]))
+    /* Quotes must not turn it into a key, or join it to a number before it. */
+    if (content->bytes[end + strspn(content->bytes + end, " \t\r\n")] == ':')
+        return false;
+    while (start > 0 && strchr("0123456789", content->bytes[start - 1]))
         start--;
+    start -= start > 0 && content->bytes[start - 1] == '-';
     text_printf(&quoted, "%.*s\"%.*s\"%s", (int)start, content->bytes, (int)(end - start),
                 content->bytes + start, content->bytes + end);
     text_free(content);

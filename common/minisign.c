@@ -196,6 +196,18 @@ bool minisign_add_secret(struct text *file, const struct secret_key *key, const 
     return ok;
 }
 
+/* Signing with a public half that is not the seed's gives signatures that nobody accepts, and two
+ * of one message give the secret away. */
+static bool halves_match(const struct secret_key *key)
+{
+    unsigned char public_half[crypto_sign_PUBLICKEYBYTES], made[sizeof key->key];
+
+    crypto_sign_seed_keypair(public_half, made, key->key);
+    const bool ok = sodium_memcmp(made, key->key, sizeof made) == 0;
+    sodium_memzero(made, sizeof made);
+    return ok;
+}
+
 static bool unseal(const char *path, struct stored_secret *stored, password_source *ask,
                    struct error *err)
 {
@@ -230,7 +242,8 @@ bool minisign_read_secret(const char *path, password_source *ask, struct secret_
     const bool ok =
         start_sodium(err) &&
         read_key_line(path, &stored, sizeof stored, "secret key, such as root.key", err) &&
-        unseal(path, &stored, ask, err);
+        unseal(path, &stored, ask, err) &&
+        (halves_match(&stored.sealed.key) || error_set(err, ERR_INVALID, "%s is damaged", path));
 
     if (ok)
         *key = stored.sealed.key;

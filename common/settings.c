@@ -201,6 +201,11 @@ bool settings_load(struct settings_file *file, struct error *err)
         memmove(at, at + 1, strlen(at));
         *at = ' ';
     }
+    /* inih skips these, and a second byte-order mark: settings_edit must see the same lines. */
+    for (char *at = file->text.bytes; at && (at = strpbrk(at, "\v\f"));)
+        *at = ' ';
+    for (char *at = file->text.bytes; at && text_starts_with(at += strspn(at, " \t"), "\ufeff");)
+        memset(at, ' ', strlen("\ufeff"));
     return true;
 }
 

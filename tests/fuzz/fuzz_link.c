@@ -25,8 +25,12 @@ static void check_link(const struct link *link)
     REQUIRE(link->url.host[0] && link->url.port >= 0 && link->url.port <= 65535);
     REQUIRE(is_made_of(link->url.host, LETTERS_AND_DIGITS ".-_:"));
     REQUIRE(link->serial >= 0 && minisign_check_public(&link->root));
+    /* It goes into a header. */
+    REQUIRE(!link->token[0] || (strlen(link->token) == TOKEN_CHARACTERS &&
+                                is_made_of(link->token, LETTERS_AND_DIGITS "-_")));
     link_add(&text, link);
-    REQUIRE(text_starts_with(text.bytes, "https://"));
+    REQUIRE(text_starts_with(text.bytes, "https://") &&
+            is_made_of(text.bytes, LETTERS_AND_DIGITS ".-_:/[]#,="));
     REQUIRE_OK(link_parse(text.bytes, &again, &err), err);
     REQUIRE(text_equal(again.url.text, link->url.text) && again.url.port == link->url.port &&
             text_equal(again.url.host, link->url.host) && again.serial == link->serial &&

@@ -103,6 +103,7 @@ static bool give_none(const char *path, struct text *password, struct error *err
     return error_set(err, ERR_USAGE, "no password for %s", path);
 }
 
+/* A key that is accepted makes signatures that its public key accepts. */
 static bool read_secret_with(password_source *ask, const void *bytes, size_t size)
 {
     struct secret_key key, again;
@@ -112,6 +113,7 @@ static bool read_secret_with(password_source *ask, const void *bytes, size_t siz
     if (!fuzz_outcome(minisign_read_secret(fuzz_file("key", bytes, size).text, ask, &key, &err),
                       &err))
         return false;
+    check_signing(&key, "", (struct input){key.id, sizeof key.id});
     REQUIRE_OK(minisign_add_secret(&file, &key, NULL, &err) &&
                    minisign_read_secret(fuzz_file("key", file.bytes, file.size).text, give_none,
                                         &again, &err),

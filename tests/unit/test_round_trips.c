@@ -1,6 +1,7 @@
 /* What is written reads back the same, and what is then damaged is refused. All is from fixed
  * seeds. */
 #include <fcntl.h>
+#include <sodium.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -284,6 +285,43 @@ static void flip(void *bytes, size_t bit)
     ((unsigned char *)bytes)[bit / 8] ^= 1U << bit % 8;
 }
 
+/* The first line is the untrusted comment, which nothing covers. */
+static void no_signature_passes_with_one_bit_flipped(void **state)
+{
+    struct text message = {0}, signature = {0};
+    struct secret_key secret = {.id = "12345678"};
+    struct public_key key;
+    struct error err;
+
+    (void)state;
+    crypto_sign_seed_keypair(key.key, secret.key, (unsigned char[crypto_sign_SEEDBYTES]){1});
+    key = minisign_public_of(&secret);
+    text_add_string(&message, "{\"a\": 1}");
+    minisign_sign(&secret, &message, "a comment", &signature);
+    /* libsodium by itself takes other bytes for this digit. */
+    assert_non_null(strchr(signature.bytes, '/'));
+    const size_t covered_at = strcspn(signature.bytes, "\n");
+    const struct {
+        void *bytes;
+        size_t size;
+    } parts[] = {{signature.bytes + covered_at, signature.size - covered_at},
+                 {message.bytes, message.size},
+                 {key.id, sizeof key.id},
+                 {key.key, sizeof key.key}};
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        assert_true(minisign_verify(&key, "it", &message, &signature, &err));
+        for (size_t bit = 0; bit < 8 * parts[i].size; bit++) {
+            flip(parts[i].bytes, bit);
+            if (minisign_verify(&key, "it", &message, &signature, &err))
+                fail_msg("bit %zu of part %zu went unnoticed", bit, i);
+            flip(parts[i].bytes, bit);
+        }
+    }
+    text_free(&message);
+    text_free(&signature);
+}
+
 static void shelve_one(struct dice *dice, const struct store *store)
 {
     static unsigned char half[CHECKPOINT_PLACE_BYTES];
@@ -338,4 +376,5 @@ static void no_checkpoint_passes_with_one_bit_flipped(void **state)
 RUN_TESTS(cmocka_unit_test(links_read_back_whole_and_never_in_part),
           cmocka_unit_test(sync_requests_read_back_the_same),
           cmocka_unit_test(sync_replies_read_back_the_same),
+          cmocka_unit_test(no_signature_passes_with_one_bit_flipped),
           cmocka_unit_test(no_checkpoint_passes_with_one_bit_flipped))
