@@ -11,6 +11,7 @@
 #include "agent/runner/program_cell.h"
 #include "agent/runner/program_outputs.h"
 #include "agent/runner/program_survey.h"
+#include "agent/runner/program_system.h"
 #include "common/clock.h"
 #include "common/device.h"
 #include "common/program_job.h"
@@ -20,6 +21,7 @@
 #define PAUSED_LOOK_MS 500
 /* The driver waits for the launches under way, and then copies all of the GPU's memory. */
 #define MOVE_PATIENCE_MS 180000
+#define STOP_PATIENCE_MS 10000
 /* A thread that leaves a long system call is awake for a moment before it stops. */
 #define MOST_LOOKS_AWAKE 3
 #define PIECE_BYTES (32 * KIB)
@@ -133,7 +135,7 @@ static void check_time(struct run *run)
     if (run->phase == RUNNING && run->run_ms + phase_ms > most_ms)
         cut_short(run, PROGRAM_OVER_TIME,
                   word_printf("ran for longer than its %s", word_duration(most_ms).text).text);
-    else if (run->phase != RUNNING && run->phase != PAUSED && phase_ms > MOVE_PATIENCE_MS)
+    else if ((run->phase == LEAVING || run->phase == RETURNING) && phase_ms > MOVE_PATIENCE_MS)
         lose(run, word_printf("it took over %s", word_duration(MOVE_PATIENCE_MS).text).text);
 }
 
@@ -146,7 +148,8 @@ static bool check_stopped(struct run *run, struct error *err)
         enter(run, PAUSED);
         return send_pause(CHANNEL_FD, true, err);
     }
-    if (run->phase == PAUSED && is_awake && ++run->looks_awake >= MOST_LOOKS_AWAKE)
+    if (run->phase == STOPPING ? clock_monotonic_ms() - run->phase_since_ms > STOP_PATIENCE_MS
+                               : is_awake && ++run->looks_awake >= MOST_LOOKS_AWAKE)
         lose(run, "it did not stay stopped");
     return true;
 }
@@ -296,7 +299,7 @@ static bool greet(struct error *err)
                         NULL, 0, err);
 }
 
-/* Paths are used from another folder later. */
+/* They are used from another folder. */
 static bool check_paths(const struct program_file *files, int count, struct error *err)
 {
     for (int i = 0; i < count; i++)
@@ -330,7 +333,7 @@ bool program_try_confining(struct error *err)
     struct cell cell = {0};
 
     if (!cell_open(&cell, &nothing, err))
-        return false;
+        return !text_starts_with(err->message, SYSTEM_REFUSAL) && error_prefix(err, SYSTEM_REFUSAL);
     cell_close(&cell);
     return greet(err);
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/runner/program_init.h"
@@ -23,7 +24,7 @@ static void on_terminate(int number)
 {
     if (first_pid) {
         kill(first_pid, SIGKILL);
-        process_wait(first_pid);
+        waitpid(first_pid, NULL, 0);
     }
     signal(number, SIG_DFL);
     raise(number);

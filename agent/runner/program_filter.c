@@ -114,6 +114,5 @@ bool program_filter_calls(struct error *err)
         result = seccomp_load(filter);
     seccomp_release(filter);
     errno = -result;
-    return result == 0 ||
-           error_errno(err, "this system cannot confine programs: seccomp cannot be applied");
+    return result == 0 || error_errno(err, "cannot apply seccomp");
 }

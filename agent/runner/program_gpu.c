@@ -141,30 +141,30 @@ static bool call_for_each(void *library, const char *name, const struct gpu_hold
     return true;
 }
 
-static bool open_driver(void **library, struct error *err)
+static bool open_driver(const struct gpu_place *place, void **library, struct error *err)
 {
-    *library = dlopen(DRIVER, RTLD_LAZY);
+    *library = dlopen(path_join(place->folder.text, DRIVER).text, RTLD_LAZY);
     return *library || error_set(err, ERR_SYSTEM, "%s", dlerror());
 }
 
-bool gpu_leave(const struct gpu_holders *holders, struct error *err)
+bool gpu_leave(const struct gpu_place *place, const struct gpu_holders *holders, struct error *err)
 {
     void *library;
 
     if (holders->count > GPU_MOST_HOLDERS)
         return error_set(err, ERR_SYSTEM, "more than %d processes use the GPU", GPU_MOST_HOLDERS);
-    return open_driver(&library, err) &&
+    return open_driver(place, &library, err) &&
            call_for_each(library, "cuCheckpointProcessLock", holders, err) &&
            call_for_each(library, "cuCheckpointProcessCheckpoint", holders, err);
 }
 
-bool gpu_return(const struct gpu_holders *holders, struct error *err)
+bool gpu_return(const struct gpu_place *place, const struct gpu_holders *holders, struct error *err)
 {
     int (*init)(unsigned flags);
     void *library;
 
     /* Restoring needs cuInit first, unless the card is in persistence mode. */
-    return open_driver(&library, err) && find_call(library, "cuInit", &init, err) &&
+    return open_driver(place, &library, err) && find_call(library, "cuInit", &init, err) &&
            (init(0) == 0 || error_set(err, ERR_SYSTEM, "the NVIDIA driver did not start")) &&
            call_for_each(library, "cuCheckpointProcessRestore", holders, err) &&
            call_for_each(library, "cuCheckpointProcessUnlock", holders, err);

@@ -23,5 +23,6 @@ bool gpu_locate(const char *device_id, struct gpu_place *place, struct error *er
 /* The rest is for inside the cell. */
 void gpu_find_holders(struct gpu_holders *holders);
 /* Their GPU memory goes to the host's, and their calls to the driver wait. */
-bool gpu_leave(const struct gpu_holders *holders, struct error *err);
-bool gpu_return(const struct gpu_holders *holders, struct error *err);
+bool gpu_leave(const struct gpu_place *place, const struct gpu_holders *holders, struct error *err);
+bool gpu_return(const struct gpu_place *place, const struct gpu_holders *holders,
+                struct error *err);

@@ -17,6 +17,7 @@
 #define ALL_BUT_US (-1)
 
 struct init {
+    const struct gpu_place *gpu;
     pid_t program;
     pid_t mover; /* the process that is calling the driver, or 0 */
     struct error *movers_failure;
@@ -38,16 +39,13 @@ static void tell_failure(const char *message)
     tell(PACKET_FAILED, json_pack("{so}", "message", json_printable(message)));
 }
 
-static bool has_new_holder(const struct gpu_holders *before)
+/* A process that the driver has taken off the GPU has none of its devices open. */
+static bool is_any_on_gpu(void)
 {
     struct gpu_holders now;
-    int known = 0;
 
     gpu_find_holders(&now);
-    for (int i = 0; i < LESSER(now.count, GPU_MOST_HOLDERS); i++)
-        for (int j = 0; j < before->count; j++)
-            known += now.pids[i] == before->pids[j];
-    return known < now.count;
+    return now.count > 0;
 }
 
 /* The driver works through a thread of the program's, so it is stopped only afterwards. */
@@ -55,8 +53,8 @@ static void finish_move(const struct init *init)
 {
     if (init->is_pausing)
         kill(ALL_BUT_US, SIGSTOP);
-    if (init->is_pausing && has_new_holder(&init->holders))
-        tell_failure("it opened the GPU meanwhile");
+    if (init->is_pausing && is_any_on_gpu())
+        tell_failure("it still has the GPU open");
     else
         tell(PACKET_PAUSE, json_object());
 }
@@ -78,7 +76,8 @@ static void begin_move(struct init *init, bool is_pausing)
     init->mover = fork();
     if (init->mover == 0) {
         closefrom(CHANNEL_FD);
-        _exit(!(is_pausing ? gpu_leave : gpu_return)(&init->holders, init->movers_failure));
+        _exit(!(is_pausing ? gpu_leave : gpu_return)(init->gpu, &init->holders,
+                                                     init->movers_failure));
     }
     if (init->mover < 0)
         tell_failure("no process could be started to call the driver");
@@ -155,6 +154,7 @@ void init_run(const struct init_setup *setup)
     struct error err;
     int endings_fd;
 
+    init.gpu = &setup->gpu;
     /* For the driver's calls from here, as for the program's. */
     setenv("CUDA_VISIBLE_DEVICES", setup->job->device_id, 1);
     if (channel_receive(CHANNEL_FD, false, &init.packet, &err) && root_enter(setup, &err) &&

@@ -84,7 +84,7 @@ static void become_program(const struct init_setup *setup, int stdout_fd, int st
     go_first();
     if (job->is_guest)
         sandbox_give_way();
-    /* The first process counts too. It has no such limit, so it can always call the driver. */
+    /* The first process counts too. Its own limit stays higher, so it can call the driver. */
     getrlimit(RLIMIT_NPROC, &threads);
     threads.rlim_cur = threads.rlim_max = LESSER(threads.rlim_cur, (rlim_t)job->limits.threads + 1);
     if (setrlimit(RLIMIT_NPROC, &threads) == 0 &&

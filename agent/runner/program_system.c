@@ -5,8 +5,6 @@
 
 #include "common/file.h"
 
-#define REFUSAL "this system cannot confine programs"
-
 const char *system_remedy(enum system_step failed, const struct system_facts *facts)
 {
     if (failed == SYSTEM_NAMESPACES && facts->has_no_user_namespaces)
@@ -45,7 +43,8 @@ bool system_check_kernel(struct error *err)
 
     uname(&system);
     return system_is_recent(system.release) ||
-           error_set(err, ERR_SYSTEM, REFUSAL ": its kernel is %s. Install Linux 5.14 or later",
+           error_set(err, ERR_SYSTEM,
+                     SYSTEM_REFUSAL ": its kernel is %s. Install Linux 5.14 or later",
                      system.release);
 }
 
@@ -67,7 +66,7 @@ bool system_refuse(enum system_step failed, bool is_root, struct error *err)
         setting_is("kernel/unprivileged_userns_clone", "0\n"),
         setting_is("kernel/apparmor_restrict_unprivileged_userns", "1\n")};
 
-    error_record_prefix(err, REFUSAL);
+    error_record_prefix(err, SYSTEM_REFUSAL);
     error_append(err, ". %s", system_remedy(failed, &facts));
     return error_recode(err, ERR_SYSTEM);
 }

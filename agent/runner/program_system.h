@@ -3,6 +3,8 @@
 
 #include "common/error.h"
 
+#define SYSTEM_REFUSAL "this system cannot confine programs"
+
 enum system_step {
     SYSTEM_NAMESPACES, /* making them */
     SYSTEM_USERS,      /* saying who is who in them */
