@@ -46,6 +46,13 @@ static bool within(const struct tolerance *tolerance, long double x, long double
     return isfinite(x) && isfinite(y) ? fabsl(x - y) <= allowed(tolerance, x, y) : x == y;
 }
 
+static const struct tolerance *tolerance_of(const struct comparison *comparison,
+                                            const struct field *field)
+{
+    return comparison->reals.given && scalar_is_real(field->type) ? &comparison->reals
+                                                                  : &field->tolerance;
+}
+
 static void measure(struct comparison *comparison, const struct field *field, long double x,
                     long double y)
 {
@@ -62,6 +69,7 @@ static void measure(struct comparison *comparison, const struct field *field, lo
 
     comparison->spread_count += place == comparison->spread_count;
     spread->field = field;
+    spread->given = *tolerance_of(comparison, field);
     spread->largest = fmax(spread->largest, (double)gap);
     /* Zeros of either sign differ only in their bits, so any tolerance will do. */
     if (gap <= MOST_SUGGESTED_RELATIVE * magnitude)
@@ -70,23 +78,25 @@ static void measure(struct comparison *comparison, const struct field *field, lo
     else
         spread->needed.absolute = fmax(spread->needed.absolute, (double)gap);
     spread->magnitude = fmax(spread->magnitude, (double)magnitude);
-    spread->is_far_past_tolerance |= gap > NEAR_TOLERANCES * allowed(&field->tolerance, x, y);
+    spread->is_far_past_tolerance |= gap > NEAR_TOLERANCES * allowed(&spread->given, x, y);
 }
 
 static void compare_scalars(struct comparison *comparison, const struct field *field,
                             const unsigned char *a, const unsigned char *b,
                             const struct place *place)
 {
-    if (!field->tolerance.given && memcmp(a, b, field->size_bytes) == 0)
+    const struct tolerance *tolerance = tolerance_of(comparison, field);
+
+    if (!tolerance->given && memcmp(a, b, field->size_bytes) == 0)
         return;
     const struct value x = scalar_load(field->type, a), y = scalar_load(field->type, b);
-    if (field->tolerance.given && within(&field->tolerance, widen(x), widen(y)))
+    if (tolerance->given && within(tolerance, widen(x), widen(y)))
         return;
     measure(comparison, field, widen(x), widen(y));
     if (comparison->differing_count++)
         return;
     add_place(&comparison->first, place);
-    if (field->tolerance.given && value_order(x, y) == VALUE_UNORDERED)
+    if (tolerance->given && value_order(x, y) == VALUE_UNORDERED)
         text_add_string(&comparison->first, " is NaN, which never passes a tolerance");
     else
         text_printf(&comparison->first, " is %s in one report and %s in the other",
@@ -97,7 +107,7 @@ static void compare_arrays(struct comparison *comparison, const struct field *fi
                            const unsigned char *a, const unsigned char *b, struct place place,
                            int64_t count)
 {
-    if (field->is_plain && memcmp(a, b, field->size_bytes * count) == 0)
+    if (field->is_plain && !comparison->reals.given && memcmp(a, b, field->size_bytes * count) == 0)
         return;
     for (int64_t k = 0; k < count; k++, a += field->size_bytes, b += field->size_bytes) {
         if (!field->members)
@@ -137,7 +147,7 @@ static double round_up(double value)
 
 static void widen_needed(struct tolerance *needed, const struct spread *spread)
 {
-    const struct tolerance *given = &spread->field->tolerance;
+    const struct tolerance *given = &spread->given;
 
     needed->relative =
         fmax(needed->relative, fmax(round_up(spread->needed.relative), given->relative));
@@ -180,4 +190,34 @@ struct word tolerance_format(struct tolerance tolerance)
         return word_printf("\"rtol\": %g, \"atol\": %g", tolerance.relative, tolerance.absolute);
     return tolerance.absolute > 0 ? word_printf("\"atol\": %g", tolerance.absolute)
                                   : word_printf("\"rtol\": %g", tolerance.relative);
+}
+
+json_t *tolerance_to_json(struct tolerance tolerance)
+{
+    return tolerance.given
+               ? json_pack("{sf sf}", "rtol", tolerance.relative, "atol", tolerance.absolute)
+               : NULL;
+}
+
+static bool read_bound(const json_t *json, const char *key, double *bound, struct error *err)
+{
+    const json_t *number = json_object_get(json, key);
+
+    *bound = json_number_value(number);
+    return !number || (json_is_number(number) && *bound >= 0) ||
+           error_set(err, ERR_INVALID, "%s is %s, but must be a number from 0 up", key,
+                     json_brief(number).text);
+}
+
+bool tolerance_from_json(const json_t *json, struct tolerance *tolerance, struct error *err)
+{
+    static const char *const keys[] = {"rtol", "atol", NULL};
+
+    tolerance->given = json_object_size(json) > 0;
+    return json_check_keys(json, keys, err) &&
+           read_bound(json, "rtol", &tolerance->relative, err) &&
+           read_bound(json, "atol", &tolerance->absolute, err) &&
+           (tolerance->relative < 1 ||
+            error_set(err, ERR_INVALID,
+                      "rtol must be below 1, or nearly any two values would agree"));
 }

@@ -13,15 +13,16 @@ struct difference {
     struct tolerance needed; /* with this on the fields that differ, they would agree; or zeros */
 };
 
-/* What has been found so far, in a size that does not grow. Start from {0}. */
+/* What has been found so far, in a size that does not grow. Start from {0}, or {reals}. */
 struct comparison {
+    struct tolerance reals; /* if given, it replaces that of every real field */
     struct text first;
     int64_t differing_count;
     bool is_beyond_measure; /* a NaN, an infinity, or too many fields */
     struct spread {
         const struct field *field;
         double largest, magnitude;
-        struct tolerance needed;
+        struct tolerance given, needed;
         bool is_far_past_tolerance;
     } spreads[COMPARISON_MAX_FIELDS];
     int spread_count;
@@ -35,3 +36,6 @@ void comparison_add(struct comparison *comparison, const struct field *element,
 bool comparison_end(struct comparison *comparison, struct difference *difference);
 /* As app.json has it, such as "rtol": 2e-06. */
 struct word tolerance_format(struct tolerance tolerance);
+/* {"rtol", "atol"}, or NULL if it is not given. */
+json_t *tolerance_to_json(struct tolerance tolerance);
+bool tolerance_from_json(const json_t *json, struct tolerance *tolerance, struct error *err);

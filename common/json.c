@@ -253,6 +253,19 @@ bool json_get_text(const json_t *object, const char *key, char *text, size_t siz
     return true;
 }
 
+bool json_get_whole_text(const json_t *json, const char *key, int64_t most_bytes, struct text *text,
+                         struct error *err)
+{
+    const char *string;
+
+    if (!json_get_string(json, key, &string, err))
+        return false;
+    text_add_string(text, string);
+    return (int64_t)text->size <= most_bytes ||
+           error_set(err, ERR_TOO_LARGE, "\"%s\" is larger than the limit of %s", key,
+                     word_bytes(most_bytes).text);
+}
+
 bool json_get_integer(const json_t *object, const char *key, int64_t least, int64_t greatest,
                       int64_t *integer, struct error *err)
 {

@@ -35,6 +35,9 @@ bool json_get_string(const json_t *object, const char *key, const char **string,
 /* Copies what fits, and makes it printable. */
 bool json_get_text(const json_t *object, const char *key, char *text, size_t size,
                    struct error *err);
+/* Adds the string as it is. */
+bool json_get_whole_text(const json_t *json, const char *key, int64_t most_bytes, struct text *text,
+                         struct error *err);
 bool json_get_integer(const json_t *object, const char *key, int64_t least, int64_t greatest,
                       int64_t *integer, struct error *err);
 bool json_get_int(const json_t *object, const char *key, int least, int greatest, int *integer,

@@ -265,26 +265,13 @@ json_t *signed_trust_to_json(const struct signed_trust *source)
                      second->size ? second->bytes : NULL);
 }
 
-static bool take_text(const json_t *json, const char *key, int64_t most_bytes, struct text *text,
-                      struct error *err)
-{
-    const char *string;
-
-    if (!json_get_string(json, key, &string, err))
-        return false;
-    text_add_string(text, string);
-    return (int64_t)text->size <= most_bytes ||
-           error_set(err, ERR_TOO_LARGE, "\"%s\" is larger than the limit of %s", key,
-                     word_bytes(most_bytes).text);
-}
-
 bool signed_trust_from_json(const json_t *json, struct signed_trust *source, struct error *err)
 {
-    return take_text(json, "trust", TRUST_MAX_BYTES, &source->text, err) &&
-           take_text(json, "signature", SIGNATURE_MAX_BYTES, &source->signature, err) &&
+    return json_get_whole_text(json, "trust", TRUST_MAX_BYTES, &source->text, err) &&
+           json_get_whole_text(json, "signature", SIGNATURE_MAX_BYTES, &source->signature, err) &&
            (!json_has(json, "successor_signature") ||
-            take_text(json, "successor_signature", SIGNATURE_MAX_BYTES,
-                      &source->successor_signature, err));
+            json_get_whole_text(json, "successor_signature", SIGNATURE_MAX_BYTES,
+                                &source->successor_signature, err));
 }
 
 void signed_trust_free(struct signed_trust *source)

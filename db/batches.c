@@ -7,7 +7,8 @@
     "failed_count, leased_count, last_seq, retried_seq, trial_units, trial_clock, trial_errors, "  \
     "opened_ms, "                                                                                  \
     "done_ms, if_exists, fingerprint, target_id, name, app, version, last_problem, "               \
-    "is_public, is_adaptive, credit, withdrawn_count, hold, discord, sound_models, needed_rtol, "  \
+    "is_public, is_adaptive, credit, rtol IS NOT NULL, rtol, atol, withdrawn_count, hold, "        \
+    "discord, sound_models, needed_rtol, "                                                         \
     "needed_atol, "                                                                                \
     "distrust "                                                                                    \
     "FROM batch CROSS JOIN bundle ON bundle.id = bundle_id "
@@ -33,7 +34,12 @@ bool db_batch_add(struct db *db, struct batch_row *batch, int64_t now_clock, str
                              INT(batch->quorum), INT(batch->priority), INT(batch->trial_units),
                              TEXT(if_exists_names[batch->if_exists]), INT(now_clock),
                              INT(batch->is_public), INT(batch->is_adaptive), INT(batch->credit)),
-                        &batch->id, err);
+                        &batch->id, err) &&
+           (!batch->tolerance.given ||
+            query_change_one(db, "UPDATE batch SET rtol = ?2, atol = ?3 WHERE id = ?1",
+                             WITH(INT(batch->id), REAL(batch->tolerance.relative),
+                                  REAL(batch->tolerance.absolute)),
+                             err));
 }
 
 static bool read_batch(struct rows rows, struct batch_row *batch, struct error *err)
@@ -66,6 +72,9 @@ static bool read_batch(struct rows rows, struct batch_row *batch, struct error *
         batch->is_public = rows_int(&rows);
         batch->is_adaptive = rows_int(&rows);
         batch->credit = rows_int(&rows);
+        batch->tolerance.given = rows_int(&rows);
+        batch->tolerance.relative = rows_real(&rows);
+        batch->tolerance.absolute = rows_real(&rows);
         batch->withdrawn_count = rows_int(&rows);
         batch->hold = rows_choice(&rows, hold_names);
         batch->discord = (int)rows_int(&rows);

@@ -48,6 +48,7 @@ struct batch_row {
     char last_problem[MESSAGE_BYTES];
     bool is_public, is_adaptive; /* db_batch_save leaves these alone */
     int64_t credit;              /* for each task that agreed; nor does it change this */
+    struct tolerance tolerance;  /* or this: in place of the app's, for its real fields */
     int64_t withdrawn_count;
     enum hold hold;
     int discord;

@@ -1,3 +1,4 @@
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +19,7 @@ struct submission {
     const char *name;
     int64_t quorum, priority, credit, id;
     bool appends, may_repeat, has_trial, is_public, is_adaptive, names_files;
-    json_t *only;
+    json_t *only, *tolerance;
     struct manifest *manifest;
     struct grid grid;
     struct unit unit;
@@ -100,8 +101,8 @@ static bool post(struct submission *submission, const char *action, json_t *body
 static bool check_server(const struct submission *submission, const json_t *reply,
                          struct error *err)
 {
-    const bool has_terms =
-        submission->is_public || submission->is_adaptive || json_array_size(submission->only) > 0;
+    const bool has_terms = submission->tolerance || submission->is_public ||
+                           submission->is_adaptive || json_array_size(submission->only) > 0;
 
     return json_has(reply, submission->names_files ? "most_name_bytes"
                            : has_terms             ? "only_count"
@@ -114,8 +115,8 @@ static bool begin(struct submission *submission, struct error *err)
     json_t *reply;
     const bool ok =
         post(submission, NULL,
-             json_pack("{ss sI so sI sI sb sb sb sO sI ss}", "name", submission->name, "credit",
-                       (json_int_t)submission->credit, "bundle",
+             json_pack("{sO* ss sI so sI sI sb sb sb sO sI ss}", "tolerance", submission->tolerance,
+                       "name", submission->name, "credit", (json_int_t)submission->credit, "bundle",
                        json_from_hash(&submission->manifest->id), "quorum",
                        (json_int_t)submission->quorum, "priority", (json_int_t)submission->priority,
                        "trial", submission->has_trial, "public", submission->is_public, "adaptive",
@@ -237,6 +238,25 @@ static bool read_only(struct submission *submission, const struct arguments *arg
            error_set(err, ERR_USAGE, "--only may be given at most %d times", ONLY_MOST);
 }
 
+static bool read_bound(struct submission *submission, const struct arguments *arguments,
+                       const char *name, struct error *err)
+{
+    const char *text = flag_value(arguments, name);
+    char *end;
+
+    if (!text)
+        return true;
+    const double bound = strtod(text, &end);
+    if (*end || end == text || !(bound >= 0 && bound <= DBL_MAX))
+        return error_set(err, ERR_USAGE,
+                         "--%s is \"%.60s\", but takes a number from 0 up, such as 1e-6", name,
+                         text);
+    if (!submission->tolerance)
+        submission->tolerance = json_object();
+    json_object_set_new(submission->tolerance, name, json_real(bound));
+    return true;
+}
+
 static bool read_flags(struct submission *submission, const struct arguments *arguments,
                        struct error *err)
 {
@@ -258,6 +278,8 @@ static bool read_flags(struct submission *submission, const struct arguments *ar
     return flag_number(arguments, "credit", 1, CREDIT_MOST, &submission->credit, err) &&
            flag_required(arguments, "name", &submission->name, err) &&
            read_only(submission, arguments, err) &&
+           read_bound(submission, arguments, "rtol", err) &&
+           read_bound(submission, arguments, "atol", err) &&
            flag_number(arguments, "quorum", 1, QUORUM_MOST, &submission->quorum, err) &&
            flag_number(arguments, "priority", -PRIORITY_MOST, PRIORITY_MOST, &submission->priority,
                        err) &&
@@ -297,6 +319,7 @@ static bool run(const struct arguments *arguments, struct error *err)
         describe(submission, batch, flag_given(arguments, "json"));
     json_decref(batch);
     json_decref(submission->only);
+    json_decref(submission->tolerance);
     grid_free(&submission->grid);
     manifest_free(submission->manifest);
     session_close(&submission->session);
@@ -311,6 +334,8 @@ static const struct flag flags[] = {
     {"range", "START,COUNT=FIRST..LAST:SIZE", "a unit for each piece of the range, LAST too", true},
     {"each", "INPUT", "a unit for each FILE, or for each file in a folder", false},
     {"quorum", "N", "how many independent hosts must agree (2)", false},
+    {"rtol", "X", "with --atol, replaces the app's tolerance on every real field", false},
+    {"atol", "X", "the same; whichever of the two is not given is 0", false},
     {"adaptive", NULL, "run a proven device's units once, and check 5% of them", false},
     {"only", "ACCOUNT", "run it only on this account's hosts", true},
     {"public", NULL, "let anyone read its status and results, with no token", false},

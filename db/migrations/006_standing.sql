@@ -44,6 +44,8 @@ ALTER TABLE comparison ADD COLUMN needed_atol REAL    NOT NULL DEFAULT 0;
 -- A batch may now go: done -> running, when a result is withdrawn.
 ALTER TABLE batch ADD COLUMN credit      INTEGER NOT NULL DEFAULT 1; -- for each task that agreed
 ALTER TABLE batch ADD COLUMN withdrawn_count INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE batch ADD COLUMN rtol        REAL; -- with atol, for every real field; NULL leaves the app's
+ALTER TABLE batch ADD COLUMN atol        REAL;
 ALTER TABLE batch ADD COLUMN hold        TEXT    NOT NULL DEFAULT 'trial'; -- why, if it is held
 ALTER TABLE batch ADD COLUMN discord     INTEGER NOT NULL DEFAULT 0; -- see server/schedule/discord.h
 ALTER TABLE batch ADD COLUMN sound_models INTEGER NOT NULL DEFAULT 0;

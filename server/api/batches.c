@@ -48,9 +48,10 @@ static bool describe(struct server *server, struct db *db, struct census *census
                       batch->last_problem[0] ? batch->last_problem : NULL, "submitted",
                       clock_format(batch->opened_ms).text, "finished",
                       batch->done_ms ? clock_format(batch->done_ms).text : NULL);
-    json_object_update_new(*json, json_pack("{sI sI sb}", "credit", (json_int_t)batch->credit,
-                                            "withdrawn", (json_int_t)batch->withdrawn_count,
-                                            "rechecking", recall.id != 0));
+    json_object_update_new(
+        *json, json_pack("{so? sI sI sb}", "tolerance", tolerance_to_json(batch->tolerance),
+                         "credit", (json_int_t)batch->credit, "withdrawn",
+                         (json_int_t)batch->withdrawn_count, "rechecking", recall.id != 0));
     if (terms_describe(db, batch, *json, err))
         return true;
     json_decref(*json);

@@ -98,26 +98,15 @@ static bool publish(struct schedule *schedule, void *context, struct error *err)
            (publication->is_only_signature || add_version(schedule, publication, err));
 }
 
-static bool take_text(const json_t *json, const char *key, int64_t most_bytes, struct text *text,
-                      struct error *err)
-{
-    const char *string;
-
-    if (!json_get_string(json, key, &string, err))
-        return false;
-    text_add_string(text, string);
-    return (int64_t)text->size <= most_bytes ||
-           error_set(err, ERR_TOO_LARGE, "\"%s\" is larger than the limit of %s", key,
-                     word_bytes(most_bytes).text);
-}
-
 bool api_publish(struct request *request, struct error *err)
 {
     struct publication publication = {0};
     struct db *db;
     const bool ok =
-        take_text(request->json, "manifest", MANIFEST_MAX_BYTES, &publication.text, err) &&
-        take_text(request->json, "signature", SIGNATURE_MAX_BYTES, &publication.signature, err) &&
+        json_get_whole_text(request->json, "manifest", MANIFEST_MAX_BYTES, &publication.text,
+                            err) &&
+        json_get_whole_text(request->json, "signature", SIGNATURE_MAX_BYTES, &publication.signature,
+                            err) &&
         (!json_has(request->json, "only_signature") ||
          json_get_bool(request->json, "only_signature", &publication.is_only_signature, err)) &&
         server_reader(request->server, &db, err) && db_trust_load(db, &publication.trust, err) &&

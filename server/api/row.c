@@ -37,13 +37,13 @@ static json_t *devices_json(const struct provenance *provenance)
     return devices;
 }
 
-static const char *comparison_name(const struct app *app)
+static const char *comparison_name(const struct batch_row *batch, const struct app *app)
 {
     for (int i = 0; i < app->output_count; i++)
         if (app->buffers[app->outputs[i]].is_compared &&
             has_tolerance(&app->buffers[app->outputs[i]].element))
             return "tolerance";
-    return "exact";
+    return batch->tolerance.given ? "tolerance" : "exact";
 }
 
 static json_t *validation_json(const struct batch_row *batch, const struct manifest *manifest,
@@ -52,11 +52,12 @@ static json_t *validation_json(const struct batch_row *batch, const struct manif
     const bool is_compared = provenance->source_count > 1;
     const bool is_unchecked = !is_compared && event->method == METHOD_QUORUM;
 
-    return json_pack(
-        "{si ss si si so ss so}", "quorum", batch->quorum, "comparison",
-        is_compared ? comparison_name(&manifest->app) : "none", "agreed", provenance->source_count,
-        "disagreed", provenance->disagreed_count, "bundle", json_from_hash(&manifest->id), "method",
-        is_unchecked ? "none" : method_names[event->method], "devices", devices_json(provenance));
+    return json_pack("{si ss si si so ss so so*}", "quorum", batch->quorum, "comparison",
+                     is_compared ? comparison_name(batch, &manifest->app) : "none", "agreed",
+                     provenance->source_count, "disagreed", provenance->disagreed_count, "bundle",
+                     json_from_hash(&manifest->id), "method",
+                     is_unchecked ? "none" : method_names[event->method], "devices",
+                     devices_json(provenance), "tolerance", tolerance_to_json(batch->tolerance));
 }
 
 static json_t *files_json(const struct batch_row *batch, const struct app *app, int64_t unit_id,

@@ -35,6 +35,8 @@ static bool read_choices(const json_t *json, struct batch_row *batch, struct err
          json_get_integer(json, "units", 1, BATCH_MAX_UNITS, &batch->unit_count, err)) &&
         (!json_has(json, "credit") ||
          json_get_integer(json, "credit", 1, BATCH_MAX_CREDIT, &batch->credit, err)) &&
+        (!json_has(json, "tolerance") ||
+         tolerance_from_json(json_object_get(json, "tolerance"), &batch->tolerance, err)) &&
         (!json_has(json, "trial") || json_get_bool(json, "trial", &has_trial, err)) &&
         (!json_has(json, "public") || json_get_bool(json, "public", &batch->is_public, err)) &&
         (!json_has(json, "adaptive") ||

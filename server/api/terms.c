@@ -61,6 +61,11 @@ static bool are_same(const struct account_set *a, const struct account_set *b)
     return a->count == b->count && memcmp(a->ids, b->ids, (size_t)a->count * sizeof *a->ids) == 0;
 }
 
+static bool is_same_tolerance(struct tolerance a, struct tolerance b)
+{
+    return a.given == b.given && a.relative == b.relative && a.absolute == b.absolute;
+}
+
 /* What is asked for must be so. What is not is kept by an append, but must match in a repeat: apart
  * from being public, which may have been decided since. NULL if there is no difference. */
 static const char *find_difference(const struct batch_row *ours, const struct account_set *our_only,
@@ -73,6 +78,8 @@ static const char *find_difference(const struct batch_row *ours, const struct ac
         return "is private; \"lull batch public\" changes that";
     if (ours->is_adaptive != theirs->is_adaptive && (ours->is_adaptive || !keeps))
         return theirs->is_adaptive ? "is adaptive" : "is not adaptive";
+    if ((ours->tolerance.given || !keeps) && !is_same_tolerance(ours->tolerance, theirs->tolerance))
+        return "has another tolerance";
     if (!are_same(our_only, their_only) && (our_only->count || !keeps))
         return !their_only->count ? "any account's hosts may run"
                : our_only->count  ? "is for other accounts' hosts"

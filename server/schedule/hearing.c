@@ -29,7 +29,8 @@ static bool compare_pair(struct hearing *hearing, int first, int second, struct 
     if (!outputs_unpack(app, a->outputs.bytes, a->outputs.size, of_a, err) ||
         !outputs_unpack(app, b->outputs.bytes, b->outputs.size, of_b, err))
         return false;
-    if (agreement_of_reports(app, of_a, of_b, &difference) == AGREEMENT_PENDING)
+    if (agreement_of_reports(app, docket->batch->row.tolerance, of_a, of_b, &difference) ==
+        AGREEMENT_PENDING)
         ok = db_comparison_ask(docket->schedule->db, (struct pair){a->row.id, b->row.id},
                                &is_pending, &difference, err);
     hearing->ballot.agreement[first][second] = hearing->ballot.agreement[second][first] =

@@ -206,7 +206,8 @@ static void explain_discord(const struct batch_row *batch, struct obstacle *obst
         text_printf(&detail, "The reports so far would have passed with %s on what differs. ",
                     tolerance_format(batch->needed).text);
     snprintf(obstacle->detail, sizeof obstacle->detail,
-             "%sMend the app and submit again, or have it go on with \"lull batch resume %s\"",
+             "%sSubmit again with --rtol and --atol or a mended app, or have it go on with \"lull "
+             "batch resume %s\"",
              detail.bytes, batch->name);
     text_free(&detail);
 }

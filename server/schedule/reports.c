@@ -118,7 +118,8 @@ static bool take_outputs(struct filing *filing, struct error *err)
         return false;
     /* Only a NaN disagrees with itself, and asking more hosts would not help. */
     if (docket->batch->row.quorum > 1 &&
-        agreement_of_reports(&manifest->app, outputs, outputs, &filing->difference) == AGREEMENT_NO)
+        agreement_of_reports(&manifest->app, docket->batch->row.tolerance, outputs, outputs,
+                             &filing->difference) == AGREEMENT_NO)
         return end_without_outputs(filing, TASK_ERRORED, filing->difference.text.bytes, err);
     if (!has_all_files(filing, &manifest->app, outputs, &has_files, err))
         return false;

@@ -10,11 +10,11 @@
 
 /* Equal hashes are not enough under a tolerance, which a NaN never passes; and unequal ones do not
  * say where the files differ. */
-static bool needs_reading(const struct buffer *buffer, const struct output *a,
-                          const struct output *b)
+static bool needs_reading(const struct buffer *buffer, struct tolerance reals,
+                          const struct output *a, const struct output *b)
 {
     return buffer->is_compared && !a->bytes &&
-           (!buffer->element.is_plain || !hash_equal(&a->sha256, &b->sha256));
+           (!buffer->element.is_plain || reals.given || !hash_equal(&a->sha256, &b->sha256));
 }
 
 static void compare_inline(struct comparison *comparison, const struct buffer *buffer,
@@ -45,10 +45,11 @@ static bool differ_in_size(const struct app *app, const struct output *a, const 
     return false;
 }
 
-enum agreement agreement_of_reports(const struct app *app, const struct output *a,
-                                    const struct output *b, struct difference *difference)
+enum agreement agreement_of_reports(const struct app *app, struct tolerance reals,
+                                    const struct output *a, const struct output *b,
+                                    struct difference *difference)
 {
-    struct comparison comparison = {0};
+    struct comparison comparison = {.reals = reals};
     bool has_files_to_read = false;
 
     if (differ_in_size(app, a, b, difference))
@@ -56,7 +57,7 @@ enum agreement agreement_of_reports(const struct app *app, const struct output *
     for (int i = 0; i < app->output_count; i++) {
         const struct buffer *buffer = &app->buffers[app->outputs[i]];
 
-        has_files_to_read |= needs_reading(buffer, &a[i], &b[i]);
+        has_files_to_read |= needs_reading(buffer, reals, &a[i], &b[i]);
         compare_inline(&comparison, buffer, &a[i], &b[i]);
     }
     const bool agree = comparison_end(&comparison, difference);
@@ -88,10 +89,11 @@ static bool compare_files(struct store *store, const struct field *element, cons
     return ok;
 }
 
-bool agreement_of_files(struct store *store, const struct app *app, const struct output *a,
-                        const struct output *b, struct difference *difference, struct error *err)
+bool agreement_of_files(struct store *store, const struct app *app, struct tolerance reals,
+                        const struct output *a, const struct output *b,
+                        struct difference *difference, struct error *err)
 {
-    struct comparison comparison = {0};
+    struct comparison comparison = {.reals = reals};
     bool ok = true;
 
     if (differ_in_size(app, a, b, difference))
@@ -100,7 +102,7 @@ bool agreement_of_files(struct store *store, const struct app *app, const struct
         const struct buffer *buffer = &app->buffers[app->outputs[i]];
 
         compare_inline(&comparison, buffer, &a[i], &b[i]);
-        if (needs_reading(buffer, &a[i], &b[i]))
+        if (needs_reading(buffer, reals, &a[i], &b[i]))
             ok = compare_files(store, &buffer->element, &a[i], &b[i], &comparison, err);
     }
     comparison_end(&comparison, difference);

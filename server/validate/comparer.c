@@ -26,14 +26,14 @@ static bool compare(struct server *server, struct db *db, struct finding *findin
     const struct manifest *manifest;
     struct batch_row batch;
     struct task_row task = {0};
-    const bool ok =
-        db_task_get(db, finding->pair.first_id, &task, err) &&
-        catalog_of_unit(server->catalog, db, task.unit_id, &batch, &manifest, err) &&
-        db_task_outputs(db, finding->pair.first_id, &packed[0], err) &&
-        db_task_outputs(db, finding->pair.second_id, &packed[1], err) &&
-        outputs_unpack(&manifest->app, packed[0].bytes, packed[0].size, first, err) &&
-        outputs_unpack(&manifest->app, packed[1].bytes, packed[1].size, second, err) &&
-        agreement_of_files(server->store, &manifest->app, first, second, &finding->difference, err);
+    const bool ok = db_task_get(db, finding->pair.first_id, &task, err) &&
+                    catalog_of_unit(server->catalog, db, task.unit_id, &batch, &manifest, err) &&
+                    db_task_outputs(db, finding->pair.first_id, &packed[0], err) &&
+                    db_task_outputs(db, finding->pair.second_id, &packed[1], err) &&
+                    outputs_unpack(&manifest->app, packed[0].bytes, packed[0].size, first, err) &&
+                    outputs_unpack(&manifest->app, packed[1].bytes, packed[1].size, second, err) &&
+                    agreement_of_files(server->store, &manifest->app, batch.tolerance, first,
+                                       second, &finding->difference, err);
 
     finding->unit_id = task.unit_id;
     text_free(&packed[0]);

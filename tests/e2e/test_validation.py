@@ -189,6 +189,16 @@ def test_files_that_keep_differing_a_little_hold_the_batch_with_a_tolerance(
     )
     assert all("notice" not in host.sync() for host in hosts)
 
+    again = ("heat", "--set", f"start={tmp_path}/plate", "--rtol=0.0078", "--atol=0.001")
+    project.submit(*again, name="looser")
+    for host, last in zip(hosts, (2.0, 2.015625)):
+        host.finish(host.lease(), outputs(last))
+    (row,) = project.results("looser")
+    assert row["validation"]["tolerance"] == {"rtol": 0.0078, "atol": 0.001}
+    refused = project.submit(*again[:-1], "--if-new", name="looser", status=1)
+    assert "another tolerance" in refused.stderr
+    assert "below 1" in project.submit(*again[:3], "--rtol=5", name="x", status=1).stderr
+
 
 def test_adaptive_results_say_which_were_checked(collatz):
     collatz.submit("collatz", "--sweep", "count=1..80", "--adaptive")
