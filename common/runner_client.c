@@ -99,18 +99,27 @@ bool runner_is_listening(const struct runner *runner)
     return poll(&(struct pollfd){runner->channel, POLLOUT, 0}, 1, 0) > 0;
 }
 
-bool runner_queue(struct runner *runner, const struct runner_job *job,
-                  const struct file_locator *inputs, struct error *err)
+bool runner_queue_probed(struct runner *runner, const struct runner_job *job,
+                         const struct probe_orders *probe, const struct file_locator *inputs,
+                         struct error *err)
 {
     struct parcel parcel = {PACKET_RUN, unit_to_json(job->app, job->unit), .store = &job->store};
 
     json_object_set_new(parcel.json, "job", json_integer(job->id));
     json_object_set_new(parcel.json, "half_bytes", json_integer(job->store.half_bytes));
+    if (probe)
+        json_object_set_new(parcel.json, PROBE_KEY, probe_orders_to_json(probe));
     for (int i = 0; i < job->app->buffer_count; i++)
         if (job->app->buffers[i].role == ROLE_INPUT)
             parcel.files[parcel.file_count++] =
                 (struct bundle_file){job->app->buffers[i].name, job->unit->inputs[i]};
     return send_parcel(runner, &parcel, inputs, err);
+}
+
+bool runner_queue(struct runner *runner, const struct runner_job *job,
+                  const struct file_locator *inputs, struct error *err)
+{
+    return runner_queue_probed(runner, job, NULL, inputs, err);
 }
 
 void runner_pace(struct runner *runner, int percent)

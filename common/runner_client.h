@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/checkpoint.h"
+#include "common/probe.h"
 #include "common/runner_process.h"
 
 struct runner_options {
@@ -73,6 +74,10 @@ bool runner_is_listening(const struct runner *runner);
 /* Hashes the inputs likewise. Jobs begin in the order queued. */
 bool runner_queue(struct runner *runner, const struct runner_job *job,
                   const struct file_locator *inputs, struct error *err);
+/* The same, with orders unless they are NULL. */
+bool runner_queue_probed(struct runner *runner, const struct runner_job *job,
+                         const struct probe_orders *probe, const struct file_locator *inputs,
+                         struct error *err);
 /* The runner then rests between slices, so as to work for that share of the time. */
 void runner_pace(struct runner *runner, int percent);
 /* Waits as runner_await does. RUNNER_FAILED puts its reason in `err`. After false, the runner has

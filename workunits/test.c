@@ -1,128 +1,43 @@
 /* `lull test`: one unit, here, in the same confined runner that volunteers use. */
 #include <stdlib.h>
 
-#include "common/collector.h"
 #include "common/log.h"
-#include "common/runner_client.h"
-#include "workunits/bundle.h"
+#include "workunits/check.h"
 #include "workunits/commands.h"
-#include "workunits/grid.h"
-#include "workunits/progress.h"
 
-struct trial {
-    struct runner_options options;
-    struct bundle bundle;
-    struct grid grid;
-    struct unit unit;
-    struct runner runner;
-    struct collector collector;
-    struct path out, scratch;
-    int64_t run_ms;
-};
+#define MAX_LAUNCH_LIMIT_MS 600000
 
-static struct path locate_in_bundle(const void *bundle, const char *name,
-                                    const struct file_ref *ref)
+/* Where it chooses the CPU, `why` says so. */
+static struct runner_options choose_device(const struct arguments *arguments, struct error *why)
 {
-    (void)ref;
-    return path_join(((const struct bundle *)bundle)->folder.text, name);
-}
-
-static struct path locate_input(const void *context, const char *name, const struct file_ref *ref)
-{
-    const struct grid *grid = context;
-    int i = 0;
-
-    (void)name;
-    while (!hash_equal(&grid->files[i].ref.sha256, &ref->sha256))
-        i++;
-    return path_printf("%s", grid->files[i].path);
-}
-
-static void choose_device(const struct arguments *arguments, struct runner_options *options)
-{
+    struct runner_options options = trial_cpu_options();
     struct device gpus[HOST_MAX_DEVICES];
-    struct error why;
     int count;
 
-    /* This is the user's own code, on their own machine. */
-    *options = (struct runner_options){device_of_cpu(), device_cpu_threads(),
-                                       .accepts_weak_confinement = true};
     if (flag_given(arguments, "cpu"))
-        return;
-    if (runner_list_gpus(-1, gpus, &count, &why))
-        options->device = gpus[0];
+        error_record(why, ERR_USAGE, "--cpu was given");
+    else if (runner_list_gpus(-1, gpus, &count, why))
+        options.device = gpus[0];
     else
-        log_line("Using the CPU: %s.", why.message);
-}
-
-static bool take_event(struct trial *trial, const struct runner_event *event, struct error *err)
-{
-    const struct runner_job job = {1, &trial->bundle.manifest->app, .unit = &trial->unit};
-
-    if (event->kind == RUNNER_LOADED)
-        return runner_queue(&trial->runner, &job,
-                            &(struct file_locator){locate_input, &trial->grid}, err);
-    if (event->kind == RUNNER_DATA)
-        return collector_add(&trial->collector, event->bytes, event->size, err);
-    if (event->kind == RUNNER_LEFT)
-        return error_set(err, ERR_SYSTEM, "the runner was told to stop");
-    return event->kind != RUNNER_FAILED;
-}
-
-static bool await_unit(struct trial *trial, struct error *err)
-{
-    struct runner_event event = {0};
-    struct progress bar = {0};
-    bool ok = true;
-
-    while (ok && event.kind != RUNNER_DONE) {
-        ok = runner_next(&trial->runner, -1, INT64_MAX, &event, err) &&
-             take_event(trial, &event, err);
-        if (ok && event.kind == RUNNER_PULSE && event.pulse_count)
-            progress_show(&bar, event.pulses[0].fraction, trial->options.device.model);
-    }
-    progress_clear(&bar);
-    trial->run_ms = event.run_ms;
-    return ok && collector_finish(&trial->collector, err);
-}
-
-static bool run_unit(struct trial *trial, const char *out, struct error *err)
-{
-    const struct manifest *manifest = trial->bundle.manifest;
-
-    if (trial->unit.memory_bytes > trial->options.device.memory_bytes)
-        return error_set(err, ERR_TOO_LARGE, "the unit needs %s, but may use %s on %s",
-                         word_bytes(trial->unit.memory_bytes).text,
-                         word_bytes(trial->options.device.memory_bytes).text,
-                         trial->options.device.model);
-    if (out ? !folder_make(out, 0777, err) : !folder_make_temporary(&trial->scratch, err))
-        return false;
-    trial->out = path_join(out ? out : trial->scratch.text, "");
-    collector_start(&trial->collector, &manifest->app, &trial->unit, trial->out.text);
-    trial->runner.echoes_output = true;
-    return (manifest_runs_on(manifest, &trial->options.device, err) &&
-            runner_start(&trial->runner, &trial->options, err) &&
-            runner_await_greeting(&trial->runner, PACKET_CONFINED, -1, err) &&
-            runner_load(&trial->runner, manifest, trial->options.device.kind,
-                        &(struct file_locator){locate_in_bundle, &trial->bundle}, err) &&
-            await_unit(trial, err)) ||
-           (err->code == ERR_UNIT && error_prefix(err, "the unit failed"));
+        log_line("Using the CPU: %s.", why->message);
+    return options;
 }
 
 /* The collector has written the large outputs; the small ones join them. */
 static bool list_files(const struct trial *trial, const struct output *outputs, json_t *files,
                        struct error *err)
 {
-    const struct app *app = &trial->bundle.manifest->app;
+    const struct app *app = &trial->subject->bundle.manifest->app;
 
     for (int i = 0; i < app->output_count; i++) {
         const struct buffer *buffer = &app->buffers[app->outputs[i]];
+        const struct path path = path_printf("%s%s", trial->outcomes[0].prefix.text, buffer->name);
         const struct file_ref ref = output_file_ref(&outputs[i]);
 
         if (buffer->role != ROLE_OUTPUT)
             continue;
-        if (outputs[i].bytes && !file_write(path_join(trial->out.text, buffer->name).text,
-                                            outputs[i].bytes, (size_t)ref.size_bytes, 0644, err))
+        if (outputs[i].bytes &&
+            !file_write(path.text, outputs[i].bytes, (size_t)ref.size_bytes, 0644, err))
             return false;
         json_object_set_new(files, buffer->name, json_from_file_ref(&ref));
     }
@@ -149,13 +64,13 @@ static void print_plainly(const json_t *row)
 
 static bool print_outcome(const struct trial *trial, bool as_json, struct error *err)
 {
-    const struct app *app = &trial->bundle.manifest->app;
-    const struct text *packed = &trial->collector.packed;
+    const struct app *app = &trial->subject->bundle.manifest->app;
+    const struct text *packed = &trial->outcomes[0].packed;
     struct output outputs[APP_MAX_OUTPUTS];
 
     if (!outputs_unpack(app, packed->bytes, packed->size, outputs, err))
         return false;
-    json_t *row = unit_to_json(app, &trial->unit), *files = json_object();
+    json_t *row = unit_to_json(app, &trial->subject->unit), *files = json_object();
     json_object_update_new(row, json_pack("{so so so sI}", "result",
                                           outputs_result_json(app, outputs), "files", files,
                                           "device", device_to_json(&trial->options.device),
@@ -170,26 +85,75 @@ static bool print_outcome(const struct trial *trial, bool as_json, struct error 
     return ok;
 }
 
+static bool run_once(const struct trial_subject *subject, const struct runner_options *options,
+                     const struct arguments *arguments, struct error *err)
+{
+    struct trial trial = {subject, *options, flag_value(arguments, "out"), options->device.model,
+                          .echoes_output = true};
+    const bool ok =
+        trial_run(&trial, err) && print_outcome(&trial, flag_given(arguments, "json"), err);
+
+    trial_free(&trial);
+    return ok;
+}
+
+static bool check_flags(const struct arguments *arguments, struct error *err)
+{
+    if (flag_given(arguments, "check") && flag_given(arguments, "out"))
+        return error_set(err, ERR_USAGE, "--check keeps no outputs, so it takes no --out");
+    return flag_given(arguments, "check") || !flag_given(arguments, "max-launch-ms") ||
+           error_set(err, ERR_USAGE, "--max-launch-ms goes with --check");
+}
+
+static bool open_subject(const struct arguments *arguments, const struct device *device,
+                         struct trial_subject *subject, struct error *err)
+{
+    const struct build_options build = {
+        device->kind == DEVICE_CUDA, device->kind == DEVICE_CPU || flag_given(arguments, "check"),
+        device->arch};
+
+    return bundle_open(arguments->operands[0], &build, &subject->bundle, err) &&
+           (subject->bundle.manifest->kind == BUNDLE_KERNELS || !flag_given(arguments, "check") ||
+            error_set(err, ERR_INVALID,
+                      "--check is for apps with a plan, and this is a program")) &&
+           grid_read(&subject->bundle.manifest->app, arguments, &subject->grid, err) &&
+           grid_unit(&subject->grid, 0, &subject->unit, err);
+}
+
+/* A bundle with no code for the GPU can still have most of its checks. */
+static bool check_where_it_runs(const struct trial_subject *subject, struct check_options options,
+                                struct error *err)
+{
+    const struct runner_options cpu = trial_cpu_options();
+    struct error why;
+
+    if (!manifest_runs_on(subject->bundle.manifest, &options.runner.device, &why) &&
+        manifest_has_code_for(subject->bundle.manifest, &cpu.device)) {
+        options.runner = cpu;
+        options.why_no_gpu = why.message;
+    }
+    return check_unit(subject, &options, err);
+}
+
 static bool run(const struct arguments *arguments, struct error *err)
 {
-    struct trial *trial = memory_new(1, sizeof *trial);
-    const struct device *device = &trial->options.device;
+    struct error why_no_gpu = {0};
+    struct check_options options = {.why_no_gpu = why_no_gpu.message,
+                                    .as_json = flag_given(arguments, "json")};
 
-    choose_device(arguments, &trial->options);
-    const struct build_options build = {device->kind == DEVICE_CUDA, device->kind == DEVICE_CPU,
-                                        device->arch};
-    const bool ok = bundle_open(arguments->operands[0], &build, &trial->bundle, err) &&
-                    grid_read(&trial->bundle.manifest->app, arguments, &trial->grid, err) &&
-                    grid_unit(&trial->grid, 0, &trial->unit, err) &&
-                    run_unit(trial, flag_value(arguments, "out"), err) &&
-                    print_outcome(trial, flag_given(arguments, "json"), err);
-    runner_stop(&trial->runner);
-    collector_free(&trial->collector);
-    if (trial->scratch.text[0])
-        folder_remove(trial->scratch.text);
-    grid_free(&trial->grid);
-    bundle_close(&trial->bundle);
-    free(trial);
+    if (!check_flags(arguments, err) ||
+        !flag_number(arguments, "max-launch-ms", 1, MAX_LAUNCH_LIMIT_MS, &options.max_launch_ms,
+                     err))
+        return false;
+    options.runner = choose_device(arguments, &why_no_gpu);
+    struct trial_subject *subject = memory_new(1, sizeof *subject);
+    const bool ok =
+        open_subject(arguments, &options.runner.device, subject, err) &&
+        (flag_given(arguments, "check") ? check_where_it_runs(subject, options, err)
+                                        : run_once(subject, &options.runner, arguments, err));
+    grid_free(&subject->grid);
+    bundle_close(&subject->bundle);
+    free(subject);
     return ok;
 }
 
@@ -197,6 +161,8 @@ static const struct flag flags[] = {
     SET_FLAG,
     {"cpu", NULL, "use the CPU even if there is a GPU", false},
     {"out", "DIR", "keep the output files here", false},
+    {"check", NULL, "run it in many ways, to find what would fail on volunteers' machines", false},
+    {"max-launch-ms", "MS", "for --check: a launch that takes this long is a finding", false},
     JSON_FLAG,
     {0},
 };

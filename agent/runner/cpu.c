@@ -90,6 +90,7 @@ static bool load(const struct manifest *manifest, int code_fd, struct error *err
     if (!cpu.variant || cpu.variant->abi != LULL_VARIANT_ABI ||
         cpu.variant->kernel_count != (unsigned)manifest->app.kernel_count)
         return error_set(err, ERR_SYSTEM, "the CPU variant does not belong with its manifest");
+    cpu_pool_offer_backwards((lull_backwards_function *)dlsym(library, LULL_BACKWARDS_SYMBOL));
     return true;
 }
 

@@ -14,13 +14,25 @@ static struct {
     const struct lull_launch *launch;
     uint64_t blocks, stride;
     atomic_uint_fast64_t next;
+    bool is_backwards;
+    lull_backwards_function *run_backwards;
 } pool;
+
+static void run_block(uint64_t number)
+{
+    const uint64_t block = pool.is_backwards ? pool.blocks - 1 - number : number;
+
+    if (pool.is_backwards && pool.run_backwards)
+        pool.run_backwards(pool.kernel, pool.launch, block);
+    else
+        pool.kernel(pool.launch, block);
+}
 
 static void take_blocks(void)
 {
     for (uint64_t first; (first = atomic_fetch_add(&pool.next, pool.stride)) < pool.blocks;)
         for (uint64_t block = first; block < LESSER(first + pool.stride, pool.blocks); block++)
-            pool.kernel(pool.launch, block);
+            run_block(block);
 }
 
 static void *help(void *unused)
@@ -70,6 +82,16 @@ bool cpu_pool_start(int threads, struct error *err)
         return error_errno(err, "cannot start %d threads", threads);
     pthread_barrier_wait(&pool.meeting);
     return true;
+}
+
+void cpu_pool_offer_backwards(lull_backwards_function *run_backwards)
+{
+    pool.run_backwards = run_backwards;
+}
+
+void cpu_pool_set_backwards(bool is_backwards)
+{
+    pool.is_backwards = is_backwards;
 }
 
 void cpu_pool_run(lull_block_function *kernel, const struct lull_launch *launch)

@@ -12,5 +12,9 @@
 bool cpu_pool_start(int threads, struct error *err);
 /* Once: has the first of them run this. It alone may call cpu_pool_run. */
 pthread_t cpu_pool_lead(void *(*run)(void *context), void *context);
+/* `run_backwards` is the variant's, or NULL. */
+void cpu_pool_offer_backwards(lull_backwards_function *run_backwards);
+/* From now on blocks go in the opposite order, and so do their threads if that is on offer. */
+void cpu_pool_set_backwards(bool is_backwards);
 /* Returns when every block has run. */
 void cpu_pool_run(lull_block_function *kernel, const struct lull_launch *launch);

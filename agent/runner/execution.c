@@ -238,7 +238,8 @@ static bool run_steps(struct execution *run, struct error *err)
         const bool pass_is_over = loop >= 0 && run->place.next == run->steps[loop].end;
         const int index = pass_is_over ? loop : run->place.next++;
 
-        if ((pass_is_over ? end_pass(run, err) : run_step(run, index, err)) && count_step(run, err))
+        if ((pass_is_over ? end_pass(run, err) : run_step(run, index, err)) &&
+            count_step(run, err) && (!run->after_step || run->after_step(run->watcher, index, err)))
             continue;
         /* A device reports a fault late, so the step at hand need not be the one to blame. */
         return !run->space->backend_failed && error_prefix(err, "%s", run->steps[index].place);

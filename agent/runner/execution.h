@@ -29,6 +29,8 @@ struct execution {
     slice_listener *listener;
     void *context;
     enum turn turn;
+    bool (*after_step)(void *watcher, int step, struct error *err); /* or NULL */
+    void *watcher;
 };
 
 /* For steps [first, end). The caller has set the workspace's back end, stream, manifest and

@@ -19,6 +19,9 @@ bool job_read(const struct manifest *manifest, struct packet *packet, struct job
         job->fds[i] =
             i < app->buffer_count && app->buffers[i].role == ROLE_INPUT ? packet->fds[used++] : -1;
     job->store = (struct store){packet->fds[used], json_integer_at(packet->json, "half_bytes")};
+    job->is_probed = json_has(packet->json, PROBE_KEY);
+    if (job->is_probed)
+        probe_orders_read(json_object_get(packet->json, PROBE_KEY), &job->probe);
     if (!unit_read(app, packet->json, &job->unit, err))
         return false;
     if (packet->fd_count != used + (job->store.half_bytes != 0))

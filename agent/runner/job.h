@@ -3,6 +3,7 @@
 
 #include "common/channel.h"
 #include "common/checkpoint.h"
+#include "common/probe.h"
 
 struct job {
     struct job *next;
@@ -10,6 +11,8 @@ struct job {
     struct unit unit;
     int fds[APP_MAX_BUFFERS]; /* at the inputs' places; otherwise -1 */
     struct store store;
+    bool is_probed;
+    struct probe_orders probe;
 };
 
 /* If it succeeds, the packet's descriptors have become the job's. */

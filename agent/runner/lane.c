@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/runner/buffers.h"
+#include "agent/runner/prober.h"
 #include "agent/runner/saver.h"
 #include "common/clock.h"
 
@@ -21,6 +22,7 @@ struct lane {
     struct tables tables;
     struct execution run;
     struct saver saver;
+    struct prober prober;
 };
 
 static enum turn on_slice(void *context, const struct slice *slice)
@@ -191,10 +193,10 @@ static bool resume(struct lane *lane, const struct job *job, struct error *err)
 /* Fails only if the runner cannot go on. */
 static bool run_job(struct lane *lane, const struct job *job, struct error *err)
 {
-    if (!resume(lane, job, err))
+    if (!resume(lane, job, err) || !prober_begin(&lane->prober, job, &lane->run, err))
         return false;
     const bool ran = run_plan(lane, err);
-    if (lane->space.backend_failed)
+    if (lane->space.backend_failed || (ran && !prober_end(&lane->prober, err)))
         return false;
     /* The spare goes with the process, which is quicker than to free it. */
     if (ran && !execution_is_over(&lane->run))

@@ -7,6 +7,8 @@
 #define LEAST_RUN_NS 100.0
 /* The items further on may cost more than those measured. */
 #define MOST_GROWTH 32
+/* A quick split in a long loop would otherwise take many times as long when it is ragged. */
+#define MOST_RAGGED_PIECES 4096
 
 bool pace_add(const struct pace *pace, struct slice *slice, int step)
 {
@@ -16,7 +18,7 @@ bool pace_add(const struct pace *pace, struct slice *slice, int step)
     slice->operations++;
     slice->predicted_ns += run_ns;
     /* A step that has never been timed could take any time, so nothing may follow it. */
-    return run_ns == 0 || slice->predicted_ns >= SLICE_TARGET_NS ||
+    return run_ns == 0 || pace->times_each || slice->predicted_ns >= SLICE_TARGET_NS ||
            slice->operations >= SLICE_MAX_OPERATIONS;
 }
 
@@ -45,6 +47,7 @@ static void learn_piece(struct step_pace *split, const struct piece *piece)
     const double took_ns = fmax(split->spent_ns, LEAST_RUN_NS);
 
     split->spent_ns = 0;
+    split->timed_pieces++;
     /* It may also rise: the first items may have been cheaper than the rest. */
     split->least_ns = piece->is_shortest ? took_ns : fmin(split->least_ns, took_ns);
     /* Where even the shortest piece is slow, as when each item is one long thread, pieces grow
@@ -59,6 +62,9 @@ static void learn_piece(struct step_pace *split, const struct piece *piece)
 void pace_learn(struct pace *pace, const struct slice *slice, double elapsed_ns)
 {
     learn_steps(pace, slice, elapsed_ns);
+    for (int i = 0; i < APP_MAX_STEPS; i++)
+        if (slice->runs[i])
+            pace->steps[i].longest_ns = fmax(pace->steps[i].longest_ns, elapsed_ns);
     for (int i = 0; i < slice->piece_count; i++) {
         struct step_pace *split = &pace->steps[slice->pieces[i].step];
 
@@ -71,8 +77,12 @@ void pace_learn(struct pace *pace, const struct slice *slice, double elapsed_ns)
 uint64_t pace_piece_length(const struct pace *pace, int split, uint64_t multiple, uint64_t longest,
                            uint64_t remaining)
 {
-    const uint64_t wanted = LESSER(pace->steps[split].length, longest);
+    const struct step_pace *step = &pace->steps[split];
+    uint64_t wanted = LESSER(step->forced_length ? step->forced_length : step->length, longest);
 
+    /* An odd number of multiples, and ever fewer toward the end. */
+    if (pace->is_ragged && step->timed_pieces < MOST_RAGGED_PIECES)
+        wanted = (LESSER(wanted, remaining) / multiple / 3 | 1) * multiple;
     if (wanted >= remaining)
         return remaining;
     return LESSER(GREATER(wanted / multiple, 1) * multiple, remaining);

@@ -24,11 +24,15 @@ struct slice {
 
 struct pace {
     struct step_pace {
-        double run_ns;   /* one run of an operation; 0 until it is measured */
-        uint64_t length; /* a split's next piece; 0 until one is measured */
-        double spent_ns; /* on its piece so far */
-        double least_ns; /* what a piece takes however short it is */
+        double run_ns;          /* one run of an operation; 0 until it is measured */
+        uint64_t length;        /* a split's next piece; 0 until one is measured */
+        double spent_ns;        /* on its piece so far */
+        double least_ns;        /* what a piece takes however short it is */
+        double longest_ns;      /* of the slices that it ran in */
+        uint64_t forced_length; /* 0 unless a probe has set it */
+        uint64_t timed_pieces;
     } steps[APP_MAX_STEPS];
+    bool is_ragged, times_each; /* see common/probe.h */
 };
 
 /* Notes that a step ran in the slice. Returns whether the slice should now end. */
