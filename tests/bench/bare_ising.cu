@@ -1,9 +1,9 @@
-/* A baseline for `make bench-gpu`: Ising's kernels in a bare launch loop on the CUDA runtime. It
+/* A baseline for `make bench-gpu`: ising_bytes in a bare launch loop on the CUDA runtime. It
  * shares no code with the runner. Each half-sweep is one launch, and nothing waits until the end.
  *
  * Usage: bare_ising SIZE TEMPERATURE SWEEPS SEED. Prints the seconds taken, the energy and the
  * magnetisation, each on its own line. */
-#include "kernels/ising/ising.cu"
+#include "tests/apps/ising_bytes/ising_bytes.cu"
 #include "tests/bench/bench.h"
 
 constexpr long long WARM_UP_NS = 300000000;

@@ -97,7 +97,7 @@ def measure_leaving(rig):
         floor = rig.card.used() + 16 * MIB
         time.sleep(1.5)
         agent = rig.start_agent()
-        rig.submit("ising", "long", size=8192, sweeps=ENDLESS_SWEEPS)
+        rig.submit("ising_bytes", "long", size=8192, sweeps=ENDLESS_SWEEPS)
         leave_often(rig, owner, floor, "key", key_press)
         leave_often(rig, owner, floor, "terminal", new_terminal)
         assert agent.stop() is None
@@ -125,7 +125,7 @@ def start_newcomer(rig):
 
 def measure_loss(rig):
     rig.start_agent()
-    rig.submit("ising", "large", size=32768, sweeps=ENDLESS_SWEEPS)
+    rig.submit("ising_bytes", "large", size=32768, sweeps=ENDLESS_SWEEPS)
     losses = []
     for trial in range(rig.trials):
         pace = Pace(rig)
@@ -158,11 +158,11 @@ def kill_agent(rig):
 
 def measure_interruptions(rig):
     values = {"size": 8192, "temperature": 2.3, "seed": 7}
-    sweep_ms = run_alone("ising", sweeps=2000, **values)["run_ms"] / 2000
+    sweep_ms = run_alone("ising_bytes", sweeps=2000, **values)["run_ms"] / 2000
     values["sweeps"] = round(21000 / sweep_ms)
-    expected = run_alone("ising", **values)["result"]
+    expected = run_alone("ising_bytes", **values)["result"]
     rig.start_agent()
-    rig.submit("ising", "troubled", **values)
+    rig.submit("ising_bytes", "troubled", **values)
     ways = [press_key, start_newcomer, kill_runner] * 16
     ways[8:8] = ways[20:20] = [kill_agent]
     for number, interrupt in enumerate(ways):

@@ -66,10 +66,10 @@ def measure_large_state(rig):
     sweeps = round(LARGE_STATE_SECONDS * 200 / float(bare("bare_ising", size, 2, 200, 1)[0]))
     alone, *expected = map(float, bare("bare_ising", size, 2, sweeps, 1))
     agent = rig.start_agent()
-    rig.submit("ising", "warm", size=size, sweeps=200)
+    rig.submit("ising_bytes", "warm", size=size, sweeps=200)
     rig.await_batch("warm")
     began, used = time.monotonic(), all_cpu_seconds(agent)
-    rig.submit("ising", "timed", size=size, sweeps=sweeps)
+    rig.submit("ising_bytes", "timed", size=size, sweeps=sweeps)
     rig.await_batch("timed")
     seconds, used = time.monotonic() - began, all_cpu_seconds(agent) - used
     assert list(rig.project.results("timed")[0]["result"].values()) == expected
@@ -89,7 +89,7 @@ def mean_over(gauge, seconds):
 def measure_limits(rig):
     at_rest = rig.card.watts()
     agent = rig.start_agent()
-    rig.submit("ising", "long", size=8192, sweeps=ENDLESS_SWEEPS)
+    rig.submit("ising_bytes", "long", size=8192, sweeps=ENDLESS_SWEEPS)
     full = speed_over(rig, 2)
     most_watts = round((mean_over(rig.card.watts, 1) + max(at_rest, 150)) / 2)
     agent.set(gpu_percent=50)

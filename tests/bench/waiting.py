@@ -47,7 +47,7 @@ def measure_yielding(rig):
     with resting_owner() as owner:
         time.sleep(1.5)
         agent = rig.start_agent(settle_seconds=30)
-        rig.submit("ising", "long", size=1024, sweeps=ENDLESS_SWEEPS)
+        rig.submit("ising_bytes", "long", size=1024, sweeps=ENDLESS_SWEEPS)
         rig.next_pulse()
         owner.draw(SPAN_SECONDS * rig.trials + 4)
         began = time.monotonic()

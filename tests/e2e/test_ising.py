@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import reference
+from harness import reference, work
 from harness.programs import lull, settings_flags
 
 
@@ -64,3 +64,9 @@ def test_ising_is_near_the_exact_solution(
 )
 def test_ising_refuses_bad_parameters(bundles, setting, message):
     assert message in lull("test", bundles("ising"), "--cpu", "--set", setting, status=1).stderr
+
+
+def test_a_lattice_with_strips_of_several_rows_keeps_the_bits_of_the_first_release(bundles):
+    """Strips are three rows tall here, and the last is two."""
+    values = {"size": 5018, "temperature": 3, "sweeps": 1}
+    assert simulate(bundles, **values) == work.undisturbed(bundles("ising_bytes"), **values)
