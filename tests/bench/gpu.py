@@ -5,7 +5,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from bench import faults, leaving, sharing, throughput, waiting
+from bench import faults, leaving, science, sharing, throughput, waiting
 from bench.rig import Rig
 from harness import gpu
 
@@ -19,6 +19,9 @@ PARTS = {
     "crowded": sharing.measure_crowded,
     "throughput": throughput.measure_collatz,
     "state": throughput.measure_large_state,
+    "nbody": science.measure_nbody,
+    "ising": science.measure_ising,
+    "frb": science.measure_frb,
     "limits": throughput.measure_limits,
     "waiting": waiting.measure_waiting,
     "yielding": waiting.measure_yielding,

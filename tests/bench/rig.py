@@ -88,10 +88,10 @@ class Rig:
     def close(self):
         self.project.close()
 
-    def start_agent(self, **settings):
+    def start_agent(self, env=None, **settings):
         """It watches this machine's own terminals and load, and only comes back sooner."""
         self.agent = self.project.add_agent(cpu=False, start=False, always=False)
-        self.agent.env = {}
+        self.agent.env = env or {}
         self.agent.configure(**{"idle_seconds": 1, "settle_seconds": 0, **settings})
         return self.agent.start()
 
