@@ -11,6 +11,9 @@
 #define KERNELS_ONLY_FILE "kernels-only.ld"
 #define EXPORTED "[[gnu::used, gnu::visibility(\"default\")]]"
 
+EMBED_FILE(cooperative_groups_header, "kernels/include/cooperative_groups.h");
+EMBED_FILE(complex_header, "kernels/include/cuComplex.h");
+EMBED_FILE(math_constants_header, "kernels/include/math_constants.h");
 EMBED_FILE(cuda_runtime_header, "kernels/include/cuda_runtime.h");
 EMBED_FILE(lull_atomics_header, "kernels/include/lull_atomics.h");
 EMBED_FILE(lull_block_header, "kernels/include/lull_block.h");
@@ -25,6 +28,9 @@ EMBED_FILE(lull_warp_header, "kernels/include/lull_warp.h");
 static const struct header {
     const char *name, *content;
 } headers[] = {
+    {"cooperative_groups.h", cooperative_groups_header},
+    {"cuComplex.h", complex_header},
+    {"math_constants.h", math_constants_header},
     {"cuda_runtime.h", cuda_runtime_header},
     {"lull_atomics.h", lull_atomics_header},
     {"lull_block.h", lull_block_header},

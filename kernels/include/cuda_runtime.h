@@ -26,6 +26,9 @@
 #define __constant__
 #define __grid_constant__
 #define __shared__ __shared__
+/* It would let the compiler think that no other thread writes during a barrier. */
+#define __restrict__
+#define __restrict
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __maxnreg__(count)

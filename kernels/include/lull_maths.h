@@ -27,6 +27,11 @@ inline std::enable_if_t<std::is_arithmetic<decltype(+T())>::value, T> max(A a, B
         return value;                                                                              \
     }
 
+/* These must win over std::min and std::max, which treat a NaN otherwise. */
+LULL_FUNCTION(float, min, (float a, float b), b < a || a != a ? b : a)
+LULL_FUNCTION(float, max, (float a, float b), a < b || a != a ? b : a)
+LULL_FUNCTION(double, min, (double a, double b), b < a || a != a ? b : a)
+LULL_FUNCTION(double, max, (double a, double b), a < b || a != a ? b : a)
 LULL_FUNCTION(unsigned, umin, (unsigned a, unsigned b), a < b ? a : b)
 LULL_FUNCTION(unsigned, umax, (unsigned a, unsigned b), a > b ? a : b)
 LULL_FUNCTION(long long, llmin, (long long a, long long b), a < b ? a : b)

@@ -22,7 +22,7 @@ def test_a_gpu_and_the_cpu_agree_on_ordinary_cuda(tmp_path):
         assert rows[kind]["device"]["kind"] == kind
         ordinary.check(rows[kind]["result"], tmp_path / kind)
     assert rows["cuda"]["result"] == rows["cpu"]["result"]
-    for exact in ("warps", "bits"):
+    for exact in ("warps", "groups", "bits"):
         assert rows["cuda"]["files"][exact] == rows["cpu"]["files"][exact]
 
 

@@ -59,6 +59,21 @@ def thread_row(block, me):
     ]
 
 
+def group_row(me):
+    first, rank = me - me % 8, me % 8
+    votes = sum(1 << i for i in range(8) if mixed(first + i, 0) & 8)
+    return [
+        mixed(63 - me, 0),
+        800 + me // 8 * 10 + rank,
+        mixed(me + 3 if rank < 5 else me, 0) ^ (me - 1 if rank else me),
+        mixed(first + 2, 0) ^ me ^ 4,
+        votes + 256 * (first == 16) + 512 * (first < 16),
+        1004 * me,
+        bits_of(me, "f"),
+        bits_of(math.pi, "f") + min(me, 5),
+    ]
+
+
 def tally():
     mine = [mixed(me, 1) for me in range(200)]
     return {
@@ -179,6 +194,7 @@ def check(result, folder):
     for number, row in enumerate(rows):
         expected = [value & WORD for value in thread_row(*divmod(number, 80))]
         assert row == expected, f"thread {number}: {differing(row, expected)}"
+    assert read_rows(folder / "groups", "I", 8) == [group_row(me) for me in range(64)]
     bits = read_rows(folder / "bits", "Q", 56)
     reals, singles = read_rows(folder / "reals", "d", 14), read_rows(folder / "singles", "f", 12)
     for me in range(16):

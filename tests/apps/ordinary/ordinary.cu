@@ -1,8 +1,11 @@
 /* A whole CUDA program, as people write them. Nothing in it is left undefined by CUDA, so a GPU and
  * the CPU variant must agree. tests/harness/ordinary.py works the same out from the definitions. */
+#include <cooperative_groups.h>
+#include <cuComplex.h>
 #include <cuda.h>
 #include <cuda_runtime.h>
 #include <device_launch_parameters.h>
+#include <math_constants.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -88,6 +91,30 @@ __global__ void __launch_bounds__(128, 1) cooperate(unsigned *__restrict__ out)
     *out++ = __reduce_and_sync(all, me) + __reduce_or_sync(all, me << 8);
     *out++ = __reduce_xor_sync(all, mine);
     *out = __activemask() >> lane & 1;
+}
+
+namespace cg = cooperative_groups;
+
+__global__ void grouped(unsigned *out)
+{
+    using namespace std;
+    __shared__ unsigned ring[64];
+    const cg::thread_block block = cg::this_thread_block();
+    const cg::thread_block_tile<8> tile = cg::tiled_partition<8>(block);
+    const unsigned me = block.thread_rank(), mine = mixed(me, 0);
+    const cuComplex z = make_cuComplex(me, 2), square = cuCmulf(z, z);
+
+    out += me * 8;
+    ring[me] = mine;
+    cg::sync(block);
+    *out++ = ring[block.size() - 1 - me];
+    *out++ = tile.meta_group_size() * 100 + tile.meta_group_rank() * 10 + tile.thread_rank();
+    *out++ = tile.shfl_down(mine, 3) ^ tile.shfl_up(me, 1);
+    *out++ = tile.shfl(mine, 2) ^ tile.shfl_xor(me, 4);
+    *out++ = tile.ballot(mine & 8) + 256 * !!tile.any(me == 20) + 512 * !!tile.all(me < 20);
+    *out++ = __float2int_rn(cuCimagf(square) + 1000 * cuCrealf(cuCdivf(square, z)));
+    *out++ = __float_as_uint(min(CUDART_NAN_F, float(me)));
+    *out = __float_as_uint(CUDART_PI_F) + min(me, 5U);
 }
 
 struct Tally {
