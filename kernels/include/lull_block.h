@@ -23,7 +23,7 @@ namespace lull
 
 constexpr unsigned max_block_threads = 1024, warp_lanes = 32;
 /* The runner's limit, and what is watched past the end of a launch's share of it. */
-constexpr size_t max_shared_bytes = 1 << 20, shared_guard_bytes = 256;
+constexpr size_t max_shared_bytes = 1 << 20, shared_guard_bytes = 4096;
 
 struct parked_thread {
     void *jump[5];
@@ -56,7 +56,7 @@ struct block_state {
     void *scheduler[5];
     char *stack_top;
     void (*run_threads)(void **args);
-    const lull_launch *launch;
+    void **args;
     bool is_backwards, has_passed_barrier;
     unsigned threads, warps, turns; /* turns since the last barrier */
     unsigned lane;                  /* that is running */
@@ -64,6 +64,7 @@ struct block_state {
     unsigned at_barrier[max_block_threads / warp_lanes];
     tally arrived, passed; /* at the next barrier, and the last */
     unsigned char *shared;
+    unsigned shared_bytes;
     uint3 indices[max_block_threads];
     parked_thread parked[max_block_threads];
 };
@@ -243,7 +244,7 @@ static inline bool begin_turn()
 [[noreturn, gnu::noinline]] static void start_threads()
 {
     block.stack_top = static_cast<char *>(__builtin_frame_address(0));
-    block.run_threads(block.launch->args);
+    block.run_threads(block.args);
     jump_to(block.scheduler);
 }
 
@@ -268,19 +269,19 @@ static inline bool begin_turn()
         block.shared = static_cast<unsigned char *>(
             aligned_alloc(shared_guard_bytes, max_shared_bytes + shared_guard_bytes));
     if (!block.shared)
-        fail("there is no memory for %u bytes of shared memory", block.launch->shared_bytes);
-    memset(block.shared, 0xff, block.launch->shared_bytes);
-    memset(block.shared + block.launch->shared_bytes, 0xfb, shared_guard_bytes);
+        fail("there is no memory for %u bytes of shared memory", block.shared_bytes);
+    memset(block.shared, 0xff, block.shared_bytes);
+    memset(block.shared + block.shared_bytes, 0xfb, shared_guard_bytes);
 }
 
 static void check_shared()
 {
-    const unsigned char *guard = block.shared + block.launch->shared_bytes;
+    const unsigned char *guard = block.shared + block.shared_bytes;
 
     if (guard[0] != 0xfb || memcmp(guard, guard + 1, shared_guard_bytes - 1) != 0)
         fail("a kernel wrote past its %u bytes of dynamic shared memory: raise \"shared\" in the "
              "plan",
-             block.launch->shared_bytes);
+             block.shared_bytes);
 }
 
 /* What each `extern __shared__` array is bound to. Its address is fixed for a CPU thread. */
@@ -313,7 +314,8 @@ static void set_shape(const unsigned size[3])
     blockIdx = {unsigned(number % gridDim.x), unsigned(number / gridDim.x % gridDim.y),
                 unsigned(number / gridDim.x / gridDim.y)};
     block.run_threads = run_threads;
-    block.launch = launch;
+    block.args = launch->args;
+    block.shared_bytes = launch->shared_bytes;
     block.has_passed_barrier = false;
     block.turns = 0;
     if (block.shared)

@@ -155,16 +155,19 @@ inline Integer saturated(Real whole)
 LULL_FUNCTION(double, rsqrt, (double x), 1 / sqrt(x))
 LULL_FUNCTION(float, rsqrtf, (float x), 1 / sqrtf(x))
 LULL_FUNCTION(float, rsqrt, (float x), rsqrtf(x))
-LULL_REAL_FUNCTION(rcbrt, rcbrtf, 1 / cbrt(x))
-LULL_REAL_FUNCTION(sinpi, sinpif, lull::sine_of_turn(x, 0))
-LULL_REAL_FUNCTION(cospi, cospif, lull::sine_of_turn(x, 1))
-LULL_REAL_FUNCTION(erfcx, erfcxf, lull::scaled_erfc(x))
-LULL_REAL_FUNCTION(erfcinv, erfcinvf, lull::inverse_erfc(x))
-LULL_REAL_FUNCTION(erfinv, erfinvf,
-                   fabs(x) <= 0.5 ? lull::inverse_of_small_erf(x)
-                                  : copysign(lull::inverse_erfc(1 - fabs(x)), x))
-LULL_REAL_FUNCTION(normcdf, normcdff, erfc(-M_SQRT1_2 *x) / 2)
-LULL_REAL_FUNCTION(normcdfinv, normcdfinvf, -M_SQRT2 *lull::inverse_erfc(2 * x))
+template <typename T, typename = std::enable_if_t<std::is_integral<T>::value>>
+LULL_FUNCTION(double, rsqrt, (T x), rsqrt(double(x)))
+LULL_REAL_FUNCTION(rcbrt, rcbrtf, 1 / cbrt(x)) LULL_REAL_FUNCTION(sinpi, sinpif,
+                                                                  lull::sine_of_turn(x, 0))
+    LULL_REAL_FUNCTION(cospi, cospif, lull::sine_of_turn(x, 1))
+        LULL_REAL_FUNCTION(erfcx, erfcxf,
+                           lull::scaled_erfc(x)) LULL_REAL_FUNCTION(erfcinv, erfcinvf,
+                                                                    lull::inverse_erfc(x))
+            LULL_REAL_FUNCTION(erfinv, erfinvf,
+                               fabs(x) <= 0.5 ? lull::inverse_of_small_erf(x)
+                                              : copysign(lull::inverse_erfc(1 - fabs(x)), x))
+                LULL_REAL_FUNCTION(normcdf, normcdff, erfc(-M_SQRT1_2 *x) / 2)
+                    LULL_REAL_FUNCTION(normcdfinv, normcdfinvf, -M_SQRT2 *lull::inverse_erfc(2 * x))
 
 #define LULL_NORMS(T, f)                                                                           \
     LULL_FUNCTION(T, rhypot##f, (T x, T y), T(1 / hypot(double(x), double(y))))                    \
@@ -173,21 +176,27 @@ LULL_REAL_FUNCTION(normcdfinv, normcdfinvf, -M_SQRT2 *lull::inverse_erfc(2 * x))
     LULL_FUNCTION(T, rnorm3d##f, (T x, T y, T z), T(1 / norm3d(x, y, z)))                          \
     LULL_FUNCTION(T, rnorm4d##f, (T x, T y, T z, T w), T(1 / norm4d(x, y, z, w)))
 
-LULL_NORMS(double, )
-LULL_NORMS(float, f)
+                        LULL_NORMS(double, ) LULL_NORMS(float, f)
 
-LULL_FUNCTION(void, sincospi, (double x, double *s, double *c),
-              void((*s = sinpi(x), *c = cospi(x))))
-LULL_FUNCTION(void, sincospif, (float x, float *s, float *c), void((*s = sinpi(x), *c = cospi(x))))
-LULL_FUNCTION(void, sincospi, (float x, float *s, float *c), sincospif(x, s, c))
-LULL_FUNCTION(void, sincos, (float x, float *s, float *c), sincosf(x, s, c))
-LULL_FUNCTION(float, fdividef, (float x, float y), x / y)
-/* These two keep the limits of the GPU's: a huge divisor gives 0, and a negative base a NaN. */
-LULL_FUNCTION(float, __fdividef, (float x, float y),
-              fabsf(y) > 0x1p126F ? x * copysignf(0, y) : x / y)
-LULL_FUNCTION(float, __powf, (float x, float y), float(exp2(y *log2(double(x)))))
-LULL_FUNCTION(float, __saturatef, (float x), x > 1 ? 1 : x > 0 ? x : 0)
-LULL_FUNCTION(float, __frsqrt_rn, (float x), float(1 / sqrt(double(x))))
+                            LULL_FUNCTION(void, sincospi, (double x, double *s, double *c),
+                                          void((*s = sinpi(x), *c = cospi(x))))
+                                LULL_FUNCTION(void, sincospif, (float x, float *s, float *c),
+                                              void((*s = sinpi(x), *c = cospi(x))))
+                                    LULL_FUNCTION(void, sincospi, (float x, float *s, float *c),
+                                                  sincospif(x, s, c))
+                                        LULL_FUNCTION(void, sincos, (float x, float *s, float *c),
+                                                      sincosf(x, s, c))
+                                            LULL_FUNCTION(float, fdividef, (float x, float y),
+                                                          x / y)
+    /* These two keep the limits of the GPU's: a huge divisor gives 0, and a negative base a NaN. */
+    LULL_FUNCTION(float, __fdividef, (float x, float y),
+                  fabsf(y) > 0x1p126F ? x * copysignf(0, y) : x / y)
+        LULL_FUNCTION(float, __powf, (float x, float y), float(exp2(y *log2(double(x)))))
+            LULL_FUNCTION(float, __saturatef, (float x),
+                          x > 1   ? 1
+                          : x > 0 ? x
+                                  : 0) LULL_FUNCTION(float, __frsqrt_rn, (float x),
+                                                     float(1 / sqrt(double(x))))
 
 /* These are templates only so that the compiler spends no time on those that are not used. */
 #define LULL_ROUNDED(Result, name, mode, T, parameters, value, ...)                                \
@@ -227,21 +236,29 @@ LULL_FUNCTION(float, __frsqrt_rn, (float x), float(1 / sqrt(double(x))))
     LULL_CONVERSIONS(long long, ll, r, mode, to_whole)                                             \
     LULL_CONVERSIONS(unsigned long long, ull, r, mode, to_whole)
 
-LULL_ROUNDING(rn, FE_TONEAREST, rint)
-LULL_ROUNDING(rz, FE_TOWARDZERO, trunc)
-LULL_ROUNDING(ru, FE_UPWARD, ceil)
-LULL_ROUNDING(rd, FE_DOWNWARD, floor)
+                LULL_ROUNDING(rn, FE_TONEAREST, rint) LULL_ROUNDING(rz, FE_TOWARDZERO, trunc)
+                    LULL_ROUNDING(ru, FE_UPWARD, ceil) LULL_ROUNDING(rd, FE_DOWNWARD, floor)
 
-LULL_FUNCTION(int, __float_as_int, (float x), lull::bits_as<int>(x))
-LULL_FUNCTION(unsigned, __float_as_uint, (float x), lull::bits_as<unsigned>(x))
-LULL_FUNCTION(float, __int_as_float, (int x), lull::bits_as<float>(x))
-LULL_FUNCTION(float, __uint_as_float, (unsigned x), lull::bits_as<float>(x))
-LULL_FUNCTION(long long, __double_as_longlong, (double x), lull::bits_as<long long>(x))
-LULL_FUNCTION(double, __longlong_as_double, (long long x), lull::bits_as<double>(x))
-LULL_FUNCTION(int, __double2hiint, (double x), int(__double_as_longlong(x) >> 32))
-LULL_FUNCTION(int, __double2loint, (double x), int(__double_as_longlong(x)))
-LULL_FUNCTION(double, __hiloint2double, (int high, int low),
-              lull::bits_as<double>(uint64_t(high) << 32 | unsigned(low)))
+                        LULL_FUNCTION(int, __float_as_int, (float x), lull::bits_as<int>(x))
+                            LULL_FUNCTION(unsigned, __float_as_uint, (float x),
+                                          lull::bits_as<unsigned>(x))
+                                LULL_FUNCTION(float, __int_as_float, (int x),
+                                              lull::bits_as<float>(x))
+                                    LULL_FUNCTION(float, __uint_as_float, (unsigned x),
+                                                  lull::bits_as<float>(x))
+                                        LULL_FUNCTION(long long, __double_as_longlong, (double x),
+                                                      lull::bits_as<long long>(x))
+                                            LULL_FUNCTION(double, __longlong_as_double,
+                                                          (long long x), lull::bits_as<double>(x))
+                                                LULL_FUNCTION(int, __double2hiint, (double x),
+                                                              int(__double_as_longlong(x) >> 32))
+                                                    LULL_FUNCTION(int, __double2loint, (double x),
+                                                                  int(__double_as_longlong(x)))
+                                                        LULL_FUNCTION(double, __hiloint2double,
+                                                                      (int high, int low),
+                                                                      lull::bits_as<double>(
+                                                                          uint64_t(high) << 32 |
+                                                                          unsigned(low)))
 
 #undef LULL_FUNCTION
 #undef LULL_REAL_FUNCTION
@@ -250,4 +267,4 @@ LULL_FUNCTION(double, __hiloint2double, (int high, int low),
 #undef LULL_ARITHMETIC
 #undef LULL_CONVERSIONS
 #undef LULL_ROUNDING
-/* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */
+    /* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */

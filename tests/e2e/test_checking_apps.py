@@ -8,6 +8,7 @@ import struct
 
 import pytest
 
+from harness.checking import shipped_values
 from harness.programs import ROOT, lull, settings_flags
 
 FAULTY = ROOT / "tests/apps/faulty"
@@ -140,9 +141,8 @@ def test_a_gpu_that_rounds_otherwise_than_the_cpu_gets_a_tolerance(
     assert 2e-6 < finding["tolerance"]["rtol"] < 1e-4
 
 
-@pytest.mark.parametrize(
-    "app, values", [("collatz", {"count": 30000}), ("ising", {"size": 32, "sweeps": 20})]
-)
-def test_the_shipped_apps_pass(bundles, app, values):
-    verdicts = check(bundles(app), "--cpu", PATIENT, *settings_flags(values))
-    assert verdicts["runs"]["status"] == verdicts["checkpoints"]["status"] == "passed"
+@pytest.mark.parametrize("app", ["collatz", "ising", "frb", "nbody"])
+def test_the_shipped_apps_pass(bundles, tmp_path, app):
+    flags = settings_flags(shipped_values(app, tmp_path))
+    verdicts = check(bundles(app), "--cpu", PATIENT, *flags)
+    assert {verdicts[name]["status"] for name in ("runs", "pieces", "checkpoints")} == {"passed"}

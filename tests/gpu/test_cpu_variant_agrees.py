@@ -6,6 +6,7 @@ import struct
 import pytest
 
 from harness import gpu, ordinary
+from harness.checking import shipped_values
 from harness.programs import lull, settings_flags
 
 
@@ -26,9 +27,10 @@ def test_a_gpu_and_the_cpu_agree_on_ordinary_cuda(tmp_path):
         assert rows["cuda"]["files"][exact] == rows["cpu"]["files"][exact]
 
 
-@pytest.mark.parametrize("app", ["ordinary", "collatz", "ising"])
-def test_the_checks_pass_with_the_cpu_compared(app):
-    report = json.loads(lull("test", gpu.bundle(app), "--check", "--json").stdout)
+@pytest.mark.parametrize("app", ["ordinary", "collatz", "ising", "frb", "nbody"])
+def test_the_checks_pass_with_the_cpu_compared(tmp_path, app):
+    flags = [] if app == "ordinary" else settings_flags(shipped_values(app, tmp_path))
+    report = json.loads(lull("test", gpu.bundle(app), "--check", "--json", *flags).stdout)
     assert report["device"]["kind"] == "cuda"
     assert report["passed"] and report["checks"][-1]["status"] == "passed", report
 
