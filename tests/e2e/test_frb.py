@@ -111,3 +111,9 @@ def test_a_damaged_file_fails_its_unit_and_says_how(search, content, message):
 def test_frb_refuses_dms_out_of_order_or_too_many(search):
     assert "requires dm_min <= dm_max" in search(changed(), status=1, dm_min=2, dm_max=1)
     assert "dm_step <= 1000000" in search(changed(), status=1, dm_step=1e-4)
+
+
+def test_frb_gives_the_same_bits_however_the_work_is_cut(bundles, tmp_path):
+    content, values, _ = science.burst_case("across windows")
+    (tmp_path / "beam.fil").write_bytes(content)
+    science.check_on_cpu(bundles("frb"), data=tmp_path / "beam.fil", **values)

@@ -2,11 +2,12 @@
 
 import json
 import math
+import shutil
 
 import pytest
 
 from harness import science, work
-from harness.programs import lull, settings_flags
+from harness.programs import ROOT, lull, settings_flags
 
 
 @pytest.fixture
@@ -117,3 +118,15 @@ def test_a_table_goes_through_the_server_and_the_final_bodies_come_back(project,
     project.lull("results", "batch", "--wait", "--out", tmp_path)
     final = science.unpack_bodies((tmp_path / "1/final").read_bytes())
     assert final == [pytest.approx(body, abs=1e-8) for body in science.leapfrog(bodies, 5, 1e-3, 0)]
+
+
+def test_one_device_gives_the_same_bits_however_the_work_is_cut(tmp_path):
+    """A copy of the app with no tolerances, whose final bodies are compared too."""
+    path = shutil.copytree(ROOT / "kernels/nbody", tmp_path / "exact") / "app.json"
+    app = json.loads(path.read_text())
+    del app["buffers"]["final"]["compare"]
+    app["buffers"]["energies"]["fields"] = {"energy_start": "f64", "energy_end": "f64"}
+    path.write_text(json.dumps(app))
+    (tmp_path / "bodies.bin").write_bytes(science.pack_bodies(science.cluster(600)))
+    lull("build", path.parent, "--out", tmp_path / "bundle", "--no-gpu")
+    science.check_on_cpu(tmp_path / "bundle", bodies=tmp_path / "bodies.bin", steps=2)

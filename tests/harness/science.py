@@ -2,19 +2,28 @@
 
 import functools
 import itertools
+import json
 import math
 import os
 import random
 import struct
 from pathlib import Path
 
-from harness.programs import ROOT
+from harness.programs import ROOT, lull, settings_flags
 
 REAL_DATA = Path(os.environ.get("LULL_REAL_DATA", ROOT.parent / "shared/data"))
 RECORDING, CLUSTER = REAL_DATA / "FRB180417_beam28.fil", REAL_DATA / "nbabel_input1k"
 NO_REAL_DATA = f"the real data is not in {REAL_DATA}: see docs/science.md"
 
 HEADER = {"nbits": 8, "nchans": 16, "tsamp": 0.001, "fch1": 1500.0, "foff": -16.0}
+
+
+def check_on_cpu(bundle, **values):
+    """Launches may take any time, since the machine may be busy."""
+    flags = ["--check", "--cpu", "--json", "--max-launch-ms=60000", *settings_flags(values)]
+    checks = json.loads(lull("test", bundle, *flags, status=None).stdout)["checks"]
+    assert [check for check in checks if check["status"] != "passed"] == [checks[-1]]
+    assert (checks[-1]["check"], checks[-1]["status"]) == ("devices", "skipped")
 
 
 def pack_string(text):
