@@ -62,19 +62,15 @@ static bool read_param(struct reader *reader, const char *name, const json_t *js
 
 static bool check_buffer_keys(const json_t *json, enum role role, struct error *err)
 {
-    static const char *const keys[][10] = {
-        [ROLE_STATE] = {"role", "type", "fields", "count", "shape", "description"},
+    static const char *const keys[][11] = {
+        [ROLE_STATE] = {"role", "type", "fields", "count", "shape", "max_count", "description"},
         [ROLE_INPUT] = {"role", "type", "fields", "count", "shape", "description"},
         [ROLE_TABLE] = {"role", "type", "fields", "count", "shape", "file", "description"},
         [ROLE_RESULT] = {"role", "type", "fields", "rtol", "atol", "description"},
-        [ROLE_OUTPUT] = {"role", "type", "fields", "count", "shape", "rtol", "atol", "compare",
-                         "description"},
+        [ROLE_OUTPUT] = {"role", "type", "fields", "count", "shape", "max_count", "rtol", "atol",
+                         "compare", "description"},
     };
 
-    if (json_has(json, "max_count"))
-        return error_set(err, ERR_INVALID,
-                         "\"max_count\" is not supported yet: a count may use only parameters "
-                         "and the lengths of other buffers");
     return json_check_keys(json, keys[role], err) && check_description(json, err);
 }
 
@@ -137,20 +133,63 @@ static bool read_shape(const json_t *json, const struct expr_scope *scope, struc
     return true;
 }
 
+/* Returns whether only a run can tell the expression's value. */
+static bool note_uses(const struct app *app, const struct expr *expr, struct buffer *buffer)
+{
+    const uint64_t reads = expr_buffers(expr, OP_READ), measures = expr_buffers(expr, OP_LENGTH);
+    bool needs_run = reads != 0;
+
+    buffer->reads |= reads;
+    buffer->measures |= measures;
+    for (int i = 0; i < app->buffer_count; i++)
+        needs_run |= measures >> i & 1 && app->buffers[i].max_count;
+    return needs_run;
+}
+
+static bool read_bound(struct reader *reader, const json_t *json, struct buffer *buffer,
+                       struct error *err)
+{
+    struct app *app = reader->app;
+    const bool count_needs_run = note_uses(app, buffer->count, buffer);
+
+    for (int i = 0; i < buffer->dimension_count; i++)
+        buffer->run_dimensions |= (unsigned)note_uses(app, buffer->shape[i], buffer) << i;
+    if (!json_has(json, "max_count"))
+        return !(count_needs_run || buffer->run_dimensions) ||
+               error_set(err, ERR_INVALID, "its size depends on what a buffer holds, %s",
+                         buffer->role == ROLE_INPUT
+                             ? "which an input's cannot"
+                             : "so it needs a \"max_count\" from parameters and inputs' lengths");
+    if (!buffer->count && !buffer->dimension_count)
+        return error_set(err, ERR_INVALID, "\"max_count\" needs a \"count\" or a \"shape\"");
+    /* The server works that one out from the file's size. */
+    if (buffer->role == ROLE_OUTPUT && buffer->run_dimensions & (buffer->run_dimensions - 1))
+        return error_set(err, ERR_INVALID,
+                         "only one dimension of an output may depend on what a buffer holds");
+    buffer->is_bounded = app->needs_format_2 = true;
+    return expr_parse(json_object_get(json, "max_count"), &reader->scope, &buffer->max_count,
+                      err) ||
+           error_prefix(err, "\"max_count\"");
+}
+
 static bool read_size(struct reader *reader, const json_t *json, struct buffer *buffer,
                       struct error *err)
 {
     /* A table outlives its units, so its size may depend on nothing. */
-    const struct expr_scope constants = {.arena = reader->scope.arena};
-    const struct expr_scope *scope = buffer->role == ROLE_TABLE ? &constants : &reader->scope;
+    struct expr_scope scope = buffer->role == ROLE_TABLE
+                                  ? (struct expr_scope){.arena = reader->scope.arena}
+                                  : reader->scope;
 
-    if (!read_shape(json, scope, buffer, err))
+    scope.may_read_buffers = true;
+    if (!read_shape(json, &scope, buffer, err))
         return false;
-    if (json_has(json, "count"))
-        return expr_parse(json_object_get(json, "count"), scope, &buffer->count, err) ||
-               error_prefix(err, "\"count\"");
+    if (json_has(json, "count") &&
+        !expr_parse(json_object_get(json, "count"), &scope, &buffer->count, err))
+        return error_prefix(err, "\"count\"");
+    if (!read_bound(reader, json, buffer, err))
+        return false;
     /* A lone record is usual. An array of one is more likely a count left out. */
-    return buffer->dimension_count || buffer->element.members || buffer->file ||
+    return buffer->count || buffer->dimension_count || buffer->element.members || buffer->file ||
            buffer->role == ROLE_INPUT || buffer->role == ROLE_RESULT ||
            error_set(err, ERR_INVALID, "it needs a \"count\" or a \"shape\"");
 }
@@ -298,9 +337,9 @@ struct expr_scope app_scope(struct app *app,
 
 bool app_read(const json_t *json, struct app *app, struct error *err)
 {
-    static const char *const keys[] = {"format",   "name",   "description", "sources",
-                                       "min_arch", "params", "require",     "buffers",
-                                       "setup",    "plan",   NULL};
+    static const char *const keys[] = {"format",  "name",     "description", "sources",
+                                       "flags",   "min_arch", "params",      "require",
+                                       "buffers", "setup",    "plan",        NULL};
     struct expr_name names[APP_MAX_PARAMS + APP_MAX_BUFFERS];
 
     *app = (struct app){0};

@@ -12,6 +12,7 @@
 #define APP_MAX_STEPS 256
 #define APP_MAX_LOOP_DEPTH 8
 #define APP_MAX_ARGS 64
+#define APP_MAX_PARTS 1024 /* the numbers and pointers in one struct or array */
 #define APP_MAX_SLOTS (APP_MAX_PARAMS + 2 * APP_MAX_STEPS)
 #define APP_MAX_DIMENSIONS 8
 /* Outputs up to this size travel inside a report. A result always does. The protocol and the stored
@@ -44,6 +45,9 @@ struct buffer {
     const char *file;        /* a table's, in the bundle */
     bool is_compared;
     bool is_bounded; /* its size is known only in the run: a unit's count for it is the most */
+    const struct expr *max_count;
+    uint64_t reads, measures; /* a bit for each buffer whose contents, or count, its size uses */
+    int count_slot;           /* with max_count: holds 0, and from its first use 1 + its count */
 };
 
 enum step_kind {
@@ -55,6 +59,9 @@ enum step_kind {
     STEP_REPEAT,
     STEP_SPLIT,
     STEP_FAIL,
+    STEP_SET_SYMBOL,
+    STEP_TO_SYMBOL,
+    STEP_FROM_SYMBOL,
 };
 
 /* A buffer from some element on. A missing offset is 0. */
@@ -63,9 +70,24 @@ struct span {
     const struct expr *offset;
 };
 
+enum argument_kind {
+    ARGUMENT_BUFFER,
+    ARGUMENT_NUMBER,
+    ARGUMENT_NULL,
+    ARGUMENT_PARTS, /* a struct, or whatever a variable is set to */
+};
+
 struct argument {
-    const struct expr *scalar; /* or NULL, for a buffer */
+    enum argument_kind kind;
+    const struct expr *scalar;
     struct span span;
+    struct argument *parts; /* of the other kinds, however deep they lie */
+    int part_count;
+    const char *path; /* a part's, such as ".box.sides[2]" */
+
+    /* These come from the manifest. */
+    enum scalar type;
+    size_t offset, size_bytes;
 };
 
 /* Steps lie in one array in the order written; a loop's body is the steps from it up to `end`.
@@ -81,8 +103,9 @@ struct step {
 
     int kernel;
     const struct expr *grid[3], *block[3], *shared_bytes;
-    struct argument *args;
+    struct argument *args; /* setting a symbol has one */
     int arg_count;
+    int symbol; /* in a copy to or from it, its side's span has only an offset */
 
     bool continues_at_cap;
     uint64_t scratch; /* a bit for each buffer that is dead between this loop's passes */
@@ -104,6 +127,8 @@ struct app {
     int setup_count, step_count;
     const char *kernels[APP_MAX_STEPS]; /* each named once */
     int kernel_count;
+    const char *symbols[APP_MAX_STEPS]; /* likewise */
+    int symbol_count;
     const struct expr *memory; /* a program's need of its device; NULL if that is the buffers */
     bool needs_format_2;       /* it uses something that a manifest of format 1 cannot hold */
     struct arena arena;

@@ -2,17 +2,43 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
 void collector_start(struct collector *collector, const struct app *app, const struct unit *unit,
                      const char *prefix)
 {
-    *collector = (struct collector){app, unit, string_copy(prefix), .fd = -1};
+    *collector = (struct collector){app, unit, string_copy(prefix), .told_bytes = -1, .fd = -1};
+}
+
+static const struct buffer *current_buffer(const struct collector *collector)
+{
+    return &collector->app->buffers[collector->app->outputs[collector->current]];
+}
+
+static int64_t greatest_size(const struct collector *collector)
+{
+    return unit_buffer_bytes(collector->app, collector->unit,
+                             collector->app->outputs[collector->current]);
 }
 
 static int64_t current_size(const struct collector *collector)
 {
-    return unit_buffer_bytes(collector->app, collector->unit,
-                             collector->app->outputs[collector->current]);
+    return current_buffer(collector)->is_bounded ? collector->told_bytes : greatest_size(collector);
+}
+
+static bool take_size(struct collector *collector, const void *bytes, size_t size,
+                      struct error *err)
+{
+    const struct buffer *buffer = current_buffer(collector);
+    int64_t told_bytes = -1;
+
+    if (size == sizeof told_bytes)
+        memcpy(&told_bytes, bytes, size);
+    if (told_bytes < 0 || told_bytes > greatest_size(collector) ||
+        told_bytes % (int64_t)buffer->element.size_bytes)
+        return error_set(err, ERR_UNIT, "the runner sent a size that %s cannot have", buffer->name);
+    collector->told_bytes = told_bytes;
+    return true;
 }
 
 /* Moves past each output that is whole, empty ones too. */
@@ -30,6 +56,7 @@ static void advance(struct collector *collector)
         file_close(&collector->fd);
         text_clear(&collector->small);
         collector->received_bytes = 0;
+        collector->told_bytes = -1;
         collector->current++;
     }
 }
@@ -55,6 +82,8 @@ static bool add_to_file(struct collector *collector, const void *bytes, size_t s
 bool collector_add(struct collector *collector, const void *bytes, size_t size, struct error *err)
 {
     advance(collector);
+    if (collector->current < collector->app->output_count && current_size(collector) < 0)
+        return take_size(collector, bytes, size, err);
     if (collector->current == collector->app->output_count ||
         (int64_t)size > current_size(collector) - collector->received_bytes)
         return error_set(err, ERR_UNIT, "the runner sent more than the unit's outputs hold");

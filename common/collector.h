@@ -1,5 +1,6 @@
 /* Gathers the bytes that a runner sends for one unit into its outputs: the small ones in memory,
- * the large ones in files. It takes exactly as many bytes as the unit's buffers hold. */
+ * the large ones in files. It takes exactly as many bytes as the unit's buffers hold. A bounded
+ * output comes after its size, which is 8 bytes in a piece of their own. */
 #pragma once
 
 #include "common/file.h"
@@ -11,6 +12,7 @@ struct collector {
     char *prefix; /* a file's path is this and its buffer's name */
     int current;  /* the output being received */
     int64_t received_bytes;
+    int64_t told_bytes; /* its size if it is bounded, or -1 until that has come */
     int fd;
     struct hasher hasher;
     struct text small;

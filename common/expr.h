@@ -66,6 +66,8 @@ struct expr_scope {
 /* Takes a JSON number, or a string that holds an expression. */
 bool expr_parse(const json_t *json, const struct expr_scope *scope, const struct expr **expr,
                 struct error *err);
+/* A bit for each buffer to which it applies `op`: OP_LENGTH or OP_READ. `expr` may be NULL. */
+uint64_t expr_buffers(const struct expr *expr, enum expr_op op);
 const struct expr_name *expr_find_name(const struct expr_scope *scope, const char *name);
 /* Whether a parameter, buffer or `let` may be called this. */
 bool expr_check_new_name(const struct expr_scope *scope, const char *name, struct error *err);
@@ -76,7 +78,11 @@ struct expr_values {
     bool (*read)(void *context, int buffer, int64_t offset, void *bytes, size_t size,
                  struct error *err);
     void *context;
+    /* Takes the place of `counts` in a run, which alone knows some of them. Otherwise NULL. */
+    bool (*count)(void *context, int buffer, int64_t *count, struct error *err);
 };
+
+bool expr_count(const struct expr_values *values, int buffer, int64_t *count, struct error *err);
 
 /* Arithmetic that fails gives ERR_UNIT, and the message quotes the expression. */
 bool expr_evaluate(const struct expr *expr, const struct expr_values *values, struct value *result,

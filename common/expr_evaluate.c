@@ -135,6 +135,20 @@ static bool apply_binary(enum expr_op op, struct value a, struct value b, struct
            error_set(err, ERR_UNIT, "a real number overflows");
 }
 
+bool expr_count(const struct expr_values *values, int buffer, int64_t *count, struct error *err)
+{
+    *count = values->counts[buffer];
+    return !values->count || values->count(values->context, buffer, count, err);
+}
+
+static bool give_count(const struct expr_values *values, int buffer, struct value *result,
+                       struct error *err)
+{
+    int64_t count;
+
+    return expr_count(values, buffer, &count, err) && give_integer(count, result, err);
+}
+
 static bool read_scalar(const struct expr *expr, const struct expr_values *values, wide_int offset,
                         struct value *result, struct error *err)
 {
@@ -162,7 +176,7 @@ static bool evaluate(const struct expr *expr, const struct expr_values *values,
         *result = values->slots[expr->index];
         return true;
     case OP_LENGTH:
-        return give_integer(values->counts[expr->index], result, err);
+        return give_count(values, expr->index, result, err);
     case OP_READ:
         return read_scalar(expr, values, a.integer, result, err);
     case OP_CHOOSE:

@@ -394,3 +394,11 @@ bool expr_check_new_name(const struct expr_scope *scope, const char *name, struc
     return !expr_find_name(scope, name) ||
            error_set(err, ERR_INVALID, "the name \"%s\" is already in use", name);
 }
+
+uint64_t expr_buffers(const struct expr *expr, enum expr_op op)
+{
+    if (!expr)
+        return 0;
+    return (expr->op == op ? UINT64_C(1) << expr->index : 0) | expr_buffers(expr->a, op) |
+           expr_buffers(expr->b, op) | expr_buffers(expr->c, op);
+}

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/binding.h"
 #include "common/program.h"
 
 static bool read_files(const json_t *json, struct manifest *manifest, struct error *err)
@@ -74,83 +75,6 @@ static bool read_cpu(const json_t *json, struct manifest *manifest, struct error
     return true;
 }
 
-static bool read_kernel(const json_t *json, struct manifest *manifest, struct kernel *kernel,
-                        struct error *err)
-{
-    static const char *const keys[] = {"symbol", "params", NULL};
-    const char *symbol = "";
-    json_t *params, *param;
-    size_t i;
-
-    if (!json)
-        return error_set(err, ERR_INVALID, "the plan launches it, but it is not listed");
-    if (!json_check_keys(json, keys, err) ||
-        (manifest->fatbin && !json_get_string(json, "symbol", &symbol, err)) ||
-        !json_get_array(json, "params", APP_MAX_ARGS, &params, err))
-        return false;
-    kernel->symbol = arena_string(&manifest->app.arena, symbol);
-    kernel->params =
-        arena_new(&manifest->app.arena, json_array_size(params), sizeof *kernel->params);
-    json_array_foreach(params, i, param) {
-        const char *name = json_is_string(param) ? json_string_value(param) : "";
-        const int type = names_find(scalar_names, name);
-        const bool is_const = text_equal(name, CONST_POINTER_PARAM);
-
-        if (type < 0 && !is_const && !text_equal(name, POINTER_PARAM))
-            return error_set(err, ERR_INVALID, "unknown parameter type %s", json_brief(param).text);
-        kernel->params[kernel->param_count++] =
-            (struct kernel_param){type < 0, is_const, type < 0 ? SCALAR_U64 : type};
-    }
-    return true;
-}
-
-static bool check_launch(struct manifest *manifest, const struct step *step, struct error *err)
-{
-    const struct kernel *kernel = &manifest->kernels[step->kernel];
-    const char *name = manifest->app.kernels[step->kernel];
-
-    if (step->arg_count != kernel->param_count)
-        return error_set(err, ERR_INVALID, "%s takes %s, but \"args\" has %d", name,
-                         word_count(kernel->param_count, "argument").text, step->arg_count);
-    for (int i = 0; i < step->arg_count; i++) {
-        const struct kernel_param *param = &kernel->params[i];
-
-        if (param->is_pointer == (step->args[i].scalar != NULL))
-            return error_set(err, ERR_INVALID, "args[%d] is a %s, but %s takes a %s there", i,
-                             param->is_pointer ? "number" : "buffer", name,
-                             param->is_pointer ? "pointer" : scalar_names[param->type]);
-        if (!param->is_pointer || param->is_const ||
-            step - manifest->app.steps < manifest->app.setup_count)
-            continue;
-        /* A GPU cannot be told to protect it, and every later unit would see the change. */
-        const struct buffer *buffer = &manifest->app.buffers[step->args[i].span.buffer];
-        if (buffer->role == ROLE_TABLE)
-            return error_set(err, ERR_INVALID,
-                             "args[%d]: %s is a table, so %s must take it as a pointer to const", i,
-                             buffer->name, name);
-        manifest->writable |= UINT64_C(1) << step->args[i].span.buffer;
-    }
-    return true;
-}
-
-static bool read_kernels(const json_t *json, struct manifest *manifest, struct error *err)
-{
-    struct app *app = &manifest->app;
-    json_t *kernels;
-
-    if (!json_get_object(json, "kernels", (size_t)app->kernel_count, &kernels, err))
-        return false;
-    manifest->kernels = arena_new(&app->arena, (size_t)app->kernel_count, sizeof(struct kernel));
-    for (int i = 0; i < app->kernel_count; i++)
-        if (!read_kernel(json_object_get(kernels, app->kernels[i]), manifest, &manifest->kernels[i],
-                         err))
-            return error_prefix(err, "kernel %s", app->kernels[i]);
-    for (int i = 0; i < app->step_count; i++)
-        if (app->steps[i].kind == STEP_KERNEL && !check_launch(manifest, &app->steps[i], err))
-            return error_prefix(err, "%s", app->steps[i].place);
-    return true;
-}
-
 static bool check_tables(const struct manifest *manifest, struct error *err)
 {
     const struct app *app = &manifest->app;
@@ -172,8 +96,8 @@ static bool check_tables(const struct manifest *manifest, struct error *err)
 
 static bool read_kernels_bundle(const json_t *json, struct manifest *manifest, struct error *err)
 {
-    static const char *const keys[] = {"type", "format", "kind",  "app", "kernels",
-                                       "cuda", "cpu",    "files", NULL};
+    static const char *const keys[] = {"type",    "format", "kind", "app",   "kernels",
+                                       "symbols", "cuda",   "cpu",  "files", NULL};
     const json_t *cuda = json_object_get(json, "cuda"), *cpu = json_object_get(json, "cpu");
     json_t *app;
 
@@ -183,7 +107,7 @@ static bool read_kernels_bundle(const json_t *json, struct manifest *manifest, s
            (cuda || cpu || error_set(err, ERR_INVALID, "it has neither \"cuda\" nor \"cpu\"")) &&
            (!cuda || read_cuda(cuda, manifest, err) || error_prefix(err, "cuda")) &&
            (!cpu || read_cpu(cpu, manifest, err) || error_prefix(err, "cpu")) &&
-           read_kernels(json, manifest, err) && check_tables(manifest, err);
+           binding_read(json, manifest, err) && check_tables(manifest, err);
 }
 
 static bool read_program_bundle(const json_t *json, struct manifest *manifest, struct error *err)

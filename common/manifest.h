@@ -15,6 +15,8 @@
 #define MANIFEST_MAX_FILES (APP_MAX_BUFFERS + 2)
 #define MANIFEST_MAX_VARIABLES 1024
 #define CODE_MAX_BYTES GIB
+#define KERNEL_MAX_STRUCT_BYTES (4 * KIB) /* all of a launch's together, as every GPU allows */
+#define SYMBOL_MAX_VALUE_BYTES (64 * KIB)
 /* What a kernel's signature calls a pointer. */
 #define POINTER_PARAM "buffer"
 #define CONST_POINTER_PARAM "const buffer"
@@ -29,8 +31,15 @@ struct kernel {
     struct kernel_param {
         bool is_pointer, is_const;
         enum scalar type;
+        size_t struct_bytes; /* or 0, unless it is a struct */
     } * params;
     int param_count;
+};
+
+/* A variable that the plan names. */
+struct symbol {
+    const char *name; /* in the fatbin */
+    size_t size_bytes;
 };
 
 struct bundle_file {
@@ -45,6 +54,7 @@ struct manifest {
     enum bundle_kind kind;
     struct app app;
     struct kernel *kernels; /* in the order of app.kernels */
+    struct symbol *symbols; /* and of app.symbols */
     uint64_t
         writable; /* a bit for each buffer that the plan passes to a pointer that is not const */
     struct bundle_file files[MANIFEST_MAX_FILES];

@@ -1,10 +1,11 @@
 #include "common/plan.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define KERNEL_NAME_MAX_CHARACTERS 200
+#define NAME_MAX_CHARACTERS 200
 
 struct reader {
     struct app *app;
@@ -12,7 +13,8 @@ struct reader {
     struct expr_scope scope;
     int slot_count, depth;
     bool in_setup;
-    uint64_t filled_tables; /* those that the setup names */
+    uint64_t filled_tables;       /* those that the setup names */
+    uint64_t named, named_before; /* the buffers that steps name: up to now, and before this one */
     const char *failed_at;
 };
 
@@ -42,6 +44,8 @@ static bool bind(struct reader *reader, const json_t *json, const char *key, con
     const int slot = reader->slot_count++;
     const char *name = preset;
 
+    if (slot >= APP_MAX_SLOTS - 2)
+        return error_set(err, ERR_INVALID, "the app has too many names");
     if (json_has(json, key) && !json_get_string(json, key, &name, err))
         return false;
     if (!name)
@@ -63,6 +67,23 @@ static const struct expr_name *find_buffer(const struct reader *reader, const js
     return found && found->element ? found : NULL;
 }
 
+/* Otherwise the count would be fixed from zeros, and the buffer be empty with no word of it. */
+static bool check_count_is_ready(const struct reader *reader, const struct buffer *buffer,
+                                 struct error *err)
+{
+    for (int i = 0; i < reader->app->buffer_count; i++) {
+        const struct buffer *read = &reader->app->buffers[i];
+
+        if ((buffer->reads & ~reader->named_before) >> i & 1 && read->role != ROLE_INPUT &&
+            read->role != ROLE_TABLE)
+            return error_set(err, ERR_INVALID,
+                             "the size of %s is fixed here, at its first use, but it reads %s, "
+                             "which no earlier step sets",
+                             buffer->name, read->name);
+    }
+    return true;
+}
+
 static bool read_buffer(struct reader *reader, const json_t *json, int *buffer, struct error *err)
 {
     const struct expr_name *found = find_buffer(reader, json);
@@ -70,7 +91,8 @@ static bool read_buffer(struct reader *reader, const json_t *json, int *buffer, 
     if (found) {
         *buffer = found->index;
         reader->filled_tables |= (uint64_t)reader->in_setup << found->index;
-        return true;
+        reader->named |= UINT64_C(1) << found->index;
+        return check_count_is_ready(reader, &reader->app->buffers[found->index], err);
     }
     error_record(err, ERR_INVALID, "%s is not a buffer; %s",
                  json ? json_brief(json).text : "a missing name",
@@ -135,10 +157,11 @@ static bool read_dimensions(struct reader *reader, const json_t *json, const cha
     return true;
 }
 
-static bool read_argument(struct reader *reader, const json_t *json, struct argument *argument,
-                          struct error *err)
+/* Anything but a struct. */
+static bool read_simple(struct reader *reader, const json_t *json, struct argument *argument,
+                        struct error *err)
 {
-    static const char *const keys[] = {"buffer", "offset", NULL};
+    static const char *const keys[] = {"buffer", "offset", "struct", NULL};
 
     if (json_is_object(json))
         return json_check_keys(json, keys, err) &&
@@ -146,25 +169,92 @@ static bool read_argument(struct reader *reader, const json_t *json, struct argu
                read_optional(reader, json, "offset", &argument->span.offset, err);
     if (find_buffer(reader, json))
         return read_buffer(reader, json, &argument->span.buffer, err);
-    return expr_parse(json, &reader->scope, &argument->scalar, err);
+    argument->kind = json_is_null(json) ? ARGUMENT_NULL : ARGUMENT_NUMBER;
+    reader->app->needs_format_2 |= json_is_null(json);
+    return json_is_null(json) || expr_parse(json, &reader->scope, &argument->scalar, err);
+}
+
+static bool read_parts(struct reader *reader, const json_t *json, const char *path,
+                       struct argument *whole, struct error *err);
+
+static bool read_inner(struct reader *reader, const json_t *json, const char *outer,
+                       struct word ending, struct argument *whole, struct error *err)
+{
+    char path[NAME_MAX_CHARACTERS + 1];
+
+    if (snprintf(path, sizeof path, "%s%s", outer, ending.text) >= (int)sizeof path)
+        return error_set(err, ERR_INVALID, "a member's whole name has at most %d characters",
+                         NAME_MAX_CHARACTERS);
+    return read_parts(reader, json, path, whole, err);
+}
+
+static bool read_members(struct reader *reader, const json_t *json, const char *path,
+                         struct argument *whole, struct error *err)
+{
+    static const char *const keys[] = {"struct", NULL};
+    json_t *members, *member;
+    const char *name;
+
+    if (!json_check_keys(json, keys, err) ||
+        !json_get_object(json, "struct", APP_MAX_PARTS, &members, err))
+        return false;
+    json_object_foreach(members, name, member) {
+        if (!text_is_identifier(name))
+            return error_set(err, ERR_INVALID, "\"%.70s\" is not the name of a member", name);
+        if (!read_inner(reader, member, path, word_printf(".%s", name), whole, err))
+            return false;
+    }
+    return true;
+}
+
+static bool read_parts(struct reader *reader, const json_t *json, const char *path,
+                       struct argument *whole, struct error *err)
+{
+    struct arena *arena = &reader->app->arena;
+    json_t *item;
+    size_t i;
+
+    whole->kind = ARGUMENT_PARTS;
+    reader->app->needs_format_2 = true;
+    if (json_has(json, "struct"))
+        return read_members(reader, json, path, whole, err);
+    json_array_foreach(json, i, item)
+        if (!read_inner(reader, item, path, word_printf("[%zu]", i), whole, err))
+            return false;
+    if (json_is_array(json))
+        return true;
+    if (whole->part_count == APP_MAX_PARTS)
+        return error_set(err, ERR_INVALID, "a value holds at most %d numbers and pointers",
+                         APP_MAX_PARTS);
+    whole->parts = arena_grow(arena, whole->parts, whole->part_count, sizeof *whole->parts);
+    struct argument *part = &whole->parts[whole->part_count++];
+    *part = (struct argument){.path = arena_string(arena, path)};
+    return read_simple(reader, json, part, err) || (path[0] && error_prefix(err, "%s", path));
+}
+
+static bool read_argument(struct reader *reader, const json_t *json, struct argument *argument,
+                          struct error *err)
+{
+    return json_has(json, "struct") ? read_parts(reader, json, "", argument, err)
+                                    : read_simple(reader, json, argument, err);
 }
 
 /* The builder puts this name into C++ source, so it may hold only what a name can. */
-static bool is_kernel_name(const char *name)
+static bool is_source_name(const char *name)
 {
     for (const char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && !strchr("_:<>, -", *at))
             return false;
-    return name[0] && strlen(name) <= KERNEL_NAME_MAX_CHARACTERS;
+    return name[0] && strlen(name) <= NAME_MAX_CHARACTERS;
 }
 
-static int intern_kernel(struct app *app, const char *name)
+static int intern(struct app *app, const char **names, int *count, const char *name)
 {
-    for (int i = 0; i < app->kernel_count; i++)
-        if (text_equal(app->kernels[i], name))
+    for (int i = 0; i < *count; i++)
+        if (text_equal(names[i], name))
             return i;
-    app->kernels[app->kernel_count] = arena_string(&app->arena, name);
-    return app->kernel_count++;
+    names[*count] = arena_string(&app->arena, name);
+    return (*count)++;
 }
 
 static bool read_kernel(struct reader *reader, const json_t *json, struct step *step,
@@ -180,9 +270,9 @@ static bool read_kernel(struct reader *reader, const json_t *json, struct step *
         !read_optional(reader, json, "shared", &step->shared_bytes, err) ||
         (json_has(json, "args") && !json_get_array(json, "args", APP_MAX_ARGS, &args, err)))
         return false;
-    if (!is_kernel_name(name))
+    if (!is_source_name(name))
         return error_set(err, ERR_INVALID, "\"%.70s\" is not the name of a kernel", name);
-    step->kernel = intern_kernel(reader->app, name);
+    step->kernel = intern(reader->app, reader->app->kernels, &reader->app->kernel_count, name);
     step->args = arena_new(&reader->app->arena, json_array_size(args), sizeof *step->args);
     json_array_foreach(args, i, item)
         if (!read_argument(reader, item, &step->args[step->arg_count++], err))
@@ -318,6 +408,51 @@ static bool read_fail(struct reader *reader, const json_t *json, struct step *st
     return read_required(reader, json, "if", &step->value, err);
 }
 
+static bool read_symbol_value(struct reader *reader, const json_t *json, struct step *step,
+                              struct error *err)
+{
+    static const char *const keys[] = {"symbol", "value", NULL};
+    struct argument *value = step->args = arena_new(&reader->app->arena, 1, sizeof *step->args);
+
+    step->arg_count = 1;
+    if (!json_check_keys(json, keys, err))
+        return false;
+    if (!read_parts(reader, json_object_get(json, "value"), "", value, err))
+        return error_prefix(err, "\"value\"");
+    /* A checkpoint fits only a setup that gave the same bytes. */
+    for (int i = 0; reader->in_setup && i < value->part_count; i++)
+        if (value->parts[i].kind == ARGUMENT_BUFFER)
+            return error_set(err, ERR_INVALID,
+                             "only the plan, and not the setup, may point a variable at a buffer");
+    return true;
+}
+
+static bool read_symbol(struct reader *reader, const json_t *json, struct step *step,
+                        struct error *err)
+{
+    struct app *app = reader->app;
+    const json_t *from = json_object_get(json, "from"), *to = json_object_get(json, "to");
+    const char *name;
+
+    if (!json_get_string(json, "symbol", &name, err))
+        return false;
+    if (!is_source_name(name))
+        return error_set(err, ERR_INVALID, "\"%.70s\" is not the name of a variable", name);
+    if (json_has(json, "value") + (from != NULL) + (to != NULL) != 1)
+        return error_set(err, ERR_INVALID,
+                         "it needs exactly one of \"value\", \"from\" and \"to\"");
+    app->needs_format_2 = true;
+    step->symbol = intern(app, app->symbols, &app->symbol_count, name);
+    if (!from && !to)
+        return read_symbol_value(reader, json, step, err);
+    step->kind = from ? STEP_TO_SYMBOL : STEP_FROM_SYMBOL;
+    return (from ? read_buffer(reader, from, &step->from.buffer, err)
+                 : read_writable(reader, to, &step->to.buffer, err)) &&
+           read_optional(reader, json, "offset", &step->from.offset, err) &&
+           read_optional(reader, json, "to_offset", &step->to.offset, err) &&
+           read_optional(reader, json, "count", &step->count, err);
+}
+
 static const struct step_form {
     bool (*read)(struct reader *reader, const json_t *json, struct step *step, struct error *err);
     const char *keys[8]; /* the first one names the step */
@@ -330,12 +465,15 @@ static const struct step_form {
     [STEP_REPEAT] = {read_repeat, {"repeat", "index", "until", "at_cap", "scratch", "do"}},
     [STEP_SPLIT] = {read_split, {"split", "first", "length", "multiple", "max", "scratch", "do"}},
     [STEP_FAIL] = {read_fail, {"fail", "if"}},
+    [STEP_SET_SYMBOL] = {read_symbol,
+                         {"symbol", "value", "from", "to", "offset", "to_offset", "count"}},
 };
 
 static bool read_step(struct reader *reader, const json_t *json, struct step *step,
                       struct error *err)
 {
     step->slot = reader->slot_count;
+    reader->named_before = reader->named;
     for (size_t kind = 0; kind < COUNT_OF(forms); kind++) {
         if (json_has(json, forms[kind].keys[0])) {
             step->kind = kind;
@@ -343,9 +481,6 @@ static bool read_step(struct reader *reader, const json_t *json, struct step *st
                    forms[kind].read(reader, json, step, err);
         }
     }
-    if (json_has(json, "symbol"))
-        return error_set(err, ERR_INVALID,
-                         "\"symbol\" steps are not supported yet: pass the value as an argument");
     error_record(err, ERR_INVALID, "%s is not a step; a step has one of the keys",
                  json_brief(json).text);
     for (size_t kind = 0; kind < COUNT_OF(forms); kind++)
@@ -401,6 +536,9 @@ bool plan_read(const json_t *json, const struct expr_scope *declared, struct app
 {
     struct reader reader = {.app = app, .slot_count = app->param_count};
 
+    for (int i = 0; i < app->buffer_count; i++)
+        if (app->buffers[i].max_count)
+            app->buffers[i].count_slot = reader.slot_count++;
     app->steps = arena_new(&app->arena, APP_MAX_STEPS, sizeof *app->steps);
     if (json_has(json, "setup") && !read_part(&reader, json, declared, true, err))
         return false;

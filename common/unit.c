@@ -91,9 +91,8 @@ static bool check_requirements(const struct app *app, const struct expr_values *
     return true;
 }
 
-/* Leaves *count alone if the buffer declares no size. */
-static bool declared_count(const struct buffer *buffer, const struct expr_values *values,
-                           int64_t *count, struct error *err)
+bool unit_declared_count(const struct buffer *buffer, const struct expr_values *values,
+                         int64_t *count, struct error *err)
 {
     const wide_int most = FILE_MAX_BYTES / buffer->element.size_bytes;
     wide_int product = 1, number;
@@ -119,9 +118,10 @@ static bool size_buffer(const struct app *app, int index, struct unit *unit, str
 {
     const struct expr_values values = {.slots = unit->params, .counts = unit->counts};
     const struct buffer *buffer = &app->buffers[index];
+    const struct buffer largest = {.element = buffer->element, .count = buffer->max_count};
     int64_t count = buffer->role == ROLE_INPUT ? unit->counts[index] : 1;
 
-    if (!declared_count(buffer, &values, &count, err))
+    if (!unit_declared_count(buffer->max_count ? &largest : buffer, &values, &count, err))
         return error_prefix(err, "buffer %s", buffer->name);
     if (buffer->role == ROLE_INPUT && count != unit->counts[index])
         return error_set(err, ERR_INVALID,

@@ -36,6 +36,9 @@ void unit_add_text(struct text *text, const struct app *app, const struct unit *
 /* Binds a report to exactly this bundle, these values and these inputs. */
 struct hash unit_digest(const struct app *app, const struct hash *bundle, const struct unit *unit);
 int64_t unit_buffer_bytes(const struct app *app, const struct unit *unit, int buffer);
+/* From its "count" or "shape". Leaves *count alone if it has neither. */
+bool unit_declared_count(const struct buffer *buffer, const struct expr_values *values,
+                         int64_t *count, struct error *err);
 /* Sizes only the tables, which depend on no unit. */
 bool unit_for_setup(const struct app *app, struct unit *unit, struct error *err);
 /* Says that the app has no such parameter or input, and lists those that it has. */

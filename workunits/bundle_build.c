@@ -16,6 +16,7 @@ struct builder {
     const char *app_folder;
     json_t *declaration; /* app.json */
     struct app app;
+    struct build_flags flags;
     struct compilation job;
     json_t *cuda, *cpu, *files;
 };
@@ -150,12 +151,15 @@ static bool prepare_scratch(struct builder *builder, struct bundle *bundle, stru
     builder->job =
         (struct compilation){&builder->app,       json_object_get(builder->declaration, "sources"),
                              bundle->folder.text, DEFAULT_LEAST_ARCH,
-                             json_object(),       {0}};
+                             json_object(),       {0},
+                             json_object(),       &builder->flags};
     if (json_has(builder->declaration, "min_arch") &&
         !json_get_int(builder->declaration, "min_arch", 50, 999, &builder->job.least_arch, err))
         return false;
     for (int i = 0; i < builder->app.kernel_count; i++)
         json_object_set_new(builder->job.kernels, builder->app.kernels[i], json_object());
+    for (int i = 0; i < builder->app.symbol_count; i++)
+        json_object_set_new(builder->job.symbols, builder->app.symbols[i], json_object());
     return (realpath(builder->app_folder, whole.text) &&
             symlink(whole.text, path_join(bundle->folder.text, "app").text) == 0) ||
            error_errno(err, "cannot link to %s", builder->app_folder);
@@ -167,11 +171,14 @@ static bool write_manifest(struct builder *builder, struct bundle *bundle, struc
     const int format = builder->app.needs_format_2 ? 2 : MANIFEST_FORMAT;
 
     json_object_del(builder->declaration, "sources");
+    json_object_del(builder->declaration, "flags");
     json_object_del(builder->declaration, "min_arch");
     json_t *manifest =
         json_pack("{ss si ss sO sO sO* sO* sO}", "type", MANIFEST_TYPE, "format", format, "kind",
                   "kernels", "app", builder->declaration, "kernels", builder->job.kernels, "cuda",
                   builder->cuda, "cpu", builder->cpu, "files", builder->files);
+    if (builder->app.symbol_count)
+        json_object_set(manifest, "symbols", builder->job.symbols);
     const bool ok = json_write_file(path.text, manifest, 0644, err) &&
                     file_read(path.text, MANIFEST_MAX_BYTES, &bundle->text, err) &&
                     manifest_parse(&bundle->text, &bundle->manifest, err);
@@ -195,11 +202,14 @@ bool bundle_build(const char *app_folder, const struct build_options *options,
     builder.files = json_object();
     const bool ok =
         (app_read(builder.declaration, &builder.app, err) && check_sources(&builder, err) &&
+         build_flags_read(builder.declaration, &builder.flags, err) &&
          prepare_scratch(&builder, bundle, err) && compile(&builder, options, err) &&
          add_files(&builder, err) && write_manifest(&builder, bundle, err)) ||
         error_prefix(err, "%s", path.text);
     json_decref(builder.declaration);
     json_decref(builder.job.kernels);
+    json_decref(builder.job.symbols);
+    build_flags_free(&builder.flags);
     json_decref(builder.cuda);
     json_decref(builder.cpu);
     json_decref(builder.files);

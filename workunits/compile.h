@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/app.h"
+#include "workunits/build_flags.h"
 
 #define FATBIN_FILE "kernels.fatbin"
 #define CPU_VARIANT_FILE "cpu.so"
@@ -15,6 +16,8 @@ struct compilation {
     int least_arch;
     json_t *kernels;    /* the manifest's "kernels", which compiling fills in */
     struct text output; /* what the last compiler printed */
+    json_t *symbols;    /* the manifest's "symbols", likewise */
+    const struct build_flags *flags;
 };
 
 /* Each leaves its file in the scratch folder, and gives the manifest's "cuda" or "cpu".

@@ -88,8 +88,9 @@ static bool write_cpu_sources(const struct compilation *job, struct error *err)
 static bool run_compiler(struct compilation *job, const char *const stage[5], struct error *err)
 {
     const char *chosen = getenv("CXX");
-    const char *const argv[] = {
-        chosen && chosen[0] ? chosen : "c++", "-std=c++17", "-O2", "-isystem", "cpu", "-Iapp",
+    const char *const own[] = {
+        chosen && chosen[0] ? chosen : "c++", build_flags_standard(job->flags), "-O2", "-isystem",
+        "cpu", "-Iapp",
         /* Arithmetic and aliasing as kernels expect them, and the same on every CPU. */
         "-ffp-contract=off", "-fwrapv", "-fsigned-char", "-fno-strict-aliasing", "-fno-math-errno",
         /* Where a GPU saturates and a CPU wraps, stopping is better than a different answer. */
@@ -101,7 +102,12 @@ static bool run_compiler(struct compilation *job, const char *const stage[5], st
         /* A confined runner can load no further library. */
         "-fPIC", "-fvisibility=hidden", "-static-libstdc++", "-static-libgcc", "-Wl,-z,defs",
         "-Wl,--exclude-libs,ALL", "-s", "-o", stage[0], stage[1], stage[2], stage[3], NULL};
+    const char *argv[COUNT_OF(own) + BUILD_MAX_FLAGS];
+    size_t count = 0;
 
+    for (; own[count]; count++)
+        argv[count] = own[count];
+    memcpy(argv + count, job->flags->for_cpu, sizeof job->flags->for_cpu);
     text_clear(&job->output);
     return process_run(argv, job->scratch, &job->output, err);
 }
@@ -153,7 +159,7 @@ bool compile_for_cpu(struct compilation *job, json_t **cpu, struct error *err)
     if (!write_cpu_sources(job, err) || !translate(job, &traits, err) ||
         !link_variant(job, &traits, err) ||
         !signatures_read(job->app, path_join(job->scratch, CPU_VARIANT_FILE).text, job->kernels,
-                         err))
+                         job->symbols, err))
         return false;
     *cpu = json_pack("{ss ss}", "file", CPU_VARIANT_FILE, "machine", device_of_cpu().machine);
     return true;

@@ -3,6 +3,7 @@
 
 #include "common/manifest.h"
 #include "common/process.h"
+#include "kernels/include/lull_variant.h"
 #include "workunits/compile.h"
 #include "workunits/signatures.h"
 
@@ -79,15 +80,25 @@ static void keep_only(struct toolkit *toolkit, int arch)
 
 static bool run_nvcc(struct compilation *job, const struct toolkit *toolkit, struct error *err)
 {
-    const char *argv[MAX_ARCHES + 20] = {toolkit->nvcc, "-std=c++17",  "--expt-relaxed-constexpr",
-                                         "--fatbin",    "--threads=0", "-Iapp",
-                                         "--keep",      "--keep-dir",  KEPT_FOLDER,
-                                         "bundle.cu",   "-o",          FATBIN_FILE};
+    const char *argv[MAX_ARCHES + BUILD_MAX_FLAGS + 20] = {toolkit->nvcc,
+                                                           build_flags_standard(job->flags),
+                                                           "--expt-relaxed-constexpr",
+                                                           "--fatbin",
+                                                           "--threads=0",
+                                                           "-Iapp",
+                                                           "--keep",
+                                                           "--keep-dir",
+                                                           KEPT_FOLDER,
+                                                           "bundle.cu",
+                                                           "-o",
+                                                           FATBIN_FILE};
     struct word targets[MAX_ARCHES + 1];
     int count = 0;
 
     while (argv[count])
         count++;
+    for (int i = 0; i < job->flags->gpu_count; i++)
+        argv[count++] = job->flags->for_gpu[i];
     /* Without it, names with internal linkage differ between builds, and so does the bundle's id.
      */
     if (toolkit->takes_seed)
@@ -118,6 +129,19 @@ static void add_gpu_entry(struct text *source, int number, const char *kernel)
                 number, kernel);
 }
 
+/* `value` is "NAME;", or for a variable "generic(NAME);". */
+static void note_target(json_t *entries, const char *const *names, int count, const char *digits,
+                        char *value)
+{
+    const long number = strtol(digits, NULL, 10);
+    char *rest = NULL, *symbol = strtok_r(value, " =;()", &rest);
+
+    if (symbol && text_equal(symbol, "generic"))
+        symbol = strtok_r(NULL, " =;()", &rest);
+    if (symbol && number >= 0 && number < count)
+        json_object_set_new(json_object_get(entries, names[number]), "symbol", json_string(symbol));
+}
+
 /* Takes a line such as ".global .align 8 .u64 lull_entry_0 = _Z6searchPy;". */
 static void read_declaration(struct findings *found, char *line)
 {
@@ -128,30 +152,32 @@ static void read_declaration(struct findings *found, char *line)
         name = strtok_r(NULL, " [;", &rest);
     if (!name)
         return;
-    if (text_starts_with(name, ENTRY_PREFIX)) {
-        const long number = strtol(name + strlen(ENTRY_PREFIX), NULL, 10);
-        const char *symbol = strtok_r(NULL, " =;", &rest);
-
-        if (symbol && number >= 0 && number < app->kernel_count)
-            json_object_set_new(json_object_get(found->job->kernels, app->kernels[number]),
-                                "symbol", json_string(symbol));
-        return;
-    }
+    if (text_starts_with(name, ENTRY_PREFIX))
+        note_target(found->job->kernels, app->kernels, app->kernel_count,
+                    name + strlen(ENTRY_PREFIX), rest);
+    else if (text_starts_with(name, LULL_SYMBOL_PREFIX))
+        note_target(found->job->symbols, app->symbols, app->symbol_count,
+                    name + strlen(LULL_SYMBOL_PREFIX), rest);
     /* The compiler's own constants, and ours, never change. */
-    if (name[0] != '$' && !text_starts_with(name, "__unnamed_") &&
-        !text_starts_with(name, "__cudart_") && !text_starts_with(name, "lull_signature_"))
+    else if (name[0] != '$' && !text_starts_with(name, "__unnamed_") &&
+             !text_starts_with(name, "__cudart_") && !text_starts_with(name, "lull_signature_"))
         json_object_set_new(found->variables, name, json_null());
 }
 
 static bool check_all_global(const struct findings *found, const char *ptx)
 {
     const char *name;
-    json_t *kernel;
+    json_t *entry;
 
-    json_object_foreach(found->job->kernels, name, kernel)
-        if (!strstr(ptx, path_printf(".entry %s(", json_string_at(kernel, "symbol")).text))
+    json_object_foreach(found->job->kernels, name, entry)
+        if (!strstr(ptx, path_printf(".entry %s(", json_string_at(entry, "symbol")).text))
             return error_set(found->err, ERR_INVALID,
                              "the plan launches %s, which is not a __global__ function", name);
+    json_object_foreach(found->job->symbols, name, entry)
+        if (!json_has(found->variables, json_string_at(entry, "symbol")))
+            return error_set(
+                found->err, ERR_INVALID,
+                "the plan names %s, which is not a __device__ or __constant__ variable", name);
     return true;
 }
 
@@ -188,7 +214,8 @@ static void read_kept_file(void *context, const char *name)
         found->ok = read_ptx(found, path.text);
     if (found->ok && ending && text_equal(ending, ".cubin") && !found->has_signatures) {
         found->has_signatures = true;
-        found->ok = signatures_read(found->job->app, path.text, found->job->kernels, found->err);
+        found->ok = signatures_read(found->job->app, path.text, found->job->kernels,
+                                    found->job->symbols, found->err);
     }
 }
 

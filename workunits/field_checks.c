@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/file.h"
+
 /* No struct has a member called one of these, and naming one would not compile. */
 static const char keywords[] = " alignas alignof and_eq asm auto bitand bitor bool break case "
                                "catch char char16_t char32_t class compl const"
@@ -17,10 +19,8 @@ static const char keywords[] = " alignas alignof and_eq asm auto bitand bitor bo
 
 struct site {
     struct text *source;
-    const char *kernel;
+    const char *type;
     const struct buffer *buffer;
-    int place;  /* among the kernel's parameters */
-    int checks; /* so far, to name the next */
 };
 
 bool field_must_be_unsigned(const struct buffer *buffer, const struct field *field)
@@ -32,24 +32,24 @@ bool field_must_be_unsigned(const struct buffer *buffer, const struct field *fie
 
 static void add_check(struct site *site, const char *path, const struct field *field, size_t offset)
 {
-    const int number = site->checks++;
+    const size_t number = site->source->size; /* which gives each check a name of its own */
     const size_t scalar_bytes = field->members ? 0 : field->size_bytes;
 
-    text_printf(site->source,
-                "template <typename T, typename = void> struct lull_field_%d : std::true_type {};\n"
-                "template <typename T> struct lull_field_%d<T, "
-                "std::void_t<decltype(&std::declval<T &>().%s)>>"
-                " : std::bool_constant<__builtin_offsetof(T, %s) == %zu &&"
-                " lull::holds<decltype(std::declval<T &>().%s)>(%zu, %d, %d)> {};\n",
-                number, number, path, path, offset, path, scalar_bytes, scalar_is_real(field->type),
-                field_must_be_unsigned(site->buffer, field));
+    text_printf(
+        site->source,
+        "template <typename lull_T, typename = void> struct lull_field_%zu : std::true_type {};\n"
+        "template <typename lull_T> struct lull_field_%zu<lull_T, "
+        "std::void_t<decltype(&std::declval<lull_T &>().%s)>>"
+        " : std::bool_constant<__builtin_offsetof(lull_T, %s) == %zu &&"
+        " lull::holds<decltype(std::declval<lull_T &>().%s)>(%zu, %d, %d)> {};\n",
+        number, number, path, path, offset, path, scalar_bytes, scalar_is_real(field->type),
+        field_must_be_unsigned(site->buffer, field));
     text_printf(
         site->source,
         "#line 1 \"fields in app.json\"\n"
-        "static_assert(lull_field_%d<lull::signature<decltype(&%s)>::pointee<%d>>::value, \"the "
-        "field %s of %s has "
-        "another place or type in the kernel's struct: list the fields in the struct's order\");\n",
-        number, site->kernel, site->place, path, site->buffer->name);
+        "static_assert(lull_field_%zu<%s>::value, \"the field %s of %s has another place or "
+        "type in the kernel's struct: list the fields in the struct's order\");\n",
+        number, site->type, path, site->buffer->name);
 }
 
 static void add_members(struct site *site, const struct field *record, const char *outer,
@@ -71,18 +71,19 @@ static void add_members(struct site *site, const struct field *record, const cha
     }
 }
 
+void field_checks_add_one(struct text *source, const struct buffer *buffer, const char *type)
+{
+    if (buffer->element.members)
+        add_members(&(struct site){source, type, buffer}, &buffer->element, "", 0);
+}
+
 void field_checks_add(struct text *source, const struct app *app)
 {
-    struct site site = {.source = source};
-
-    for (const struct step *step = app->steps; step < app->steps + app->step_count; step++) {
-        for (site.place = 0; site.place < step->arg_count; site.place++) {
-            const struct buffer *buffer = &app->buffers[step->args[site.place].span.buffer];
-
-            site.kernel = app->kernels[step->kernel];
-            site.buffer = buffer;
-            if (!step->args[site.place].scalar && buffer->element.members)
-                add_members(&site, &buffer->element, "", 0);
-        }
-    }
+    for (const struct step *step = app->steps; step < app->steps + app->step_count; step++)
+        for (int i = 0; i < step->arg_count; i++)
+            if (step->args[i].kind == ARGUMENT_BUFFER)
+                field_checks_add_one(source, &app->buffers[step->args[i].span.buffer],
+                                     path_printf("lull::signature<decltype(&%s)>::pointee<%d>",
+                                                 app->kernels[step->kernel], i)
+                                         .text);
 }

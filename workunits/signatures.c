@@ -6,35 +6,43 @@
 #include "common/file.h"
 #include "common/manifest.h"
 #include "workunits/field_checks.h"
+#include "workunits/layouts.h"
 
-#define PARAM_CHARACTERS 8
-
-struct declared {
-    bool is_pointer, is_const;
-    char kind;
-    size_t size_bytes;
-};
+struct declared signature_type(const char *text)
+{
+    return (struct declared){text[0] != 'v', text[0] == 'c', text[1], strtoul(text + 2, NULL, 10)};
+}
 
 static struct declared declared_at(const char *signature, size_t index)
 {
-    const char *at = signature + index * PARAM_CHARACTERS;
-
-    return (struct declared){at[0] != 'v', at[0] == 'c', at[1], strtoul(at + 2, NULL, 10)};
+    return signature_type(signature + index * SIGNATURE_TYPE_CHARACTERS);
 }
 
-/* Its scalar type, or -1. */
-static int scalar_of(struct declared type)
+size_t signature_bytes(struct declared type)
+{
+    return type.is_pointer ? sizeof(uint64_t) : type.size_bytes;
+}
+
+int signature_scalar(struct declared type)
 {
     if (type.kind == 'b')
         return SCALAR_BOOL;
     return names_find(scalar_names, word_printf("%c%zu", type.kind, 8 * type.size_bytes).text);
 }
 
+const char *signature_type_name(struct declared type)
+{
+    if (type.is_pointer)
+        return type.is_const ? CONST_POINTER_PARAM : POINTER_PARAM;
+    return signature_scalar(type) < 0 ? NULL : scalar_names[signature_scalar(type)];
+}
+
 /* Bytes may be anything, and anything may be seen as bytes. */
-static bool check_pointer(const struct buffer *buffer, struct declared type, struct error *err)
+static bool check_elements(const struct buffer *buffer, struct declared type, const char *taker,
+                           struct error *err)
 {
     const struct field *element = &buffer->element;
-    const int scalar = scalar_of(type);
+    const int scalar = signature_scalar(type);
 
     if (element->members && type.kind == 's' && type.size_bytes != element->size_bytes)
         return error_set(err, ERR_INVALID,
@@ -42,9 +50,8 @@ static bool check_pointer(const struct buffer *buffer, struct declared type, str
                          "must have the same types in the same order",
                          buffer->name, element->size_bytes, type.size_bytes);
     if (!element->members && type.kind == 's' && type.size_bytes % element->size_bytes)
-        return error_set(err, ERR_INVALID,
-                         "%s holds %s, but the kernel takes a pointer to a struct of %zu bytes",
-                         buffer->name, scalar_names[element->type], type.size_bytes);
+        return error_set(err, ERR_INVALID, "%s holds %s, but %s a struct of %zu bytes",
+                         buffer->name, scalar_names[element->type], taker, type.size_bytes);
     if (scalar < 0 || type.size_bytes == 1 || (!element->members && element->type == SCALAR_U8))
         return true;
     while (element->members)
@@ -53,24 +60,36 @@ static bool check_pointer(const struct buffer *buffer, struct declared type, str
             scalar_is_real(scalar) == scalar_is_real(element->type) &&
             !(scalar_is_signed_integer(scalar) && !type.is_const &&
               field_must_be_unsigned(buffer, element))) ||
-           error_set(err, ERR_INVALID, "%s %s %s, but the kernel takes a pointer to %s",
-                     buffer->name, buffer->element.members ? "begins with" : "holds",
-                     scalar_names[element->type], scalar_names[scalar]);
+           error_set(err, ERR_INVALID, "%s %s %s, but %s %s", buffer->name,
+                     buffer->element.members ? "begins with" : "holds", scalar_names[element->type],
+                     taker, scalar_names[scalar]);
+}
+
+bool signature_check_pointer(const struct buffer *buffer, struct declared type, struct error *err)
+{
+    return check_elements(buffer, type, "the kernel takes a pointer to", err);
+}
+
+bool signature_check_variable(const struct buffer *buffer, struct declared type, struct error *err)
+{
+    if (type.kind == 'o')
+        return error_set(err, ERR_INVALID, "it holds pointers, so set it with \"value\"");
+    return check_elements(buffer, type, "the variable holds", err);
 }
 
 static bool check_launches(const struct app *app, int kernel, const char *signature,
                            struct error *err)
 {
-    const size_t count = strlen(signature) / PARAM_CHARACTERS;
+    const size_t count = strlen(signature) / SIGNATURE_TYPE_CHARACTERS;
 
     for (const struct step *step = app->steps; step < app->steps + app->step_count; step++) {
         /* The manifest's reader refuses a wrong number of arguments. */
         if (step->kind != STEP_KERNEL || step->kernel != kernel || (size_t)step->arg_count != count)
             continue;
         for (size_t i = 0; i < count; i++)
-            if (!step->args[i].scalar && declared_at(signature, i).is_pointer &&
-                !check_pointer(&app->buffers[step->args[i].span.buffer], declared_at(signature, i),
-                               err))
+            if (step->args[i].kind == ARGUMENT_BUFFER && declared_at(signature, i).is_pointer &&
+                !signature_check_pointer(&app->buffers[step->args[i].span.buffer],
+                                         declared_at(signature, i), err))
                 return error_prefix(err, "%s: args[%zu] of %s", step->place, i,
                                     app->kernels[kernel]);
     }
@@ -80,53 +99,75 @@ static bool check_launches(const struct app *app, int kernel, const char *signat
 static bool list_params(const char *kernel, const char *signature, json_t *params,
                         struct error *err)
 {
-    for (size_t i = 0; i < strlen(signature) / PARAM_CHARACTERS; i++) {
+    for (size_t i = 0; i < strlen(signature) / SIGNATURE_TYPE_CHARACTERS; i++) {
         const struct declared type = declared_at(signature, i);
+        const char *name = signature_type_name(type);
 
-        if (!type.is_pointer && scalar_of(type) < 0)
-            return error_set(
-                err, ERR_INVALID,
-                "parameter %zu of %s is neither a number nor a pointer; structs by value are "
-                "not supported yet",
-                i + 1, kernel);
-        json_array_append_new(params,
-                              json_string(type.is_const     ? CONST_POINTER_PARAM
-                                          : type.is_pointer ? POINTER_PARAM
-                                                            : scalar_names[scalar_of(type)]));
+        if (!name && type.kind != 's')
+            return error_set(err, ERR_INVALID,
+                             "parameter %zu of %s is not a number, a pointer or a struct", i + 1,
+                             kernel);
+        json_array_append_new(params, name
+                                          ? json_string(name)
+                                          : json_pack("{sI}", "size", (json_int_t)type.size_bytes));
     }
     return true;
+}
+
+const char *signature_find(const struct text *object, int kernel)
+{
+    const struct word mark = word_printf("lull-signature %03d:", kernel);
+    const char *found = memmem(object->bytes, object->size, mark.text, strlen(mark.text));
+
+    return found ? found + strlen(mark.text) : NULL;
 }
 
 static bool read_signature(const struct app *app, int kernel, const struct text *object,
                            json_t *kernels, struct error *err)
 {
-    const struct word mark = word_printf("lull-signature %03d:", kernel);
-    const char *found = memmem(object->bytes, object->size, mark.text, strlen(mark.text));
-    const char *name = app->kernels[kernel];
+    const char *signature = signature_find(object, kernel), *name = app->kernels[kernel];
+    json_t *params = json_array();
 
-    if (!found)
+    json_object_set_new(kernels, name, json_pack("{so}", "params", params));
+    if (!signature)
         return error_set(err, ERR_SYSTEM, "the compiler left out the signature of %s", name);
-    const char *signature = found + strlen(mark.text);
-    json_t *params = json_array(), *entry = json_object_get(kernels, name);
-    const json_t *earlier = json_object_get(entry, "params");
-    const bool ok =
-        list_params(name, signature, params, err) && check_launches(app, kernel, signature, err) &&
-        (!earlier || json_equal(earlier, params) ||
-         error_set(err, ERR_INVALID, "%s has different parameters on the CPU and the GPU", name));
-    if (ok)
-        json_object_set(entry, "params", params);
-    json_decref(params);
-    return ok;
+    return list_params(name, signature, params, err) && check_launches(app, kernel, signature, err);
+}
+
+/* Adds what this compiler found to what the other did, with which it must agree. */
+static bool merge(json_t *all, json_t *found, struct error *err)
+{
+    json_t *entry, *value;
+    const char *name, *key;
+
+    json_object_foreach(found, name, entry) {
+        json_t *merged = json_object_get(all, name);
+
+        json_object_foreach(entry, key, value) {
+            if (json_has(merged, key) && !json_equal(json_object_get(merged, key), value))
+                return error_set(err, ERR_INVALID, "%s has different types on the CPU and the GPU",
+                                 name);
+            json_object_set(merged, key, value);
+        }
+    }
+    return true;
 }
 
 bool signatures_read(const struct app *app, const char *object_path, json_t *kernels,
-                     struct error *err)
+                     json_t *symbols, struct error *err)
 {
+    json_t *found_kernels = json_object(), *found_symbols = json_object();
     struct text object = {0};
     bool ok = file_read(object_path, CODE_MAX_BYTES, &object, err);
 
     for (int i = 0; ok && i < app->kernel_count; i++)
-        ok = read_signature(app, i, &object, kernels, err);
+        ok = read_signature(app, i, &object, found_kernels, err);
+    for (int i = 0; i < app->symbol_count; i++)
+        json_object_set_new(found_symbols, app->symbols[i], json_object());
+    ok = ok && layouts_read(app, &object, found_kernels, found_symbols, err) &&
+         merge(kernels, found_kernels, err) && merge(symbols, found_symbols, err);
+    json_decref(found_kernels);
+    json_decref(found_symbols);
     text_free(&object);
     return ok;
 }

@@ -62,6 +62,10 @@ struct backend {
     bool (*end_slice)(struct stream *stream, int slot, struct error *err);
     /* Sleeps until the slice is over, and gives the time that it took on the device. */
     bool (*await_slice)(struct stream *stream, int slot, double *elapsed_ns, struct error *err);
+
+    /* Where an attached stream has one of the manifest's symbols. It lies in one of its variables.
+     */
+    uint64_t (*locate)(const struct stream *stream, int symbol);
 };
 
 extern const struct backend cpu_backend, cuda_backend;

@@ -24,6 +24,7 @@ static struct {
     const struct lull_variant *variant;
     struct extent variables; /* the variant's writable data */
     struct stream stream;
+    uint64_t symbols[APP_MAX_STEPS];
 } cpu;
 
 static void *at(uint64_t address)
@@ -80,6 +81,18 @@ static int find_variables(struct dl_phdr_info *object, size_t size, void *unused
     return is_variant;
 }
 
+static bool find_symbols(void *library, int count)
+{
+    for (int i = 0; i < count; i++) {
+        void *const *pointer = dlsym(library, word_printf(LULL_SYMBOL_PREFIX "%d", i).text);
+
+        if (!pointer)
+            return false;
+        cpu.symbols[i] = (uintptr_t)*pointer;
+    }
+    return true;
+}
+
 static bool load(const struct manifest *manifest, int code_fd, struct error *err)
 {
     void *library = sandbox_load_library(code_fd);
@@ -88,7 +101,8 @@ static bool load(const struct manifest *manifest, int code_fd, struct error *err
         return error_set(err, ERR_SYSTEM, "this system cannot load the CPU variant: %s", dlerror());
     cpu.variant = dlsym(library, LULL_VARIANT_SYMBOL);
     if (!cpu.variant || cpu.variant->abi != LULL_VARIANT_ABI ||
-        cpu.variant->kernel_count != (unsigned)manifest->app.kernel_count)
+        cpu.variant->kernel_count != (unsigned)manifest->app.kernel_count ||
+        !find_symbols(library, manifest->app.symbol_count))
         return error_set(err, ERR_SYSTEM, "the CPU variant does not belong with its manifest");
     cpu_pool_offer_backwards((lull_backwards_function *)dlsym(library, LULL_BACKWARDS_SYMBOL));
     return true;
@@ -204,8 +218,14 @@ static bool await_slice(struct stream *stream, int slot, double *elapsed_ns, str
     return true;
 }
 
+static uint64_t locate(const struct stream *stream, int symbol)
+{
+    (void)stream;
+    return cpu.symbols[symbol];
+}
+
 const struct backend cpu_backend = {
-    open_cpu, capacity, start_thread, load,        open_stream, attach,
-    allocate, release,  protect,      upload,      download,    set_bytes,
-    copy,     launch,   finish,       begin_slice, end_slice,   await_slice,
+    open_cpu, capacity,    start_thread, load,        open_stream, attach, allocate,
+    release,  protect,     upload,       download,    set_bytes,   copy,   launch,
+    finish,   begin_slice, end_slice,    await_slice, locate,
 };

@@ -15,6 +15,7 @@ struct module {
     unsigned shared_bytes[APP_MAX_STEPS]; /* the most that each has been allowed */
     struct extent *variables;
     int variable_count;
+    CUdeviceptr symbols[APP_MAX_STEPS];
 };
 
 struct stream {
@@ -161,6 +162,18 @@ static bool find_variable(struct module *module, CUmodule handle, const char *na
     return found == CUDA_ERROR_NOT_FOUND || check(found, "cannot find a variable", err);
 }
 
+static bool find_symbol(struct module *module, CUmodule handle, int index, struct error *err)
+{
+    const struct symbol *symbol = &gpu.manifest->symbols[index];
+    const char *name = gpu.manifest->app.symbols[index];
+    size_t size = 0;
+
+    return check(driver.cuModuleGetGlobal(&module->symbols[index], &size, handle, symbol->name),
+                 word_printf("cannot find the variable %.60s", name).text, err) &&
+           (size >= symbol->size_bytes ||
+            error_set(err, ERR_SYSTEM, "%s is smaller on this GPU than the bundle says", name));
+}
+
 static bool load_module(struct module *module, struct error *err)
 {
     const struct manifest *manifest = gpu.manifest;
@@ -175,6 +188,8 @@ static bool load_module(struct module *module, struct error *err)
             word_printf("cannot load the kernel %.60s", manifest->app.kernels[i]).text, err);
     for (int i = 0; ok && i < manifest->variable_count; i++)
         ok = find_variable(module, handle, manifest->variables[i], err);
+    for (int i = 0; ok && i < manifest->app.symbol_count; i++)
+        ok = find_symbol(module, handle, i, err);
     return ok;
 }
 
@@ -301,8 +316,13 @@ static bool await_slice(struct stream *stream, int slot, double *elapsed_ns, str
     return ok;
 }
 
+static uint64_t locate(const struct stream *stream, int symbol)
+{
+    return stream->module->symbols[symbol];
+}
+
 const struct backend cuda_backend = {
-    open_gpu, capacity, start_thread, load,        open_stream, attach,
-    allocate, release,  protect,      upload,      download,    set_bytes,
-    copy,     launch,   finish,       begin_slice, end_slice,   await_slice,
+    open_gpu, capacity,    start_thread, load,        open_stream, attach, allocate,
+    release,  protect,     upload,       download,    set_bytes,   copy,   launch,
+    finish,   begin_slice, end_slice,    await_slice, locate,
 };

@@ -1,5 +1,6 @@
 #include "agent/runner/execution.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* A loop that gives the device nothing to do must still pause, and show its progress. */
@@ -75,6 +76,58 @@ static bool read_buffer(void *context, int buffer, int64_t offset, void *bytes, 
            operation_checked(space, space->backend->download(
                                         space->stream, bytes,
                                         space->addresses[buffer] + (uint64_t)offset, size, err));
+}
+
+static bool count_buffer(void *context, int index, int64_t *count, struct error *err);
+
+/* The buffers that it measures come first, so that their expressions do not pile up on the stack.
+ */
+static bool find_count(struct execution *run, const struct buffer *buffer, int64_t *count,
+                       struct error *err)
+{
+    for (int i = 0; i < APP_MAX_BUFFERS; i++)
+        if (buffer->measures >> i & 1 && !count_buffer(run, i, count, err))
+            return false;
+    if (unit_declared_count(buffer, &run->space->values, count, err))
+        return true;
+    /* What a unit's own data makes impossible would be so on any host. */
+    return !run->space->backend_failed &&
+           (error_prefix(err, "buffer %s", buffer->name) || error_recode(err, ERR_UNIT));
+}
+
+/* A count that was only bounded is fixed here. It is kept in a slot, and so in checkpoints. */
+static bool count_buffer(void *context, int index, int64_t *count, struct error *err)
+{
+    struct execution *run = context;
+    const struct buffer *buffer = &run->space->manifest->app.buffers[index];
+    struct value *slot = &run->place.slots[buffer->count_slot];
+    const int64_t most = run->space->values.counts[index];
+
+    *count = most;
+    if (!buffer->max_count)
+        return true;
+    if (slot->integer > 0 && slot->integer - 1 <= most) {
+        *count = (int64_t)(slot->integer - 1);
+        return true;
+    }
+    if (!find_count(run, buffer, count, err))
+        return false;
+    *slot = value_integer(*count + 1);
+    return *count <= most ||
+           error_set(err, ERR_UNIT, "%s would have %s, but its \"max_count\" is %" PRId64,
+                     buffer->name, word_count(*count, "element").text, most);
+}
+
+/* One that no step has used gets its count at the end. */
+static bool count_outputs(struct execution *run, struct error *err)
+{
+    const struct app *app = &run->space->manifest->app;
+    int64_t unused;
+
+    for (int i = 0; run->end == app->step_count && i < app->output_count; i++)
+        if (!count_buffer(run, app->outputs[i], &unused, err))
+            return false;
+    return true;
 }
 
 static bool at_piece_end(const struct execution *run)
@@ -185,9 +238,14 @@ static bool swap(struct workspace *space, const struct step *step, struct error 
 {
     const int a = step->from.buffer, b = step->to.buffer;
     const uint64_t kept = space->addresses[a];
+    int64_t count_a, count_b;
 
-    if (space->values.counts[a] != space->values.counts[b])
-        return error_set(err, ERR_UNIT, "the buffers to swap have different counts");
+    if (!expr_count(&space->values, a, &count_a, err) ||
+        !expr_count(&space->values, b, &count_b, err))
+        return false;
+    if (count_a != count_b || space->values.counts[a] != space->values.counts[b])
+        return error_set(err, ERR_UNIT, "the buffers to swap have different %s",
+                         count_a != count_b ? "counts" : "values of \"max_count\"");
     space->addresses[a] = space->addresses[b];
     space->addresses[b] = kept;
     return true;
@@ -260,13 +318,14 @@ void execution_begin(struct execution *run, struct workspace *space, const struc
     run->listener = listener;
     run->context = context;
     memcpy(run->place.slots, unit->params, (size_t)app->param_count * sizeof *unit->params);
-    space->values = (struct expr_values){run->place.slots, unit->counts, read_buffer, run};
+    space->values =
+        (struct expr_values){run->place.slots, unit->counts, read_buffer, run, count_buffer};
 }
 
 bool execution_advance(struct execution *run, struct error *err)
 {
     run->turn = TURN_GO_ON;
-    const bool ok = run_steps(run, err);
+    const bool ok = run_steps(run, err) && (!execution_is_over(run) || count_outputs(run, err));
     /* Even after a failure: a fault still in flight must not be blamed on the next unit. */
     return !run->space->backend_failed && drain(run, err) && ok;
 }

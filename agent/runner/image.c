@@ -259,32 +259,81 @@ static bool restore_piece(void *context, unsigned char *bytes, struct extent pie
     return space->backend->upload(space->stream, piece.address, bytes, piece.size_bytes, err);
 }
 
+/* Where what was at that address is now. One past a buffer's end may also be the next's start. */
+static uint64_t relocated(const struct image_subject *subject, const struct front *front,
+                          uint64_t address)
+{
+    const struct workspace *space = subject->run->space;
+    uint64_t found = address;
+
+    for (int i = 0; i < space->manifest->app.buffer_count; i++) {
+        const uint64_t size = (uint64_t)unit_buffer_bytes(&space->manifest->app, subject->unit, i),
+                       offset = address - front->addresses[i];
+
+        found = offset <= size ? space->addresses[i] + offset : found;
+        if (offset < size)
+            break;
+    }
+    return found;
+}
+
+/* In a copy of the saved change, moves the pointers that the plan sets along with their buffers, or
+ * else blanks them. */
+static void mend_pointers(const struct image_subject *subject, const struct front *front,
+                          unsigned char *copy, bool blanks)
+{
+    const unsigned char *saved = (const unsigned char *)front + CHECKPOINT_PLACE_BYTES;
+    const struct workspace *space = subject->run->space;
+    const struct app *app = &space->manifest->app;
+    uint64_t first, word;
+
+    for (const struct step *step = app->steps; step < app->steps + app->step_count; step++) {
+        for (int i = 0; step->kind == STEP_SET_SYMBOL && i < step->args->part_count; i++) {
+            const struct argument *part = &step->args->parts[i];
+            const int64_t at = variables_find_word(
+                subject->variables,
+                space->backend->locate(space->stream, step->symbol) + part->offset);
+
+            if (part->kind != ARGUMENT_BUFFER || at < 0)
+                continue;
+            memcpy(&first, subject->variables->first_values + at, sizeof first);
+            memcpy(&word, saved + at, sizeof word);
+            word = blanks ? 0 : relocated(subject, front, word ^ first) ^ first;
+            memcpy(copy + at, &word, sizeof word);
+        }
+    }
+}
+
 static bool restore_half(const struct image_subject *subject, int half, int64_t size_bytes,
                          const struct window *window, bool *is_unfit, struct error *err)
 {
     const struct front *front = window->mapping;
-    const unsigned char *change = window->bytes + CHECKPOINT_PLACE_BYTES;
+    unsigned char *change =
+        memory_copy(window->bytes + CHECKPOINT_PLACE_BYTES, subject->variables->size_bytes);
     struct restoring restoring = {.space = subject->run->space};
     const struct manifest *manifest = restoring.space->manifest;
     struct image_draft draft;
 
     plan_draft(subject, half, front->buffers, &draft);
     list_moved(&restoring, front);
+    mend_pointers(subject, front, change, true);
     *is_unfit = !place_is_sound(&front->place, &manifest->app) ||
                 front->buffers != buffers_at(&front->place, manifest) ||
                 front->variable_bytes != subject->variables->size_bytes ||
                 draft.mark.size_bytes != size_bytes ||
                 !hash_equal(&front->fingerprint, &subject->fingerprint) ||
                 holds_stale_address(&restoring, change, subject->variables->size_bytes);
-    if (!move_buffers(&draft, restore_piece, &restoring, is_unfit, err))
-        return false;
-    if (*is_unfit)
-        return true;
+    mend_pointers(subject, front, change, false);
+    const bool ok = move_buffers(&draft, restore_piece, &restoring, is_unfit, err) &&
+                    (*is_unfit || variables_write(subject->variables, change, err));
+    free(change);
+    if (!ok || *is_unfit)
+        return ok;
     subject->run->place = front->place;
     /* The first part of any piece was timed by another runner. */
     for (int i = 0; i < front->place.depth; i++)
         subject->run->place.frames[i].is_timed = false;
-    return variables_write(subject->variables, change, err);
+    return true;
 }
 
 bool image_restore(const struct image_subject *subject, enum image_fate *fate, int64_t *run_ms,

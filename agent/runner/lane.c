@@ -132,6 +132,19 @@ static bool send_buffer(const struct workspace *space, int buffer, size_t size, 
     return ok;
 }
 
+static bool send_output(const struct workspace *space, int index, struct error *err)
+{
+    const struct buffer *buffer = &space->manifest->app.buffers[index];
+    int64_t count;
+
+    if (!expr_count(&space->values, index, &count, err))
+        return false;
+    const int64_t size_bytes = count * (int64_t)buffer->element.size_bytes;
+    return (!buffer->is_bounded ||
+            channel_send_data(CHANNEL_FD, &size_bytes, sizeof size_bytes, err)) &&
+           send_buffer(space, index, (size_t)size_bytes, err);
+}
+
 static bool send_outputs(struct lane *lane, const struct job *job, struct error *err)
 {
     const struct app *app = &lane->space.manifest->app;
@@ -140,8 +153,7 @@ static bool send_outputs(struct lane *lane, const struct job *job, struct error 
     pthread_mutex_lock(&lane->crew->sending);
     bool ok = crew_send(PACKET_OUTPUTS, json_pack("{sI}", "job", (json_int_t)job->id), err);
     for (int i = 0; ok && i < app->output_count; i++)
-        ok = send_buffer(&lane->space, app->outputs[i],
-                         (size_t)unit_buffer_bytes(app, &job->unit, app->outputs[i]), err);
+        ok = send_output(&lane->space, app->outputs[i], err);
     /* After a failure no other lane may follow, and the process is about to end. */
     if (!ok || !crew_send(PACKET_DONE, json_pack("{sI}", "run_ms", run_ms), err))
         return false;

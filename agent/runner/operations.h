@@ -1,4 +1,4 @@
-/* The steps of a plan that touch the device: kernel, fill and copy. */
+/* The steps of a plan that touch the device: kernel, fill, copy and symbol. */
 #pragma once
 
 #include "agent/runner/backend.h"

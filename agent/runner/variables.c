@@ -62,6 +62,19 @@ bool variables_read_change(const struct variables *variables, unsigned char *cha
     return true;
 }
 
+int64_t variables_find_word(const struct variables *variables, uint64_t address)
+{
+    size_t before_bytes = 0;
+
+    for (const struct extent *at = variables->list; at < variables->list + variables->count; at++) {
+        if (at->size_bytes >= sizeof address &&
+            address - at->address <= at->size_bytes - sizeof address)
+            return (int64_t)(before_bytes + (address - at->address));
+        before_bytes += room_for(at);
+    }
+    return -1;
+}
+
 bool variables_write(const struct variables *variables, const unsigned char *change,
                      struct error *err)
 {

@@ -21,6 +21,8 @@ bool variables_open(struct variables *variables, const struct backend *backend,
 void variables_rebase(struct variables *variables, const unsigned char *change);
 bool variables_read_change(const struct variables *variables, unsigned char *change,
                            struct error *err);
+/* Where in a change the 8 bytes at that address lie, or -1. */
+int64_t variables_find_word(const struct variables *variables, uint64_t address);
 /* Sets them to the first values with that change, which may be NULL for none. */
 bool variables_write(const struct variables *variables, const unsigned char *change,
                      struct error *err);

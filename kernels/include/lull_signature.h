@@ -4,6 +4,10 @@
  *   "lull-signature 002:" and then, for each parameter, 'p' (pointer to), 'c' (to const) or 'v'
  * (value of), a kind, and a size in six digits. The kinds are u, i, f, b (bool), s (struct) and o
  * (other).
+ *
+ *   "lull-layout 00130:" is for a struct or a variable. Then come 'l' if it has members that were
+ * not listed or else '-', its size and its alignment, and for each listed member its type as above
+ * and its offset. These numbers are a blank and twelve digits.
  */
 #pragma once
 
@@ -28,9 +32,9 @@ constexpr char kind_of()
         return std::is_class<T>::value ? 's' : 'o';
 }
 
-template <unsigned parameters>
+template <unsigned size>
 struct signature_text {
-    char text[20 + 8 * parameters] = "lull-signature ";
+    char text[size] = "lull-signature ";
 
     constexpr void put_number(unsigned at, unsigned digits, unsigned long number)
     {
@@ -79,7 +83,9 @@ struct signature;
 
 template <typename... Parameters>
 struct signature<void (*)(Parameters...)> {
-    using type = signature_text<sizeof...(Parameters)>;
+    using type = signature_text<20 + 8 * sizeof...(Parameters)>;
+    template <unsigned place>
+    using parameter = typename type_at<place, Parameters...>::type;
     template <unsigned place>
     using pointee =
         typename std::remove_pointer<typename type_at<place, Parameters...>::type>::type;
@@ -95,5 +101,73 @@ struct signature<void (*)(Parameters...)> {
         return (void)at, made;
     }
 };
+
+/* Lets a scalar, an array and a struct be treated alike. */
+template <typename T>
+struct holder {
+    T lull_value;
+};
+
+template <typename T>
+T by_value(T);
+
+/* A member's type, without const, volatile or __restrict__. */
+template <typename Member, typename T = std::remove_reference_t<Member>>
+using plain =
+    std::conditional_t<std::is_array<T>::value, T, decltype(lull::by_value(std::declval<T>()))>;
+
+template <typename Member>
+using pointee_of = std::remove_pointer_t<plain<Member>>;
+
+template <typename Variable>
+using element_of = std::remove_cv_t<std::remove_all_extents_t<Variable>>;
+
+template <typename Member>
+constexpr bool has_index(unsigned long index)
+{
+    return index < std::extent<std::remove_reference_t<Member>>::value;
+}
+
+/* In braces, it goes to the next number or pointer, however deep that lies. */
+template <typename Unused>
+struct any_scalar {
+    template <typename T, typename = std::enable_if_t<std::is_scalar<T>::value>>
+    operator T() const;
+};
+
+template <typename Whole, typename... Parts>
+constexpr auto has_more_than(int)
+    -> decltype(void(Whole{any_scalar<void>{}, any_scalar<Parts>{}...}), true)
+{
+    return true;
+}
+
+template <typename Whole, typename... Parts>
+constexpr bool has_more_than(long)
+{
+    return false;
+}
+
+template <typename Whole, typename... Parts>
+constexpr auto layout_of(unsigned number, const unsigned long (&offsets)[sizeof...(Parts) + 1])
+{
+    signature_text<46 + 21 * sizeof...(Parts)> made;
+    unsigned at = 24;
+
+    for (unsigned i = 0; i < 12; i++)
+        made.text[i] = "lull-layout "[i];
+    made.put_number(12, 5, number);
+    made.text[17] = ':';
+    made.text[18] = has_more_than<Whole, Parts...>(0) ? 'l' : '-';
+    made.text[19] = made.text[32] = ' ';
+    made.put_number(20, 12, sizeof(Whole));
+    made.put_number(33, 12, alignof(Whole));
+    (made.template put_parameter<plain<Parts>>(at += 21), ...);
+    for (unsigned i = 0; i != sizeof...(Parts); i++) {
+        made.text[53 + 21 * i] = ' ';
+        made.put_number(54 + 21 * i, 12, offsets[i]);
+    }
+    return (void)at, made;
+}
 
 } // namespace lull

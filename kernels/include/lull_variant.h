@@ -25,3 +25,6 @@ struct lull_variant {
 
 typedef void lull_backwards_function(lull_block_function *kernel, const struct lull_launch *launch,
                                      unsigned long long block);
+
+/* With the number of a variable that the plan names, this is a pointer to it. */
+#define LULL_SYMBOL_PREFIX "lull_symbol_"

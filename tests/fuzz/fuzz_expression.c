@@ -88,7 +88,7 @@ static bool evaluate(const struct expr *expr, struct value *value)
 {
     const struct value slots[] = {value_integer(7), value_integer(UINT64_MAX),
                                   value_integer(INT64_MIN), value_real(-2.5), value_real(1e308)};
-    const struct expr_values values = {slots, counts, read_buffer, NULL};
+    const struct expr_values values = {slots, counts, .read = read_buffer};
     struct error err = {0};
 
     if (!fuzz_outcome(expr_evaluate(expr, &values, value, &err), &err)) {

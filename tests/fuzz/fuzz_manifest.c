@@ -72,8 +72,8 @@ static int check_steps(const struct app *app, int first, int end, int depth)
     while (first < end) {
         const struct step *step = &app->steps[first];
         const bool is_loop = step->kind == STEP_REPEAT || step->kind == STEP_SPLIT;
-        const bool writes =
-            step->kind == STEP_FILL || step->kind == STEP_COPY || step->kind == STEP_SWAP;
+        const bool writes = step->kind == STEP_FILL || step->kind == STEP_COPY ||
+                            step->kind == STEP_SWAP || step->kind == STEP_FROM_SYMBOL;
         const struct buffer *to = &app->buffers[step->to.buffer];
 
         REQUIRE(step->end ==
@@ -126,6 +126,8 @@ static void run(const struct manifest *manifest, const struct unit *unit, int fi
 {
     static struct machine machine;
 
+    if (machine_variable_bytes(manifest) > MACHINE_KEPT_BYTES)
+        return;
     machine_start(&machine, manifest, unit, first, end, 0);
     machine_run(&machine, SLICES);
     machine_stop(&machine);
@@ -153,20 +155,42 @@ static void check_manifest(const struct manifest *manifest, struct input values)
     json_decref(json);
 }
 
-static json_t *signature_for(const struct app *app, const struct step *step)
+static json_t *type_for(const struct app *app, const struct argument *argument, int place)
 {
     static const char *const numbers[] = {"f64", "u64", "i32", "f32", "u8"};
+    const bool is_table = app->buffers[argument->span.buffer].role == ROLE_TABLE;
+
+    if (argument->kind != ARGUMENT_PARTS)
+        return json_string(argument->scalar ? numbers[place % COUNT_OF(numbers)]
+                           : is_table       ? CONST_POINTER_PARAM
+                                            : POINTER_PARAM);
+    json_t *members = json_object();
+    for (int i = 0; i < argument->part_count; i++)
+        json_object_set_new(members, argument->parts[i].path,
+                            json_pack("[io]", 8 * i, type_for(app, &argument->parts[i], i)));
+    return json_pack("{si so}", "size", GREATER(8 * argument->part_count, 1), "members", members);
+}
+
+static json_t *signature_for(const struct app *app, const struct step *step)
+{
     json_t *params = json_array();
 
-    for (int i = 0; i < step->arg_count; i++) {
-        const bool is_table = app->buffers[step->args[i].span.buffer].role == ROLE_TABLE;
-
-        json_array_append_new(params,
-                              json_string(step->args[i].scalar ? numbers[i % COUNT_OF(numbers)]
-                                          : is_table           ? CONST_POINTER_PARAM
-                                                               : POINTER_PARAM));
-    }
+    for (int i = 0; i < step->arg_count; i++)
+        json_array_append_new(params, type_for(app, &step->args[i], i));
     return json_pack("{so}", "params", params);
+}
+
+/* NULL if there are none. */
+static json_t *symbols_for(const struct app *app)
+{
+    json_t *symbols = app->symbol_count ? json_object() : NULL;
+
+    for (int i = 0; i < app->symbol_count; i++)
+        json_object_set_new(symbols, app->symbols[i], json_pack("{si}", "size", 64));
+    for (const struct step *step = app->steps; step < app->steps + app->step_count; step++)
+        if (step->kind == STEP_SET_SYMBOL)
+            json_object_set_new(symbols, app->symbols[step->symbol], type_for(app, step->args, 0));
+    return symbols;
 }
 
 /* Stands in for the builder, so that a changed plan need not wait for its signatures to change. */
@@ -187,8 +211,9 @@ static void add_manifest_for(struct text *text, json_t *json, const struct app *
                                 json_from_file_ref(&(struct file_ref){
                                     .size_bytes = unit_buffer_bytes(app, &tables, i)}));
     json_t *manifest =
-        json_pack("{ss si ss sO so so s{ss ss}}", "type", MANIFEST_TYPE, "format", MANIFEST_FORMAT,
-                  "kind", "kernels", "app", json, "kernels", kernels, "files", files, "cpu", "file",
+        json_pack("{ss si ss sO so so* so s{ss ss}}", "type", MANIFEST_TYPE, "format",
+                  app->needs_format_2 ? 2 : MANIFEST_FORMAT, "kind", "kernels", "app", json,
+                  "kernels", kernels, "symbols", symbols_for(app), "files", files, "cpu", "file",
                   "cpu.so", "machine", "x86_64");
     json_add_text(text, manifest);
     json_decref(manifest);

@@ -83,7 +83,7 @@ static bool launch(struct stream *stream, int index, const struct lull_launch *s
     const struct kernel *kernel = &device.manifest->kernels[index];
     const unsigned char stirred = ++device.bytes[VARIABLE][0];
     for (int i = 0; i < kernel->param_count; i++) {
-        if (!kernel->params[i].is_pointer)
+        if (!kernel->params[i].is_pointer || !*(const uint64_t *)shape->args[i])
             continue;
         const uint64_t address = *(const uint64_t *)shape->args[i];
         unsigned char *bytes = find(address, 0);
@@ -121,6 +121,23 @@ static bool await_slice(struct stream *stream, int slot, double *elapsed_ns, str
     return mark_slice(stream, slot, err);
 }
 
+/* The symbols all overlap. */
+static uint64_t locate(const struct stream *stream, int symbol)
+{
+    (void)stream;
+    REQUIRE(symbol >= 0 && symbol < device.manifest->app.symbol_count);
+    return device.extents[VARIABLE].address;
+}
+
+int64_t machine_variable_bytes(const struct manifest *manifest)
+{
+    size_t size_bytes = 12;
+
+    for (int i = 0; i < manifest->app.symbol_count; i++)
+        size_bytes = GREATER(size_bytes, manifest->symbols[i].size_bytes);
+    return (int64_t)size_bytes;
+}
+
 static const struct backend backend = {
     .capacity = capacity,
     .attach = attach,
@@ -132,6 +149,7 @@ static const struct backend backend = {
     .begin_slice = mark_slice,
     .end_slice = mark_slice,
     .await_slice = await_slice,
+    .locate = locate,
 };
 
 static enum turn on_slice(void *context, const struct slice *slice)
@@ -165,7 +183,7 @@ void machine_start(struct machine *machine, const struct manifest *manifest,
     for (int i = 0; i < app->buffer_count; i++)
         if (first == app->setup_count || app->buffers[i].role == ROLE_TABLE)
             machine->space.addresses[i] = allocate(generation, i, unit_buffer_bytes(app, unit, i));
-    allocate(generation, VARIABLE, 12);
+    allocate(generation, VARIABLE, machine_variable_bytes(manifest));
     REQUIRE_OK(variables_open(&machine->variables, &backend, NULL, &err), err);
     execution_begin(&machine->run, &machine->space, unit, first, end, on_slice, machine);
 }

@@ -24,3 +24,5 @@ bool machine_run(struct machine *machine, int slices);
 /* Of those buffers, each by its name, and of the variables. */
 struct hash machine_digest(const struct machine *machine, uint64_t buffers);
 void machine_stop(struct machine *machine);
+/* The machine runs only what needs no more than MACHINE_KEPT_BYTES of these. */
+int64_t machine_variable_bytes(const struct manifest *manifest);

@@ -14,6 +14,9 @@ bool fuzz_grid(struct input input);
 bool fuzz_json_file(struct input input);
 /* A file in any encoding. */
 bool fuzz_encoding(struct input input);
+/* A line with a buffer's declaration, and then a text table, or a .npy file. */
+bool fuzz_table(struct input input);
+bool fuzz_npy(struct input input);
 
 /* A line with a value to set, and then a settings file. */
 bool fuzz_settings(struct input input);

@@ -220,6 +220,8 @@ class Standin(Shared):
         }
         for number, kernel in enumerate(manifest["kernels"].values()):
             kernel["symbol"] = str(number)
+        for number, variable in enumerate(manifest.get("symbols", {}).values()):
+            variable["symbol"] = f"lull_symbol_{number}"
         if not cpu:
             del manifest["cpu"], manifest["files"][variant]
             (folder / variant).unlink()

@@ -1,5 +1,6 @@
 /* The stand-in's modules. An image is the name of an app in the state, and each instance is a
- * copy of that app's CPU variant. A kernel's symbol is its number. */
+ * copy of that app's CPU variant. A kernel's symbol is its number, and a variable's is the name of
+ * the variant's pointer to it. */
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -14,6 +15,7 @@
 #define VARIABLE_NAME "data"
 
 struct CUmod_st {
+    void *library;
     const struct lull_variant *variant;
     char *data, *first_data;
     size_t data_bytes;
@@ -64,8 +66,8 @@ static void preload(CUmodule module, const char *app, int instance)
     char path[PATH_MAX];
 
     snprintf(path, sizeof path, "%s/%s.%d.so", state_folder, app, instance);
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    module->variant = library ? dlsym(library, LULL_VARIANT_SYMBOL) : NULL;
+    module->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    module->variant = module->library ? dlsym(module->library, LULL_VARIANT_SYMBOL) : NULL;
     if (!module->variant) {
         fprintf(stderr, "the stand-in driver cannot load a CPU variant: %s\n", dlerror());
         abort();
@@ -150,12 +152,16 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
 {
     TRY(check_module(module));
-    if (!module->data_bytes || strcmp(name, VARIABLE_NAME) != 0)
+    if (!module->data_bytes)
+        return CUDA_ERROR_NOT_FOUND;
+    char *const *start =
+        strcmp(name, VARIABLE_NAME) == 0 ? &module->data : dlsym(module->library, name);
+    if (!start)
         return CUDA_ERROR_NOT_FOUND;
     if (address)
-        *address = (uintptr_t)module->data;
+        *address = (uintptr_t)*start;
     if (size)
-        *size = module->data_bytes;
+        *size = (size_t)(module->data + module->data_bytes - *start);
     return CUDA_SUCCESS;
 }
 

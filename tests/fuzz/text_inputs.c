@@ -1,0 +1,82 @@
+#include <stdlib.h>
+
+#include "common/npy.h"
+#include "tests/fuzz/text.h"
+#include "workunits/table.h"
+
+static bool read_element(struct input *input, struct arena *arena, struct field *element)
+{
+    json_t *json = input_json(input_line(input));
+    struct error err = {0};
+    const bool ok = json && fuzz_outcome(record_read(json, "data", arena, element, &err), &err);
+
+    json_decref(json);
+    return ok;
+}
+
+static bool count_row(void *context, const void *record, size_t size, struct error *err)
+{
+    (void)err;
+    REQUIRE(record && size > 0);
+    ++*(size_t *)context;
+    return true;
+}
+
+bool fuzz_table(struct input input)
+{
+    struct arena arena = {0};
+    struct error err = {0};
+    struct field element;
+    int64_t header = 0;
+    size_t rows = 0;
+    bool ok = read_element(&input, &arena, &element) && element.members;
+    char *text = input_string(input);
+
+    ok = ok && fuzz_outcome(table_read(text, &element, count_row, &rows, &header, &err), &err);
+    REQUIRE(!ok || (rows >= 1 && 2 * rows <= input.size + 1));
+    free(text);
+    arena_free(&arena);
+    return ok;
+}
+
+/* What lull writes, it reads back as it is. */
+static void check_written_header(const struct field *element, const struct npy_layout *read)
+{
+    const int64_t size_bytes = read->element_count * (int64_t)element->size_bytes;
+    struct npy_layout again;
+    struct text header = {0};
+    struct error err;
+
+    npy_add_header(&header, element, &read->shape);
+    REQUIRE_OK(
+        npy_read_header(header.bytes, (int64_t)header.size + size_bytes, element, &again, &err),
+        err);
+    REQUIRE(again.element_bytes == element->size_bytes &&
+            again.element_count == read->element_count);
+    for (int i = 0; i < again.move_count; i++)
+        REQUIRE(again.moves[i].from == again.moves[i].to);
+    free(again.moves);
+    text_free(&header);
+}
+
+bool fuzz_npy(struct input input)
+{
+    struct npy_layout layout = {0};
+    struct arena arena = {0};
+    struct error err = {0};
+    struct field element;
+    bool ok = read_element(&input, &arena, &element);
+    char *file = input_string(input);
+
+    ok = ok &&
+         fuzz_outcome(npy_read_header(file, (int64_t)input.size, &element, &layout, &err), &err);
+    for (int i = 0; ok && i < layout.move_count; i++)
+        REQUIRE(layout.moves[i].from + layout.moves[i].size_bytes <= layout.element_bytes &&
+                layout.moves[i].to + layout.moves[i].size_bytes <= element.size_bytes);
+    if (ok)
+        check_written_header(&element, &layout);
+    free(layout.moves);
+    free(file);
+    arena_free(&arena);
+    return ok;
+}
