@@ -66,17 +66,17 @@ bool fuzz_npy(struct input input)
     struct error err = {0};
     struct field element;
     bool ok = read_element(&input, &arena, &element);
-    char *file = input_string(input);
+    struct text file = input_text(input);
 
-    ok = ok &&
-         fuzz_outcome(npy_read_header(file, (int64_t)input.size, &element, &layout, &err), &err);
+    ok = ok && fuzz_outcome(
+                   npy_read_header(file.bytes, (int64_t)input.size, &element, &layout, &err), &err);
     for (int i = 0; ok && i < layout.move_count; i++)
         REQUIRE(layout.moves[i].from + layout.moves[i].size_bytes <= layout.element_bytes &&
                 layout.moves[i].to + layout.moves[i].size_bytes <= element.size_bytes);
     if (ok)
         check_written_header(&element, &layout);
     free(layout.moves);
-    free(file);
+    text_free(&file);
     arena_free(&arena);
     return ok;
 }
