@@ -228,6 +228,7 @@ bench-gpu: gpu-kit
 	@LULL_BUILD=$(BUILD)/dist/lull $(RUN_PYTHON) tests/bench/gpu.py $(BENCH_ARGS)
 
 -include tests/fuzz/fuzz.mk
+-include tests/programs/programs.mk
 
 C_FILES = $(shell find agent common db kernels server tests workunits -name '*.[ch]' -o -name '*.cu')
 

@@ -35,6 +35,8 @@ static bool adopt(struct agent *agent, const struct membership *membership)
         return false;
     const struct link *old = &project->membership.link, *new = &membership->link;
     project->membership.allows_cpu = membership->allows_cpu;
+    project->membership.allows_programs = membership->allows_programs;
+    project->programs_checked_ms = 0;
     project->membership.share = membership->share;
     project->must_sync = true;
     const struct pins pins = trust_pins(&project->trust, old);

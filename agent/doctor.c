@@ -10,6 +10,7 @@
 #include "agent/idle/glance.h"
 #include "agent/orders.h"
 #include "common/clock.h"
+#include "common/program_client.h"
 #include "common/runner_client.h"
 #include "common/trust_follow.h"
 
@@ -149,13 +150,13 @@ static void check_device(struct visit *visit, const char *prefix, const struct d
     visit->device_count++;
 }
 
-static bool any_allows_cpu(const struct visit *visit)
+static bool any_allows(const struct visit *visit, const char *key)
 {
     json_t *project;
     size_t i;
 
     json_array_foreach(json_object_get(visit->status, "projects"), i, project)
-        if (json_is_true(json_object_get(project, "allows_cpu")))
+        if (json_is_true(json_object_get(project, key)))
             return true;
     return false;
 }
@@ -185,13 +186,26 @@ static void check_devices(struct visit *visit)
         check_device(visit, word_printf("GPU %d ", k).text, &gpus[k]);
     if (!visit->is_running && visit->settings.cpu_threads)
         check_device(visit, "cpu ", &cpu);
-    if (visit->device_count == 1 && err.message[0] && !any_allows_cpu(visit))
+    if (visit->device_count == 1 && err.message[0] && !any_allows(visit, "allows_cpu"))
         note(visit, "cpu", false,
              "no project may use it, and there is no GPU: join again with --allow cpu");
     if (err.message[0])
         note(visit, "GPUs", visit->device_count > 0, "none is in use: %s%s", err.message,
              visit->device_count ? ""
                                  : ". To use the CPU, join with --allow cpu and set cpu_threads");
+}
+
+/* Only a problem for an owner who has allowed them. */
+static void check_programs(struct visit *visit)
+{
+    const bool are_allowed = any_allows(visit, "allows_programs");
+    struct error err;
+
+    if (program_check_system(&err))
+        note(visit, "programs", true, "this system can confine them%s",
+             are_allowed ? "" : ", but no project may run any (join --allow programs)");
+    else
+        note(visit, "programs", !are_allowed, "none will run: %s", err.message);
 }
 
 static void check_project(struct visit *visit, const struct membership *membership)
@@ -268,6 +282,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     check_host(&visit);
     check_this_desktop(&visit);
     check_devices(&visit);
+    check_programs(&visit);
     check_projects(&visit);
     json_t *json = json_pack("{sb so}", "ok", visit.problem_count == 0, "checks", visit.checks);
     if (!visit.prints)

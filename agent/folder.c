@@ -54,6 +54,7 @@ static bool read_membership(const json_t *json, struct membership *membership, s
     const char *link;
 
     membership->share = SHARE_DEFAULT;
+    membership->allows_programs = json_is_true(json_object_get(json, "allows_programs"));
     return json_check_format(json, MEMBERSHIP_FORMAT, err) &&
            (!json_has(json, "share") ||
             json_get_int(json, "share", 1, SHARE_MOST, &membership->share, err)) &&
@@ -112,11 +113,11 @@ bool membership_write(const char *folder, struct membership *membership, struct 
         text_copy_printable(membership->id, sizeof membership->id, hash_brief(&hash).text);
     }
     const struct path project = folder_of_project(folder, membership);
-    json_t *json = json_pack("{si ss ss sI ss ss sb si}", "format", MEMBERSHIP_FORMAT, "name",
-                             membership->name, "account", membership->account, "host",
-                             (json_int_t)membership->host, "link", link.bytes, "account_token",
-                             membership->account_token, "allows_cpu", membership->allows_cpu,
-                             "share", membership->share);
+    json_t *json = json_pack(
+        "{si ss ss sI ss ss sb sb si}", "format", MEMBERSHIP_FORMAT, "name", membership->name,
+        "account", membership->account, "host", (json_int_t)membership->host, "link", link.bytes,
+        "account_token", membership->account_token, "allows_cpu", membership->allows_cpu,
+        "allows_programs", membership->allows_programs, "share", membership->share);
     const bool ok = folder_make(project.text, 0700, err) &&
                     json_write_file(path_join(project.text, MEMBERSHIP_FILE).text, json, 0600, err);
     json_decref(json);

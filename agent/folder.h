@@ -16,7 +16,7 @@ struct membership {
     int64_t host;
     struct link link; /* with this host's token; see trust/ for what came later */
     char account_token[TOKEN_CHARACTERS + 1]; /* adds a host to the account */
-    bool allows_cpu;
+    bool allows_cpu, allows_programs;
     int share; /* of each device's time, against the other projects' */
 };
 

@@ -5,18 +5,25 @@
 #include "agent/folder.h"
 #include "agent/os/control.h"
 #include "common/log.h"
+#include "common/program_client.h"
 #include "common/trust_follow.h"
 
-/* Leaves *allows_cpu alone if the flag was not given. */
-static bool read_allowed(const struct arguments *arguments, bool *allows_cpu, struct error *err)
+/* Leaves the membership alone if the flag was not given. */
+static bool read_allowed(const struct arguments *arguments, struct membership *membership,
+                         struct error *err)
 {
+    static const char *const choices[] = {"none",         "cpu",          "programs",
+                                          "cpu,programs", "programs,cpu", NULL};
     const char *allowed = flag_value(arguments, "allow");
 
     if (!allowed)
         return true;
-    *allows_cpu = text_equal(allowed, "cpu");
-    return *allows_cpu || text_equal(allowed, "none") ||
-           error_set(err, ERR_USAGE, "--allow is \"%.60s\", but takes cpu or none", allowed);
+    membership->allows_cpu = strstr(allowed, "cpu");
+    membership->allows_programs = strstr(allowed, "programs");
+    return names_find(choices, allowed) >= 0 ||
+           error_set(err, ERR_USAGE,
+                     "--allow is \"%.60s\", but takes cpu or none, or programs, or cpu,programs",
+                     allowed);
 }
 
 static bool ask_role(const struct link *link, struct word *role, struct error *err)
@@ -165,7 +172,7 @@ static void print_next_step(const struct arguments *arguments, const char *folde
                             const struct membership *membership)
 {
     const char *chosen = flag_value(arguments, "dir");
-    struct error unused;
+    struct error problem, unused;
     json_t *reply = NULL;
 
     log_line("Joined %s at %s as %s.", membership->name, membership->link.url.text,
@@ -174,6 +181,10 @@ static void print_next_step(const struct arguments *arguments, const char *folde
         "Only code signed by its key, %s, or by one that this vouches for, will run: on GPUs%s.",
         minisign_key_id(membership->link.root.id).text,
         membership->allows_cpu ? ", and on the CPU" : " alone (--allow cpu adds the CPU)");
+    if (membership->allows_programs && program_check_system(&problem))
+        log_line("That may be whole programs, confined to a scratch folder and one device.");
+    else if (membership->allows_programs)
+        log_line("Warning: programs are allowed, but none will run: %s.", problem.message);
     if (control_ask(folder, json_pack("{ss}", "command", "reload"), &reply, &unused))
         log_line("%s", json_string_at(reply, "message"));
     else
@@ -204,8 +215,7 @@ static bool join(const struct arguments *arguments, struct error *err)
     if (!flag_number(arguments, "share", 1, SHARE_MOST, &share, err))
         return false;
     membership->share = (int)share;
-    if (!read_allowed(arguments, &membership->allows_cpu, err) ||
-        !folder_prepare(folder.text, err) ||
+    if (!read_allowed(arguments, membership, err) || !folder_prepare(folder.text, err) ||
         !(place < count ? renew(folder.text, &link, name, membership, err)
                         : enrol(&link, name, membership, err)) ||
         !membership_write(folder.text, membership, err))
@@ -241,7 +251,8 @@ static bool print_links(const struct arguments *arguments, struct error *err)
 
 static const struct flag flags[] = {
     {"name", "TEXT", "what to call your account there", false},
-    {"allow", "cpu|none", "whether the project's code may also run, confined, on the CPU", false},
+    {"allow", "cpu,programs|none",
+     "also let it use the CPU, or run whole programs; both are confined", false},
     {"share", "N", "its share of each device, against other projects' (100)", false},
     {0},
 };

@@ -44,7 +44,8 @@ static void print_device(const json_t *device, size_t place)
         print_task(word_printf("Running %s:", json_string_at(task, "app")).text, task,
                    json_integer_at(device, "tasks_running") - 1);
     if (json_array_size(saved))
-        print_task("Saved:", json_array_get(saved, 0), (int64_t)json_array_size(saved) - 1);
+        print_task(json_has(json_array_get(saved, 0), "is_paused_program") ? "Paused:" : "Saved:",
+                   json_array_get(saved, 0), (int64_t)json_array_size(saved) - 1);
     if (json_string_at(device, "problem")[0])
         command_print("  Latest problem: %s", json_string_at(device, "problem"));
     print_sources(json_object_get(device, "sources"), is_gpu);
@@ -59,6 +60,11 @@ static void print_project(const json_t *project)
                   json_string_at(project, "name"), json_string_at(project, "url"),
                   json_string_at(project, "account"), json_integer_at(project, "share"),
                   json_is_true(json_object_get(project, "allows_cpu")) ? "" : "not ");
+    if (json_string_at(project, "programs_problem")[0])
+        command_print("  Programs are allowed, but none will run: %s.",
+                      json_string_at(project, "programs_problem"));
+    else if (json_is_true(json_object_get(project, "allows_programs")))
+        command_print("  Programs are allowed.");
     command_print("  Contributed: %s, and %s of work.",
                   word_count(json_integer_at(project, "tasks_contributed"), "task").text,
                   word_duration(json_integer_at(project, "ms_contributed")).text);

@@ -13,7 +13,7 @@ struct parser {
     const struct program *program;
     const struct command *command;
     struct arguments arguments;
-    bool wants_help, wants_version;
+    bool wants_help, wants_version, flags_ended;
 };
 
 static void print_flags(FILE *out, const struct flag *flags)
@@ -84,7 +84,8 @@ static bool parse_flag(struct parser *parser, char ***word, struct error *err)
 static bool parse_operand(struct parser *parser, const char *word, struct error *err)
 {
     if (parser->command) {
-        if (parser->arguments.operand_count == parser->command->most_operands || !word[0])
+        if (parser->arguments.operand_count == parser->command->most_operands ||
+            (!word[0] && !(parser->flags_ended && parser->arguments.operand_count)))
             return error_set(err, ERR_USAGE, "did not expect \"%.60s\"", word);
         parser->arguments.operands[parser->arguments.operand_count++] = word;
         return true;
@@ -97,17 +98,15 @@ static bool parse_operand(struct parser *parser, const char *word, struct error 
 
 static bool parse(struct parser *parser, int argc, char **argv, struct error *err)
 {
-    bool flags_ended = false;
-
     parser->arguments.operands = memory_new((size_t)argc + COMMAND_MAX_WORDS, sizeof(char *));
     for (char **word = argv + 1; *word; word++) {
         if (!parser->command && text_equal(*word, "help"))
             parser->wants_help = true;
-        else if (flags_ended || **word != '-' || isdigit((unsigned char)(*word)[1])) {
+        else if (parser->flags_ended || **word != '-' || isdigit((unsigned char)(*word)[1])) {
             if (!parse_operand(parser, *word, err))
                 return false;
         } else if (text_equal(*word, "--"))
-            flags_ended = true;
+            parser->flags_ended = true;
         else if (text_equal(*word, "--version"))
             parser->wants_version = true;
         else if (text_equal(*word, "--help") || text_equal(*word, "-h"))
@@ -136,6 +135,13 @@ static bool run(struct parser *parser, struct error *err)
     return (fflush(stdout) == 0 && !ferror(stdout)) || error_errno(err, "cannot write the output");
 }
 
+static int status_on_success;
+
+void command_set_status(int status)
+{
+    status_on_success = status;
+}
+
 int command_main(const struct program *program, int argc, char **argv)
 {
     struct parser parser = {.program = program};
@@ -145,7 +151,7 @@ int command_main(const struct program *program, int argc, char **argv)
     const bool ok = parse(&parser, argc, argv, &err) && run(&parser, &err);
     free(parser.arguments.operands);
     if (ok)
-        return 0;
+        return status_on_success;
     fflush(stdout);
     log_line("%s: %s", program->name, err.message);
     if (err.code != ERR_USAGE)

@@ -45,6 +45,9 @@ struct program {
 
 int command_main(const struct program *program, int argc, char **argv);
 
+/* For a command that passes on another program's exit status, if it succeeds itself. */
+void command_set_status(int status);
+
 bool flag_given(const struct arguments *arguments, const char *name);
 /* NULL if the flag was not given. */
 const char *flag_value(const struct arguments *arguments, const char *name);

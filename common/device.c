@@ -25,13 +25,19 @@ static void read_cpu_model(char model[NAME_BYTES])
         fclose(info);
 }
 
-struct device device_of_cpu(void)
+void device_name_machine(struct device *device)
 {
-    struct device device = {.id = CPU_DEVICE_ID, .kind = DEVICE_CPU, .model = "CPU"};
     struct utsname system;
 
     if (uname(&system) == 0)
-        text_copy_printable(device.machine, sizeof device.machine, system.machine);
+        text_copy_printable(device->machine, sizeof device->machine, system.machine);
+}
+
+struct device device_of_cpu(void)
+{
+    struct device device = {.id = CPU_DEVICE_ID, .kind = DEVICE_CPU, .model = "CPU"};
+
+    device_name_machine(&device);
     read_cpu_model(device.model);
     /* The other half is the owner's. */
     device.memory_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
@@ -49,10 +55,11 @@ json_t *device_to_json(const struct device *device)
         json_pack("{ss ss ss sI}", "id", device->id, "kind", device_kind_names[device->kind],
                   "model", device->model, "memory", (json_int_t)device->memory_bytes);
 
-    json_object_update_new(
-        json, device->kind == DEVICE_CUDA
-                  ? json_pack("{si si}", "arch", device->arch, "driver", device->driver)
-                  : json_pack("{ss}", "machine", device->machine));
+    if (device->kind == DEVICE_CUDA)
+        json_object_update_new(
+            json, json_pack("{si si}", "arch", device->arch, "driver", device->driver));
+    if (device->kind != DEVICE_CUDA || device->machine[0])
+        json_object_set_new(json, "machine", json_string(device->machine));
     return json;
 }
 
@@ -73,6 +80,7 @@ bool device_from_json(const json_t *json, struct device *device, struct error *e
     if (!text_equal(kind, device_kind_names[DEVICE_CUDA]))
         return true;
     device->kind = DEVICE_CUDA;
+    text_copy_printable(device->machine, sizeof device->machine, json_string_at(json, "machine"));
     return json_get_int(json, "arch", 0, INT32_MAX, &device->arch, err) &&
            json_get_int(json, "driver", 0, INT32_MAX, &device->driver, err);
 }

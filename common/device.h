@@ -21,7 +21,7 @@ struct device {
     char id[NAME_BYTES]; /* "GPU-" and its UUID, or CPU_DEVICE_ID */
     enum device_kind kind;
     char model[NAME_BYTES];
-    char machine[NAME_BYTES]; /* cpu: such as x86_64 */
+    char machine[NAME_BYTES]; /* such as x86_64; a GPU has its host's, or none */
     int arch;                 /* cuda: 90 for compute capability 9.0 */
     int driver;               /* cuda: 13000 for CUDA 13.0 */
     int64_t memory_bytes;     /* what a unit may use */
@@ -29,6 +29,8 @@ struct device {
 
 /* This machine's CPU. */
 struct device device_of_cpu(void);
+/* Sets its `machine` to this one's. */
+void device_name_machine(struct device *device);
 int device_cpu_threads(void);
 json_t *device_to_json(const struct device *device);
 bool device_from_json(const json_t *json, struct device *device, struct error *err);

@@ -253,6 +253,7 @@ static bool read_limits(const json_t *json, struct program_spec *spec, struct er
            read_number(json, "max_seconds", PROGRAM_MOST_SECONDS, USUAL_SECONDS, 1000,
                        &spec->most_ms, err) &&
            read_switch(json, "exclusive", &spec->is_exclusive, err) &&
+           read_switch(json, "terminal", &spec->has_terminal, err) &&
            read_switch(json, "must_succeed", &spec->fails_unless_zero, err);
 }
 
@@ -275,6 +276,7 @@ bool program_read_app(const json_t *json, struct app *app, struct program_spec *
                                        "max_seconds",
                                        "exclusive",
                                        "must_succeed",
+                                       "terminal",
                                        NULL};
 
     *app = (struct app){0};

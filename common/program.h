@@ -7,6 +7,7 @@
 
 #include "common/manifest.h"
 
+#define PROGRAM_MANIFEST_FORMAT 2
 #define PROGRAM_MAX_ARGS 256
 #define PROGRAM_MAX_ARG_BYTES (32 * KIB) /* of all together, once filled in */
 #define PROGRAM_MAX_LIBRARIES 32
@@ -56,6 +57,7 @@ struct program_spec {
         *paths[APP_MAX_BUFFERS]; /* of the input and output files, at their buffers' places */
     bool is_exclusive;           /* it has the GPU alone, and is never paused part of the way */
     bool fails_unless_zero;
+    bool has_terminal;    /* as its stdout */
     int64_t memory_bytes; /* or 0, for what the host offers */
     int64_t scratch_bytes;
     int64_t most_ms;

@@ -115,6 +115,8 @@ static json_t *device_request_to_json(const struct device_request *request)
     json_object_update_new(json,
                            json_pack("{sf si so}", "want_seconds", (double)request->want_ms / 1000,
                                      "want_tasks", request->want_tasks, "refused", refused));
+    if (request->takes_run)
+        json_object_set_new(json, "takes_run", json_true());
     return json;
 }
 
@@ -129,15 +131,22 @@ static bool read_device_request(const json_t *json, struct arena *arena, void *i
         return error_set(err, ERR_INVALID, "\"want_seconds\" must be a number, 0 or more");
     request->want_ms = (int64_t)ceil(fmin(json_number_value(want) * 1000, DURATION_MAX_MS));
     request->want_tasks = SYNC_MAX_LEASES;
+    request->takes_run = json_is_true(json_object_get(json, "takes_run"));
     return device_from_json(json, &request->device, err) &&
            (!json_has(json, "want_tasks") ||
             json_get_int(json, "want_tasks", 0, INT32_MAX, &request->want_tasks, err)) &&
            (request->refused = read_list(json, refused, arena, &request->refused_count, err));
 }
 
+static bool read_log_piece(const json_t *json, struct arena *arena, void *item, struct error *err)
+{
+    return log_piece_from_json(json, arena, item, err);
+}
+
 json_t *sync_request_to_json(const struct sync_request *request)
 {
     json_t *formats = json_array(), *devices = json_array(), *reports = json_array();
+    json_t *logs = request->log_count ? json_array() : NULL;
 
     for (int format = 1; format < 32; format++)
         if (request->bundle_formats >> format & 1)
@@ -146,10 +155,13 @@ json_t *sync_request_to_json(const struct sync_request *request)
         json_array_append_new(devices, device_request_to_json(&request->devices[i]));
     for (int i = 0; i < request->report_count; i++)
         json_array_append_new(reports, report_to_json(&request->reports[i]));
-    return json_pack("{sI ss so sb so so so}", "number", (json_int_t)request->number, "version",
+    for (int i = 0; i < request->log_count; i++)
+        json_array_append_new(logs, log_piece_to_json(&request->logs[i]));
+    return json_pack("{sI ss so sb so so so so*}", "number", (json_int_t)request->number, "version",
                      request->version, "bundle_formats", formats, "programs",
                      (int)(request->bundle_formats & FORMATS_PROGRAMS), "devices", devices,
-                     "reports", reports, "held", ids_to_json(request->held, request->held_count));
+                     "reports", reports, "held", ids_to_json(request->held, request->held_count),
+                     "logs", logs);
 }
 
 static int order_ids(const void *a, const void *b)
@@ -175,6 +187,8 @@ bool sync_request_from_json(const json_t *json, struct sync_request *request, st
     const struct list_form reports = {"reports", SYNC_MAX_REPORTS, sizeof(struct report),
                                       read_report};
     const struct list_form held = {"held", SYNC_MAX_HELD, sizeof(int64_t), read_id};
+    const struct list_form logs = {"logs", HOST_MAX_DEVICES, sizeof(struct log_piece),
+                                   read_log_piece};
     struct arena *arena = &request->arena;
     const int64_t *format_list;
     int format_count;
@@ -185,6 +199,7 @@ bool sync_request_from_json(const json_t *json, struct sync_request *request, st
         !(format_list = read_list(json, formats, arena, &format_count, err)) ||
         !(request->devices = read_list(json, devices, arena, &request->device_count, err)) ||
         !(request->reports = read_list(json, reports, arena, &request->report_count, err)) ||
+        !(request->logs = read_list(json, logs, arena, &request->log_count, err)) ||
         !(request->held = read_list(json, held, arena, &request->held_count, err)))
         return false;
     for (int i = 0; i < format_count; i++)
@@ -208,6 +223,7 @@ static bool read_lease(const json_t *json, struct arena *arena, void *item, stru
     (void)arena;
     lease->values = (json_t *)json;
     lease->batch = json_string_at(json, "batch");
+    lease->is_run = json_is_true(json_object_get(json, "run"));
     lease->unit_number = json_integer_at(json, "unit");
     return json_get_integer(json, "task", 1, ID_MAX, &lease->task, err) &&
            json_get_string(json, "device", &lease->device, err) &&
@@ -263,6 +279,8 @@ static void add_leases(struct text *text, const struct lease *leases, int count)
         text_add(text, heading.bytes, heading.size);
         add_integer(text, ",\"unit\":", leases[i].unit_number);
         add_integer(text, ",\"estimate_ms\":", leases[i].estimate_ms);
+        if (leases[i].is_run)
+            text_add_string(text, ",\"run\":true");
         /* The spec's members, and its closing brace. */
         text_add_string(text, ",");
         text_add_string(text, leases[i].spec + 1);

@@ -5,6 +5,7 @@
 
 #include "common/arena.h"
 #include "common/device.h"
+#include "common/log_piece.h"
 
 #define API_PREFIX "/api/v1"
 #define SYNC_MAX_BYTES (4 * MIB)
@@ -49,6 +50,7 @@ struct device_request {
     int want_tasks;       /* at most */
     struct hash *refused; /* bundles that this device will not take for now */
     int refused_count;
+    bool takes_run; /* at once, however much other work it has */
 };
 
 struct sync_request {
@@ -61,6 +63,8 @@ struct sync_request {
     int report_count;
     int64_t *held; /* sorted, once read */
     int held_count;
+    struct log_piece *logs; /* at most one for each device */
+    int log_count;
     struct arena arena; /* owns the lists */
 };
 
@@ -87,6 +91,7 @@ struct lease {
     json_t *values;      /* once read: see unit_read */
     const char *spec;    /* to be sent: the same, as unit_add_text gives it */
     int64_t estimate_ms; /* 0 if unknown */
+    bool is_run; /* somebody is watching: it goes first, and its output is sent as it comes */
 };
 
 struct sync_reply {

@@ -10,7 +10,7 @@
     "is_public, is_adaptive, credit, rtol IS NOT NULL, rtol, atol, withdrawn_count, hold, "        \
     "discord, sound_models, needed_rtol, "                                                         \
     "needed_atol, "                                                                                \
-    "distrust "                                                                                    \
+    "distrust, is_run, host_id "                                                                   \
     "FROM batch CROSS JOIN bundle ON bundle.id = bundle_id "
 
 const char *const batch_state_names[] = {"filling",   "running", "paused",    "held", "done",
@@ -28,12 +28,14 @@ bool db_batch_add(struct db *db, struct batch_row *batch, int64_t now_clock, str
 {
     return query_insert(db,
                         "INSERT INTO batch (name, account_id, bundle_id, state, quorum, priority, "
-                        "trial_units, if_exists, filled_clock, is_public, is_adaptive, credit) "
-                        "VALUES (?, ?, ?, 'filling', ?, ?, ?, ?, ?, ?, ?, ?)",
+                        "trial_units, if_exists, filled_clock, is_public, is_adaptive, credit, "
+                        "is_run, host_id) "
+                        "VALUES (?, ?, ?, 'filling', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                         WITH(TEXT(batch->name), INT(batch->account_id), INT(batch->bundle_id),
                              INT(batch->quorum), INT(batch->priority), INT(batch->trial_units),
                              TEXT(if_exists_names[batch->if_exists]), INT(now_clock),
-                             INT(batch->is_public), INT(batch->is_adaptive), INT(batch->credit)),
+                             INT(batch->is_public), INT(batch->is_adaptive), INT(batch->credit),
+                             INT(batch->is_run), INT(batch->host_id)),
                         &batch->id, err) &&
            (!batch->tolerance.given ||
             query_change_one(db, "UPDATE batch SET rtol = ?2, atol = ?3 WHERE id = ?1",
@@ -82,6 +84,8 @@ static bool read_batch(struct rows rows, struct batch_row *batch, struct error *
         batch->needed.relative = rows_real(&rows);
         batch->needed.absolute = rows_real(&rows);
         rows_copy_text(&rows, batch->distrust, sizeof batch->distrust);
+        batch->is_run = rows_int(&rows);
+        batch->host_id = rows_int(&rows);
     }
     return rows_end_found(&rows, "batch", err);
 }

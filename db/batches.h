@@ -49,6 +49,8 @@ struct batch_row {
     bool is_public, is_adaptive; /* db_batch_save leaves these alone */
     int64_t credit;              /* for each task that agreed; nor does it change this */
     struct tolerance tolerance;  /* or this: in place of the app's, for its real fields */
+    bool is_run;                 /* or these: see server/schedule/runs.h */
+    int64_t host_id;             /* the only one that may take a run, or 0 */
     int64_t withdrawn_count;
     enum hold hold;
     int discord;

@@ -43,6 +43,7 @@ static void start_threads(struct server *server, struct schedule *schedule, int6
     pthread_key_create(&server->readers, close_reader);
     server->waiters = waiters_new(schedule->last_stamp, most_waiting);
     server->health = health_new();
+    server->logs = logs_new();
     server->survey = survey_new(server->policy.independence);
     /* These need the writer, whose news needs them: so they idle until nudged. */
     server->comparer =
@@ -67,6 +68,7 @@ static void stop_threads(struct server *server)
         free(chores[i]);
     waiters_free(server->waiters);
     survey_free(server->survey);
+    logs_free(server->logs);
     free(server->health);
 }
 
@@ -76,6 +78,7 @@ static void watch_until_stopped(struct server *server)
     trust_watch_look(server, false);
     for (enum thread_signal taken; (taken = thread_await_signal(LOOK_EVERY_MS)) != SIGNAL_STOP;) {
         health_release_overdue(server->health, clock_monotonic_ms());
+        logs_pass_time(server->logs, clock_monotonic_ms());
         trust_watch_look(server, taken == SIGNAL_RELOAD);
     }
 }
@@ -120,6 +123,7 @@ static bool serve(struct server *server, struct schedule *schedule,
     server->is_stopping = true;
     store_interrupt(server->store);
     waiters_close(server->waiters);
+    logs_pass_time(server->logs, INT64_MAX);
     health_release_overdue(server->health, INT64_MAX);
     if (ok)
         transport_stop(transport);

@@ -7,6 +7,7 @@
 #include "server/chore.h"
 #include "server/config.h"
 #include "server/http/tls.h"
+#include "server/logs.h"
 #include "server/schedule/waiters.h"
 #include "server/survey.h"
 #include "server/writer.h"
@@ -21,6 +22,7 @@ struct server {
     struct waiters *waiters;
     struct health *health;
     struct survey *survey;
+    struct logs *logs;
     struct chore *comparer, *keeper, *sweeper, *backfill;
     pthread_key_t readers;
     _Atomic int64_t trust_serial; /* that agents are told of */

@@ -22,6 +22,9 @@ struct bundle {
 /* Builds an app's folder, in a scratch folder. Warnings and compilers' messages go to stderr. */
 bool bundle_build(const char *app_folder, const struct build_options *options,
                   struct bundle *bundle, struct error *err);
+/* The same for an app.json that names a program. Its paths start from `app_folder`, or NULL. */
+bool bundle_build_program(const char *app_folder, const json_t *declaration, struct bundle *bundle,
+                          struct error *err);
 /* Opens a bundle's folder and checks each file's hash, or builds an app's folder. */
 bool bundle_open(const char *folder, const struct build_options *options, struct bundle *bundle,
                  struct error *err);

@@ -199,6 +199,12 @@ bool bundle_build(const char *app_folder, const struct build_options *options,
                          app_folder);
     if (!json_read_file(path.text, APP_MAX_BYTES, &builder.declaration, err))
         return false;
+    if (json_has(builder.declaration, "program")) {
+        const bool is_built = bundle_build_program(app_folder, builder.declaration, bundle, err);
+
+        json_decref(builder.declaration);
+        return is_built || error_prefix(err, "%s", path.text);
+    }
     builder.files = json_object();
     const bool ok =
         (app_read(builder.declaration, &builder.app, err) && check_sources(&builder, err) &&

@@ -1,9 +1,9 @@
+#include "workunits/publish.h"
+
 #include <inttypes.h>
 
 #include "common/log.h"
-#include "workunits/bundle.h"
 #include "workunits/commands.h"
-#include "workunits/session.h"
 
 /* The server checks too, but this saves uploading a bundle that no agent would run. */
 static bool check_signed(struct session *session, const struct bundle *bundle, struct error *err)
@@ -36,6 +36,12 @@ static bool send_bundle(struct session *session, const struct bundle *bundle, js
     return ok;
 }
 
+bool publish_bundle(struct session *session, const struct bundle *bundle, json_t **reply,
+                    struct error *err)
+{
+    return check_signed(session, bundle, err) && send_bundle(session, bundle, reply, err);
+}
+
 static void describe(const json_t *reply, bool as_json)
 {
     const char *app = json_string_at(reply, "app");
@@ -62,8 +68,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     const bool ok = session_open(arguments, &session, err) &&
                     bundle_open(arguments->operands[0], &options, &bundle, err) &&
                     (!key || bundle_sign(&bundle, key, err)) &&
-                    check_signed(&session, &bundle, err) &&
-                    send_bundle(&session, &bundle, &reply, err);
+                    publish_bundle(&session, &bundle, &reply, err);
 
     if (ok)
         describe(reply, flag_given(arguments, "json"));

@@ -81,6 +81,11 @@ static const struct known_process *find(const struct gpu_use *use, int64_t pid)
     return NULL;
 }
 
+bool gpu_use_knows(const struct gpu_use *use, int64_t pid)
+{
+    return find(use, pid) != NULL;
+}
+
 static struct known_process meet(struct gpu_use *use, struct gpu_share process, int64_t now_ms)
 {
     const struct known_process *known = find(use, process.pid);

@@ -4,7 +4,7 @@
 
 #include "common/gpu_sample.h"
 
-#define GPU_USE_OWN_PIDS 4
+#define GPU_USE_OWN_PIDS 16
 
 struct gpu_use {
     int64_t sampled_ms;                /* 0 before the first */
@@ -31,5 +31,7 @@ struct gpu_use {
  * so the first process to appear while it starts is taken for it. */
 void gpu_use_expect_runner(struct gpu_use *use, int64_t pid);
 void gpu_use_note_context(struct gpu_use *use, int64_t now_ms);
+/* Whether the latest sample had that process. */
+bool gpu_use_knows(const struct gpu_use *use, int64_t pid);
 void gpu_use_note_exit(struct gpu_use *use, int64_t now_ms);
 void gpu_use_step(struct gpu_use *use, const struct gpu_sample *sample, int64_t now_ms);

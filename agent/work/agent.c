@@ -58,6 +58,12 @@ bool project_may_use(const struct project *project, const struct station *statio
     return station->sample.device.kind != DEVICE_CPU || project->membership.allows_cpu;
 }
 
+bool project_takes_programs(const struct project *project)
+{
+    return project->membership.allows_programs && project->programs_checked_ms &&
+           !project->programs_problem[0];
+}
+
 /* Network errors quote timings, so one cause gives other digits every time. */
 static bool differ_in_words(const char *a, const char *b)
 {
@@ -86,6 +92,30 @@ void project_note_problem(struct project *project, const struct error *problem)
 int station_place(const struct station *station)
 {
     return (int)(station - station->agent->stations);
+}
+
+struct device station_offer(const struct station *station)
+{
+    struct device device = station->sample.device;
+
+    if (!device.machine[0])
+        device_name_machine(&device);
+    return device;
+}
+
+bool station_is_always(const struct station *station)
+{
+    return station->agent->host.is_always && !station->must_be_alone;
+}
+
+bool station_awaits_watch(struct station *station, bool wants_device)
+{
+    if (wants_device != station->wants_device)
+        wake_up(&station->lookout_wake);
+    station->wants_device = wants_device;
+    return wants_device && !station->sample.is_watched &&
+           device_policy_needs_watch(&station->agent->settings, station_is_always(station),
+                                     &station->sample.device);
 }
 
 struct word station_title(const struct station *station)

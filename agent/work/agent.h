@@ -68,6 +68,9 @@ struct task {
     struct station *station; /* NULL for a report from before a restart */
     enum task_stage stage;
     bool is_taken, is_cancelled;
+    bool is_run;             /* as the server says; these come first in the agent's list */
+    bool is_paused;          /* its program is, and its station still has it */
+    struct live *live;       /* see live.h */
     struct courier *courier; /* that has taken it, if one has */
     struct backoff backoff;  /* before its next fetch, upload or report */
     int64_t estimate_ms;
@@ -125,6 +128,8 @@ struct station {
     pthread_t thread, lookout;
     struct runner *runner; /* while there is one: only for runner_signal */
     pid_t runner_pid, watcher_pid;
+    bool has_program;   /* the runner is a program's */
+    bool must_be_alone; /* for a program that is timed, so the GPU is watched even with --always */
     enum leaving leaving;
     int64_t kill_at_ms;
     const struct task *running; /* the oldest, of */
@@ -166,7 +171,10 @@ struct project {
     int64_t transfers_at_ms;        /* the server has asked that none begin before this */
     bool is_dry[HOST_MAX_DEVICES];  /* the server had nothing for that station, and will say when */
     double turns[HOST_MAX_DEVICES]; /* the time that it has had there, over its share */
-    int64_t delivered_count;        /* since the agent started */
+    bool has_offered_run[HOST_MAX_DEVICES]; /* in the latest sync */
+    int64_t programs_checked_ms;            /* whether they can be confined; or 0 */
+    char programs_problem[MESSAGE_BYTES];
+    int64_t delivered_count; /* since the agent started */
     struct tally tally, saved_tally;
     bool has_credit; /* these three are the server's word, and only for showing */
     double credit;
@@ -221,12 +229,21 @@ int agent_cpu_threads(const struct agent *agent);
 void agent_tell_servers(struct agent *agent);
 
 bool project_may_use(const struct project *project, const struct station *station);
+/* Whether they are allowed, and the system has been seen to confine them. */
+bool project_takes_programs(const struct project *project);
 /* Keeps a problem for `status`, and logs it if it is new. NULL clears it. */
 void project_note_problem(struct project *project, const struct error *problem);
 /* When the latest reply's Retry-After ends, within a limit; now, if it had none. Needs no lock. */
 int64_t project_retry_at_ms(const struct http *http);
 
 int station_place(const struct station *station);
+/* Its device, with the processor that a program would run on. */
+struct device station_offer(const struct station *station);
+/* Whether others' use of the GPU is ignored. */
+bool station_is_always(const struct station *station);
+/* Tells the lookout whether the device is wanted. Returns whether it is, but must first be watched.
+ */
+bool station_awaits_watch(struct station *station, bool wants_device);
 /* Its model, with its number in `status` where there are several GPUs. */
 struct word station_title(const struct station *station);
 /* NULL if there is none. */

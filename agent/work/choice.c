@@ -33,6 +33,8 @@ static bool may_keep(const struct task *task, struct error *err)
 
     if (!project_may_use(task->project, station))
         return error_set(err, ERR_FORBIDDEN, "the CPU is no longer allowed");
+    if (task->bundle->manifest->program && !task->project->membership.allows_programs)
+        return error_set(err, ERR_FORBIDDEN, "programs are no longer allowed");
     return task->unit->memory_bytes <= room_bytes ||
            error_set(err, ERR_INVALID, "it needs %s, but %s offers %s",
                      word_bytes(task->unit->memory_bytes).text, station->sample.device.model,
@@ -62,7 +64,7 @@ struct task *choice_next(struct shift *shift)
             station->lacks_memory = true;
         else
             best = task;
-        if (best && station->agent->project_count == 1)
+        if (best && (station->agent->project_count == 1 || best->is_run))
             break;
     }
     if (station->lacks_memory && !lacked_memory) {
@@ -138,7 +140,7 @@ bool choice_outgrew_runner(const struct shift *shift, const struct task *next)
         if (shift->queue[i]->is_cancelled ||
             !project_may_use(shift->queue[i]->project, shift->station))
             return true;
-    return breaks_limits(shift) ||
+    return breaks_limits(shift) || (next && next->is_run) ||
            (has_backlog && choice_options(shift, last).lanes >= 2 * shift->options.lanes);
 }
 

@@ -12,12 +12,13 @@
 static json_t *describe_membership(const struct membership *membership, int reports_waiting,
                                    const struct tally *tally)
 {
-    return json_pack("{ss ss ss ss sI sb si si sI sI}", "id", membership->id, "name",
+    return json_pack("{ss ss ss ss sI sb sb si si sI sI}", "id", membership->id, "name",
                      membership->name, "url", membership->link.url.text, "account",
                      membership->account, "host", (json_int_t)membership->host, "allows_cpu",
-                     membership->allows_cpu, "share", membership->share, "reports_waiting",
-                     reports_waiting, "tasks_contributed", (json_int_t)tally->task_count,
-                     "ms_contributed", (json_int_t)tally->run_ms);
+                     membership->allows_cpu, "allows_programs", membership->allows_programs,
+                     "share", membership->share, "reports_waiting", reports_waiting,
+                     "tasks_contributed", (json_int_t)tally->task_count, "ms_contributed",
+                     (json_int_t)tally->run_ms);
 }
 
 static json_t *text_or_null(const char *text)
@@ -65,6 +66,9 @@ static json_t *describe_project(const struct project *project)
     json_object_set_new(json, "credit",
                         project->has_credit ? json_real(project->credit) : json_null());
     json_object_set_new(json, "trust", describe_trust(&project->trust));
+    json_object_set_new(
+        json, "programs_problem",
+        text_or_null(project->membership.allows_programs ? project->programs_problem : ""));
     json_object_set_new(json, "notice", text_or_null(project->notice));
     return json;
 }
@@ -103,14 +107,18 @@ static json_t *describe_parked(const struct station *station)
     json_t *list = json_array();
 
     for (const struct task *task = station->agent->tasks; task; task = task->next) {
-        if (task->station != station || task->stage > STAGE_READY || !task->progress.saved_ms ||
-            (task->is_taken && !task->courier && station->running))
+        if (task->station != station || task->stage > STAGE_READY ||
+            !(task->is_paused ||
+              (task->progress.saved_ms && !(task->is_taken && !task->courier && station->running))))
             continue;
         json_t *json = describe_task(task);
-        json_object_update_new(
-            json,
-            json_pack("{sI sb}", "saved_ms", (json_int_t)task->progress.saved_ms, "is_on_disk",
-                      task->progress.shelved_saved_ms == task->progress.saved_ms));
+        json_object_update_new(json,
+                               json_pack("{sI sb}", "saved_ms", (json_int_t)task->progress.saved_ms,
+                                         "is_on_disk",
+                                         !task->is_paused && task->progress.shelved_saved_ms ==
+                                                                 task->progress.saved_ms));
+        if (task->is_paused)
+            json_object_set_new(json, "is_paused_program", json_true());
         json_array_append_new(list, json);
     }
     return list;

@@ -9,13 +9,10 @@ bool ending_has_slept(const struct shift *shift)
     return clock_slept_ms() - shift->slept_ms > CLOCK_LEAST_SLEEP_MS;
 }
 
-static void end_runner(struct shift *shift)
+void ending_note_exit(struct shift *shift)
 {
     struct station *station = shift->station;
 
-    agent_unlock(station->agent);
-    runner_stop(&shift->runner);
-    agent_lock(station->agent);
     station->runner = NULL;
     station->runner_pid = 0;
     station->leaving = LEAVING_NOT;
@@ -24,6 +21,14 @@ static void end_runner(struct shift *shift)
     wake_up(&station->lookout_wake);
     wake_up(&station->agent->warden_wake);
     agent_notify(station->agent);
+}
+
+static void end_runner(struct shift *shift)
+{
+    agent_unlock(shift->station->agent);
+    runner_stop(&shift->runner);
+    agent_lock(shift->station->agent);
+    ending_note_exit(shift);
 }
 
 static void park_all(struct shift *shift)

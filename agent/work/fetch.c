@@ -101,8 +101,12 @@ static bool check_unit(struct task *task, struct error *err)
     if (!task->unit && !unit_read(&manifest->app, task->values, &unit, err))
         return error_prefix(err, "the server sent values that the signed bundle does not allow");
     agent_lock(agent);
-    const struct device *device = &task->station->sample.device;
+    const struct device offered = station_offer(task->station), *device = &offered;
     bool ok = manifest_runs_on(manifest, device, err) || error_recode(err, ERR_INVALID);
+    if (ok && manifest->program && !task->project->membership.allows_programs)
+        ok = error_set(err, ERR_INVALID, "this host's owner does not allow programs");
+    if (ok && !manifest->program && task->is_run)
+        ok = error_set(err, ERR_INVALID, "the server sent a run that is not of a program");
     if (ok && unit.memory_bytes > device->memory_bytes)
         ok = error_set(err, ERR_INVALID, "it needs %s, but %s offers %s",
                        word_bytes(unit.memory_bytes).text, device->model,

@@ -6,6 +6,7 @@
 #include "agent/work/threads.h"
 #include "agent/work/warden.h"
 #include "common/clock.h"
+#include "common/program_client.h"
 
 #define FIRST_ANSWER_MS 20000
 /* Another program's start can hold NVML up for a second. */
@@ -25,7 +26,7 @@ struct lookout {
 
 static bool is_for_owner(const struct station *station)
 {
-    return device_policy_needs_watch(&station->agent->settings, station->agent->host.is_always,
+    return device_policy_needs_watch(&station->agent->settings, station_is_always(station),
                                      &station->sample.device);
 }
 
@@ -119,6 +120,20 @@ static void summon(struct lookout *lookout)
         dismiss(lookout, &err);
 }
 
+/* A program's processes are not its runner, and may come at any time. */
+static void recognise_program(struct lookout *lookout)
+{
+    struct station *station = lookout->station;
+
+    for (int i = 0; i < lookout->sample.process_count; i++) {
+        const int64_t pid = lookout->sample.processes[i].pid;
+
+        if (!gpu_use_knows(&station->sample.use, pid) &&
+            program_has_process(station->runner_pid, pid))
+            gpu_use_expect_runner(&station->sample.use, pid);
+    }
+}
+
 static void take_sample(struct lookout *lookout)
 {
     struct station *station = lookout->station;
@@ -131,6 +146,8 @@ static void take_sample(struct lookout *lookout)
     lookout->has_answered = true;
     lookout->backoff = (struct backoff){0};
     gpu_sample_from_json(lookout->watcher.packet.json, &lookout->sample);
+    if (station->has_program)
+        recognise_program(lookout);
     gpu_use_step(&sample->use, &lookout->sample, lookout->heard_ms);
     if (lookout->sample.has_new_gauges)
         governor_step(&sample->governor,

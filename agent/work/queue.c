@@ -111,14 +111,7 @@ void queue_reject(struct shift *shift, struct task *task, const struct error *fa
         return;
     }
     queue_remove(shift, task);
-    if ((failure->code != ERR_UNTRUSTED && failure->code != ERR_NOT_FOUND) || task->must_rehash) {
-        task_fail(task, failure);
-        return;
-    }
-    log_line("%s: fetching a cached file again, because %s", task->project->membership.name,
-             failure->message);
-    task->must_rehash = true;
-    task_pass_on(task, STAGE_UNFETCHED);
+    task_reject(task, failure);
 }
 
 /* A task with no store still runs, but starts again whenever it is interrupted. This fails only if

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/work/cache.h"
+#include "common/program.h"
 
 /* A smaller download does not wait for spare files to be removed, unless the quota is near. */
 #define TRIM_FIRST_BYTES MIB
@@ -25,11 +26,14 @@ int quota_files_of(const struct task *task, struct bundle_file files[MANIFEST_MA
 static int64_t output_bytes(const struct task *task)
 {
     const struct app *app = &task->bundle->manifest->app;
-    int64_t size_bytes = 0;
+    const struct program_spec *program = task->bundle->manifest->program;
+    int64_t size_bytes = 0, scratch_bytes = 0;
 
     for (int i = 0; i < app->output_count; i++)
-        size_bytes += unit_buffer_bytes(app, task->unit, app->outputs[i]);
-    return size_bytes;
+        *(program && i >= PLACE_FIRST_FILE ? &scratch_bytes : &size_bytes) +=
+            unit_buffer_bytes(app, task->unit, app->outputs[i]);
+    /* A program's files all come out of its scratch folder. */
+    return size_bytes + (program ? LESSER(scratch_bytes, program->scratch_bytes) : 0);
 }
 
 /* Adds to `needed`, an object whose keys are hashes, and returns the size of what was not there. */

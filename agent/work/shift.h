@@ -21,6 +21,7 @@ struct shift {
     enum phase phase;
     char project_id[NAME_BYTES]; /* whose bundle the runner has, */
     struct hash bundle_id;       /* and which */
+    struct hash program_id;      /* the latest program that it ran */
     int64_t variable_bytes;
     int width, percent;
 
@@ -65,3 +66,8 @@ struct task *queue_find(const struct shift *shift, int64_t job);
 void ending_part(struct shift *shift);
 void ending_after_mishap(struct shift *shift, enum mishap_kind kind, const struct error *failure);
 bool ending_has_slept(const struct shift *shift);
+/* Tells the other threads that the device has no runner now. */
+void ending_note_exit(struct shift *shift);
+
+/* hosting.c. Runs a program, while the shift has no runner, and passes its task on. */
+void hosting_work(struct shift *shift, struct task *task);

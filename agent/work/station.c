@@ -68,21 +68,21 @@ static void await_start(struct shift *shift)
     struct agent *agent = station->agent;
     const bool tests = station->sample.trouble[0] != '\0';
     struct task *task = station->verdict ? NULL : choice_next(shift);
+
+    if (task && warden_clear_way(station, task))
+        return;
     const int64_t due_ms = !warden_admits(station) ? INT64_MAX
                            : tests                 ? station->trouble_backoff.until_ms
                            : task                  ? shift->backoff.until_ms
                                                    : INT64_MAX;
     const bool wants_device = due_ms <= clock_monotonic_ms();
 
-    if (wants_device != station->wants_device)
-        wake_up(&station->lookout_wake);
-    station->wants_device = wants_device;
-    if (wants_device && (station->sample.is_watched ||
-                         !device_policy_needs_watch(&agent->settings, agent->host.is_always,
-                                                    &station->sample.device)))
-        start_runner(shift, task);
-    else
+    if (station_awaits_watch(station, wants_device) || !wants_device)
         agent_doze(agent, &station->wake, wants_device ? INT64_MAX : due_ms);
+    else if (task && task->bundle->manifest->program)
+        hosting_work(shift, task);
+    else
+        start_runner(shift, task);
 }
 
 static void load_bundle(struct shift *shift)

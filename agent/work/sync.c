@@ -2,13 +2,17 @@
  * news, or must renew its leases. */
 #include <inttypes.h>
 #include <sodium.h>
+#include <string.h>
 
 #include "agent/work/demand.h"
 #include "agent/work/guard.h"
+#include "agent/work/live.h"
 #include "agent/work/shift.h"
 #include "agent/work/threads.h"
 #include "agent/work/turns.h"
 #include "common/clock.h"
+#include "common/log.h"
+#include "common/program_client.h"
 
 /* While a device works, its demand grows with no event to say so. */
 #define DEMAND_CHECK_MS 1000
@@ -17,6 +21,7 @@
 #define FRUITLESS_REST_MS 50
 /* While a device has other work in hand, reports go no more often than this. */
 #define GATHER_MS 100
+#define CONFINEMENT_CHECK_MS 60000
 #define FAREWELL_MS 3000
 /* A download this quiet is not counted on, so other work is asked for, up to a point. */
 #define STALLED_AFTER_MS 3000
@@ -122,7 +127,8 @@ static bool await_cause(struct project *project)
                 look_ms = INT64_MAX;
 
         const int64_t reports_ms = reports_due_ms(project);
-        due_ms = LESSER(due_ms, reports_ms);
+        const int64_t live_ms = live_due_ms(project);
+        due_ms = LESSER(due_ms, LESSER(reports_ms, live_ms));
         for (int i = 0; i < agent->station_count; i++) {
             const int64_t station_ms = station_due_ms(project, i, now_ms, &look_ms);
 
@@ -148,8 +154,12 @@ static void add_devices(const struct project *project, struct sync_request *requ
         const struct demand demand = demand_of(project, station, now_ms);
         struct device_request *wish = &request->devices[request->device_count++];
         *wish = (struct device_request){
-            station->sample.device, demand_want_ms(&demand), demand_want_tasks(&demand),
-            arena_new(&request->arena, SYNC_MAX_REFUSED, sizeof(struct hash)), 0};
+            station_offer(station),
+            demand_want_ms(&demand),
+            demand_want_tasks(&demand),
+            arena_new(&request->arena, SYNC_MAX_REFUSED, sizeof(struct hash)),
+            0,
+            live_takes_run(project, station)};
         if (!guard_takes_work(project))
             wish->want_ms = wish->want_tasks = 0;
         wish->device.memory_bytes = device_policy_free_bytes(&agent->settings, &station->sample);
@@ -250,10 +260,14 @@ static void take_leases(struct project *project, const struct sync_request *requ
     for (int i = 0; i < reply->lease_count; i++) {
         const int place = take_lease(project, &reply->leases[i], &held_count);
 
-        if (place >= 0)
+        if (place >= 0 && reply->leases[i].is_run)
+            project->has_offered_run[place] = false;
+        else if (place >= 0)
             project->is_dry[place] = false;
         any_taken |= place >= 0;
     }
+    if (reply->more)
+        memset(project->has_offered_run, 0, sizeof project->has_offered_run);
     if (!any_taken && (reply->more || reply->lease_count))
         project->backoff.until_ms = clock_monotonic_ms() + FRUITLESS_REST_MS;
 }
@@ -274,6 +288,7 @@ static void take_reply(struct project *project, const struct sync_request *reque
     project->generation = reply->generation;
     project->renew_ms = GREATER(reply->renew_ms, RENEW_LEAST_MS);
     take_standing(project, reply);
+    live_note_sent(project, request);
     /* Any report that is left unanswered must not be sent again at once. */
     const int64_t now_ms = clock_monotonic_ms();
     const uint32_t jitter = randombytes_random();
@@ -364,8 +379,11 @@ static void sync_once(struct project *project, struct http *http, int64_t limit_
 
     project->must_sync = false;
     project->synced_ms = clock_monotonic_ms();
-    if (!project->is_stopping)
+    request.bundle_formats |= project_takes_programs(project) ? FORMATS_PROGRAMS : 0;
+    if (!project->is_stopping) {
         add_devices(project, &request, project->synced_ms);
+        live_add_pieces(project, &request);
+    }
     add_tasks(project, &request, project->synced_ms);
     if (request.report_count)
         project->reported_ms = project->synced_ms;
@@ -402,14 +420,35 @@ static void sync_once(struct project *project, struct http *http, int64_t limit_
     arena_free(&request.arena);
 }
 
+/* The owner may mend the system, so a failure is looked at again. */
+static void check_confinement(struct project *project)
+{
+    struct error problem;
+
+    if (!project->membership.allows_programs || project_takes_programs(project) ||
+        (project->programs_checked_ms &&
+         clock_monotonic_ms() - project->programs_checked_ms < CONFINEMENT_CHECK_MS))
+        return;
+    agent_unlock(project->agent);
+    const bool ok = program_check_system(&problem);
+    agent_lock(project->agent);
+    if (!ok && !project->programs_problem[0])
+        log_line("%s: no program will run: %s.", project->membership.name, problem.message);
+    text_copy_printable(project->programs_problem, sizeof project->programs_problem,
+                        ok ? "" : problem.message);
+    project->programs_checked_ms = clock_monotonic_ms();
+}
+
 void *sync_regularly(void *context)
 {
     const struct courier *courier = context;
     struct project *project = courier->project;
 
     agent_lock(project->agent);
-    while (await_cause(project))
+    while (await_cause(project)) {
+        check_confinement(project);
         sync_once(project, courier->http, 0);
+    }
     agent_unlock(project->agent);
     return NULL;
 }

@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/work/live.h"
 #include "agent/work/outbox.h"
 #include "agent/work/shelf.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/program.h"
 
 #define REFUSAL_LONGEST_MS 3600000
 #define PROGRESS_BYTES (256 * KIB)
@@ -64,6 +66,21 @@ bool task_has_room_for(const struct project *project, const struct lease *lease)
     return project->values_bytes + weigh(lease->values) <= VALUES_MAX_BYTES;
 }
 
+/* For the last task in the list. */
+static void put_first(struct task *task)
+{
+    struct agent *agent = task->project->agent;
+
+    if (agent->tasks == task)
+        return;
+    *task->place = NULL;
+    agent->tasks_end = task->place;
+    task->next = agent->tasks;
+    task->next->place = &task->next;
+    task->place = &agent->tasks;
+    agent->tasks = task;
+}
+
 struct task *task_add_lease(struct project *project, const struct lease *lease)
 {
     struct task *task = task_add(project, lease->task);
@@ -72,6 +89,9 @@ struct task *task_add_lease(struct project *project, const struct lease *lease)
     task->unit_number = lease->unit_number;
     task->estimate_ms = lease->estimate_ms;
     task->bundle_id = lease->bundle;
+    task->is_run = lease->is_run;
+    if (task->is_run)
+        put_first(task);
     task->values = json_incref(lease->values);
     project->values_bytes += task->values_bytes = weigh(lease->values);
     pthread_cond_signal(&project->to_fetch);
@@ -181,11 +201,30 @@ void task_fail(struct task *task, const struct error *failure)
         log_line("%s %s: %s", task_title(task).text,
                  report->outcome == OUTCOME_ERRORED ? "failed" : "was handed back",
                  report->message);
-    if (station && report->outcome == OUTCOME_RETURNED)
+    if (station && report->outcome == OUTCOME_RETURNED && !task->is_run)
         station_refuse(station, &task->bundle_id, REFUSAL_LONGEST_MS);
     task->backoff = (struct backoff){0};
     /* A return needs no saving: the server takes back any task that a host no longer lists. */
     task_pass_on(task, report->outcome == OUTCOME_ERRORED ? STAGE_UNSAVED : STAGE_UNSENT);
+}
+
+void task_reject(struct task *task, const struct error *failure)
+{
+    if ((failure->code != ERR_UNTRUSTED && failure->code != ERR_NOT_FOUND) || task->must_rehash) {
+        task_fail(task, failure);
+        return;
+    }
+    log_line("%s: fetching a cached file again, because %s", task->project->membership.name,
+             failure->message);
+    task->must_rehash = true;
+    task_pass_on(task, STAGE_UNFETCHED);
+}
+
+bool task_is_exclusive(const struct task *task)
+{
+    const struct program_spec *program = task->bundle->manifest->program;
+
+    return program && program->is_exclusive;
 }
 
 void task_set_shelved(struct task *task, int64_t size_bytes, int64_t saved_ms)
@@ -244,6 +283,7 @@ void task_free(struct task *task)
     store_destroy(&task->progress.store);
     release_bundle(task->project, task->bundle);
     outbox_forget(task->saved);
+    live_free(task);
     json_decref(task->values);
     json_decref(task->report.outputs);
     free(task->unit);

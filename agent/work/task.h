@@ -21,6 +21,8 @@ void task_back_off(struct task *task);
 /* Passes it on with a report of the failure: errored for ERR_UNIT, and otherwise returned. Then
  * the device also refuses that bundle for a while. */
 void task_fail(struct task *task, const struct error *failure);
+/* The same, unless the failure is of a cached file, which is fetched once more. */
+void task_reject(struct task *task, const struct error *failure);
 /* A task that a host no longer lists goes back to its server, so this also hands one back. */
 void task_cancel(struct task *task);
 /* Leaves its report and its checkpoint on disk. */
@@ -29,5 +31,7 @@ void task_free(struct task *task);
 /* In memory and on disk. */
 void task_drop_checkpoints(struct task *task);
 void task_set_shelved(struct task *task, int64_t size_bytes, int64_t saved_ms);
+/* For a task that has its bundle. */
+bool task_is_exclusive(const struct task *task);
 /* As "Project: unit 3 of batch". */
 struct path task_title(const struct task *task);

@@ -9,12 +9,16 @@
 #include "agent/work/threads.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/program_client.h"
 
 /* Two slices take 20 ms. A longer launch is not waited for: the owner comes first. */
 #define OWNER_GRACE_MS 60
 /* Where nobody is waiting for the device, or the runner has only idle priority. */
 #define PATIENT_GRACE_MS 2000
 #define SLOWEST_SAVE_BYTES_PER_MS 100000
+/* The driver copies about a gigabyte a second out of a program that it pauses. */
+#define PROGRAM_GRACE_MS 5000
+#define SLOWEST_PAUSE_BYTES_PER_MS 400000
 #define EAGER_TICK_MS 25
 #define IDLE_TICK_MS 1000
 
@@ -27,23 +31,39 @@ bool warden_admits(const struct station *station)
 static void kill_runner(struct station *station)
 {
     if (station->runner && station->leaving != LEAVING_KILLED) {
-        runner_signal(station->runner, SIGKILL);
+        if (station->has_program)
+            program_kill(station->runner);
+        else
+            runner_signal(station->runner, SIGKILL);
         station->leaving = LEAVING_KILLED;
         wake_up(&station->wake);
     }
 }
 
+static int64_t grace_ms(const struct station *station, bool is_for_owner)
+{
+    const struct device_sample *sample = &station->sample;
+
+    if (sample->device.kind != DEVICE_CUDA)
+        return PATIENT_GRACE_MS;
+    if (!station->has_program)
+        return is_for_owner ? OWNER_GRACE_MS : PATIENT_GRACE_MS;
+    return PROGRAM_GRACE_MS +
+           (sample->is_watched ? sample->use.own_bytes : sample->device.memory_bytes) /
+               SLOWEST_PAUSE_BYTES_PER_MS;
+}
+
 void warden_ask_to_leave(struct station *station, bool is_for_owner)
 {
-    const int64_t kill_at_ms =
-        clock_monotonic_ms() + (is_for_owner && station->sample.device.kind == DEVICE_CUDA
-                                    ? OWNER_GRACE_MS
-                                    : PATIENT_GRACE_MS);
+    const int64_t kill_at_ms = clock_monotonic_ms() + grace_ms(station, is_for_owner);
 
     if (!station->runner || station->leaving > LEAVING_ASKED ||
         (station->leaving == LEAVING_ASKED && station->kill_at_ms <= kill_at_ms))
         return;
-    runner_signal(station->runner, SIGTERM);
+    if (station->has_program)
+        wake_up(&station->wake);
+    else
+        runner_signal(station->runner, SIGTERM);
     station->leaving = LEAVING_ASKED;
     station->kill_at_ms = kill_at_ms;
     wake_up(&station->agent->warden_wake);
@@ -106,16 +126,28 @@ static void return_unstarted(struct station *station)
     }
 }
 
+static bool has_exclusive_task(const struct station *station)
+{
+    for (const struct task *task = station->agent->tasks; task; task = task->next)
+        if (task->station == station && task->stage == STAGE_READY && task_is_exclusive(task))
+            return true;
+    return false;
+}
+
 static void review_station(struct station *station, int64_t now_ms)
 {
     const struct agent *agent = station->agent;
     const struct finding *before = station->verdict;
 
+    if (station->must_be_alone && !has_exclusive_task(station)) {
+        station->must_be_alone = false;
+        wake_up(&station->lookout_wake);
+    }
     station->sample.pause_left_ms =
         agent->is_suspended
             ? PAUSE_ENDLESS
             : pauses_left_ms(&agent->pauses, station->sample.device.id, clock_boot_ms());
-    device_policy_judge(station->findings, &agent->settings, agent->host.is_always,
+    device_policy_judge(station->findings, &agent->settings, station_is_always(station),
                         &station->sample, now_ms);
     station->verdict = verdict_for(station);
     enforce(station, now_ms);
@@ -140,6 +172,16 @@ void warden_review(struct agent *agent)
     if (agent->logind && agent->host.logind.is_sleeping &&
         (!has_runner || !agent->settings.watch_logins))
         logind_allow_sleep(agent->logind);
+}
+
+bool warden_clear_way(struct station *station, const struct task *task)
+{
+    if (station->must_be_alone || !task_is_exclusive(task))
+        return false;
+    station->must_be_alone = true;
+    wake_up(&station->lookout_wake);
+    warden_review(station->agent);
+    return true;
 }
 
 void warden_hear_logind(void *context, const struct logind_view *view)

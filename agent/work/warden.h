@@ -9,6 +9,9 @@ void warden_review(struct agent *agent);
 bool warden_admits(const struct station *station);
 /* Has the runner finish its slices, save and go. It is killed if that takes too long. */
 void warden_ask_to_leave(struct station *station, bool is_for_owner);
+/* If the task must have the GPU alone, has that watched from now on. Returns whether this is new,
+ * and so whether the verdict may have changed. */
+bool warden_clear_way(struct station *station, const struct task *task);
 /* The runner has stopped computing, and has that much to save. */
 void warden_note_halt(struct station *station, int64_t saving_bytes);
 /* A logind listener, for the agent. This one takes the lock. */

@@ -68,6 +68,7 @@ static bool answer_sync(struct request *request, struct error *err)
         return false;
     }
     count_sync(&sync->reply);
+    api_log_hear_sync(request, &sync->asked);
     /* This is read after the generation, so an agent that misses a new serial is woken for it. */
     sync->reply.trust_serial = request->server->trust_serial;
     sync_reply_add_text(&text, &sync->reply);

@@ -38,6 +38,12 @@ request_handler api_batch_pause, api_batch_resume, api_batch_cancel, api_batch_r
     api_batch_delete, api_batch_priority, api_batch_public, api_batch_private;
 /* results.c */
 request_handler api_results, api_feed, api_result_file;
+/* log.c */
+request_handler api_log;
+/* Takes the log pieces of a sync that has been committed, and wakes those who wait for its runs. */
+void api_log_hear_sync(struct request *request, const struct sync_request *asked);
+/* targets.c */
+request_handler api_target;
 /* hosts.c */
 request_handler api_hosts, api_host, api_host_referee, api_host_unreferee, api_host_pardon;
 /* bars.c */

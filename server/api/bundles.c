@@ -1,7 +1,9 @@
 #include "common/clock.h"
+#include "db/runs.h"
 #include "server/api/api.h"
 #include "server/api/trust.h"
 #include "server/schedule/distrust.h"
+#include "server/schedule/runs.h"
 
 struct publication {
     struct text text, signature;
@@ -95,7 +97,9 @@ static bool publish(struct schedule *schedule, void *context, struct error *err)
 
     return api_check_trust_unchanged(schedule->db, trust_serial(&publication->trust), err) &&
            sign_again(schedule, publication, err) &&
-           (publication->is_only_signature || add_version(schedule, publication, err));
+           (publication->is_only_signature || add_version(schedule, publication, err)) &&
+           (!runs_own_bundle(publication->manifest) ||
+            db_bundle_note_run(schedule->db, publication->row.id, schedule->wall_ms, err));
 }
 
 bool api_publish(struct request *request, struct error *err)

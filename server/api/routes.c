@@ -70,6 +70,8 @@ const struct route api_routes[] = {
     {"GET", "/batches/*/results", ANYONE, 0, ON_CONNECTION, api_results, NULL},
     {"GET", "/batches/*/feed", ANYONE, 0, ON_CONNECTION, api_feed, NULL},
     {"GET", "/batches/*/units/*/files/*", ANYONE, 0, ON_CONNECTION, api_result_file, NULL},
+    {"GET", "/batches/*/log", ADMIN | SUBMITTER, 0, ON_CONNECTION, api_log, NULL},
+    {"POST", "/targets", ADMIN | SUBMITTER | UNAUDITED, 4 * KIB, ON_WORKER, api_target, NULL},
     {"GET", "/hosts", ADMIN, 0, ON_WORKER, api_hosts, NULL},
     {"GET", "/hosts/*", ADMIN, 0, ON_WORKER, api_host, NULL},
     {"POST", "/hosts/*/referee", ADMIN, ROUTE_OPTIONAL_BODY, ON_WORKER, api_host_referee, NULL},

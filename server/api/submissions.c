@@ -1,10 +1,12 @@
 #include <inttypes.h>
 
 #include "db/bundles.h"
+#include "db/runs.h"
 #include "server/api/access.h"
 #include "server/api/api.h"
 #include "server/api/terms.h"
 #include "server/api/trust.h"
+#include "server/schedule/runs.h"
 #include "server/schedule/submission.h"
 
 struct beginning {
@@ -18,6 +20,9 @@ static bool begin(struct schedule *schedule, void *context, struct error *err)
     const struct beginning *beginning = context;
 
     return terms_check(schedule->db, beginning->caller, beginning->batch, &beginning->only, err) &&
+           (!beginning->batch->is_run ||
+            db_bundle_note_run(schedule->db, beginning->batch->bundle_id, schedule->wall_ms,
+                               err)) &&
            submission_begin(schedule, beginning->batch, err) &&
            db_batch_add_accounts(schedule->db, beginning->batch->id, &beginning->only, err);
 }
@@ -51,6 +56,28 @@ static bool read_choices(const json_t *json, struct batch_row *batch, struct err
                             "adaptive needs a quorum of 2 or more: at 1, nothing is checked"));
 }
 
+/* A run goes ahead of other work, so it is kept to one unit on the hosts of one account. */
+static bool read_run(const json_t *json, const struct manifest *manifest,
+                     const struct beginning *beginning, struct error *err)
+{
+    struct batch_row *batch = beginning->batch;
+
+    batch->is_run = runs_own_bundle(manifest);
+    if (!batch->is_run)
+        return !json_has(json, "host") ||
+               error_set(err, ERR_INVALID, "only a run may be kept to one \"host\"");
+    batch->trial_units = 0;
+    if (batch->quorum != 1 || batch->is_adaptive || batch->if_exists != IF_EXISTS_REFUSE ||
+        beginning->only.count != 1)
+        return error_set(
+            err, ERR_INVALID,
+            "the program called %s is that of \"lull run\": it runs once, at quorum 1, "
+            "and only on one account's hosts",
+            manifest->app.name);
+    return !json_has(json, "host") ||
+           json_get_integer(json, "host", 0, ID_MAX, &batch->host_id, err);
+}
+
 bool api_submission_begin(struct request *request, struct error *err)
 {
     struct batch_row batch = {
@@ -71,7 +98,8 @@ bool api_submission_begin(struct request *request, struct error *err)
         !terms_read_only(db, json, &beginning.only, err) ||
         !db_bundle_of_hash(db, &bundle.sha256, &bundle, err) ||
         !api_check_trusted(db, &bundle, err) ||
-        !catalog_get(request->server->catalog, db, bundle.id, &manifest, err))
+        !catalog_get(request->server->catalog, db, bundle.id, &manifest, err) ||
+        !read_run(json, manifest, &beginning, err))
         return false;
     text_copy_printable(batch.name, sizeof batch.name, name);
     batch.bundle_id = bundle.id;
@@ -156,7 +184,10 @@ static bool open_batch(struct schedule *schedule, void *context, struct error *e
            (submission.state != BATCH_FILLING ||
             (db_batch_accounts(schedule->db, submission.id, &only, err) &&
              terms_check(schedule->db, finishing->caller, &submission, &only, err))) &&
-           submission_open(schedule, finishing->opening, err);
+           (!submission.is_run || submission.unit_count == 1 ||
+            error_set(err, ERR_INVALID, "a run has one unit")) &&
+           submission_open(schedule, finishing->opening, err) &&
+           (!submission.is_run || runs_wake_hosts(schedule, submission.id, err));
 }
 
 bool api_submission_open(struct request *request, struct error *err)

@@ -185,7 +185,7 @@ static bool save_batch(struct board *board, struct batch *batch, struct news *ne
     for (struct lane *lane = batch->lanes; lane < batch->lanes + batch->lane_count; lane++) {
         if (lane->is_marked && !db_lane_save(board->db, &lane->row, err))
             return false;
-        if (lane->is_marked || batch->is_altered)
+        if ((lane->is_marked || batch->is_altered) && !batch->row.is_run)
             news_add_offer(news,
                            (struct offer){lane->row.id, batch->manifest, lane->row.memory_bytes,
                                           lane_available(batch, lane), lane->has_new_work});

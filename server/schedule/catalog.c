@@ -71,6 +71,22 @@ bool catalog_get(struct catalog *catalog, struct db *db, int64_t bundle_id,
     return entry != NULL;
 }
 
+void catalog_forget(struct catalog *catalog, int64_t bundle_id)
+{
+    struct entry **place = &catalog->buckets[bundle_id % BUCKETS];
+
+    pthread_mutex_lock(&catalog->lock);
+    while (*place && (*place)->bundle_id != bundle_id)
+        place = &(*place)->next;
+    struct entry *entry = *place;
+    if (entry) {
+        *place = entry->next;
+        manifest_free(entry->manifest);
+    }
+    pthread_mutex_unlock(&catalog->lock);
+    free(entry);
+}
+
 bool catalog_of_unit(struct catalog *catalog, struct db *db, int64_t unit_id,
                      struct batch_row *batch, const struct manifest **manifest, struct error *err)
 {

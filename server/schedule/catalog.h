@@ -14,3 +14,5 @@ bool catalog_get(struct catalog *catalog, struct db *db, int64_t bundle_id,
 /* A unit's batch, and that batch's manifest. */
 bool catalog_of_unit(struct catalog *catalog, struct db *db, int64_t unit_id,
                      struct batch_row *batch, const struct manifest **manifest, struct error *err);
+/* Ends a manifest sooner: only for a bundle that has been deleted, long after its last batch. */
+void catalog_forget(struct catalog *catalog, int64_t bundle_id);

@@ -75,6 +75,8 @@ void census_add(void *context, const struct sighting *sighting)
     const struct device *device = &sighting->device;
     int place = 0;
 
+    if (census->only_host_id && host->id != census->only_host_id)
+        return;
     census->device_count++;
     if (!may_work(census, sighting))
         return;

@@ -23,6 +23,7 @@ struct device_class {
 /* Start from {independence}, and end with census_free. */
 struct census {
     enum independence independence;
+    int64_t only_host_id; /* the others are not even counted; or 0 */
     struct device_class *classes;
     int class_count;
     struct bar_row *bars; /* see census_begin */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "db/summons.h"
+#include "server/schedule/bars.h"
 #include "server/schedule/match.h"
 #include "server/schedule/search.h"
 #include "server/schedule/turns.h"
@@ -14,7 +15,9 @@ static bool can_run(const struct search *search, const struct batch *batch, cons
 {
     const struct device_request *wish = search->wish;
 
-    if (!batch_admits(batch, search->visit->host.origin.account_id) ||
+    if (batch->row.is_run != search->is_for_run ||
+        (batch->row.host_id && batch->row.host_id != search->visit->host.id) ||
+        !batch_admits(batch, search->visit->host.origin.account_id) ||
         (batch->row.quorum == 1 && standing_is_doubted(search->record)) ||
         match_device(batch->manifest, lane->row.memory_bytes, search->visit->host.bundle_formats,
                      &wish->device) != MATCH_YES)
@@ -94,6 +97,17 @@ static bool answer_summonses(struct search *search, struct error *err)
         declined += !takes_it;
     }
     return true;
+}
+
+bool visit_lease_run(struct visit *visit, const struct device_request *wish, int place,
+                     const struct record *record, struct error *err)
+{
+    const struct schedule *schedule = visit->schedule;
+    struct search search = {visit, wish, record, place, 1, 1, .is_for_run = true};
+
+    return record->rest_clock > schedule->now_clock ||
+           bars_match(schedule->bars, schedule->bar_count, &visit->host, &wish->device) ||
+           search_board(&search, err);
 }
 
 bool visit_lease(struct visit *visit, const struct device_request *wish, int place,

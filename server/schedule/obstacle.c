@@ -170,6 +170,7 @@ static bool check_accounts(struct db *db, struct inquiry *inquiry, const struct 
         inquiry->census = &named;
         inquiry->is_restricted = true;
         ok = census_begin(&named, db, err);
+        named.only_host_id = batch->host_id;
     }
     for (int i = 0; ok && i < accounts.count; i++)
         ok = db_devices_online_of(db, accounts.ids[i], MOST_DEVICES_AN_ACCOUNT, census_add, &named,

@@ -10,6 +10,7 @@ struct search {
     int place;
     int64_t want_ms;
     int want_tasks, passed_over, left_to_other_models;
+    bool is_for_run; /* and not for an ordinary batch */
 };
 
 bool search_wants_more(const struct search *search);

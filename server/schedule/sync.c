@@ -200,6 +200,9 @@ static bool lease_work(struct visit *visit, bool is_repeat, uint32_t *hungry, st
         if (!db_record_get(visit->schedule->db, visit->devices[place].id, &record, err) ||
             !visit_admit_device(visit, wish, place, &record, &may_work, err))
             return false;
+        if (wish->takes_run && !is_repeat && !visit_lease_run(visit, wish, place, &record, err))
+            return false;
+        visit->reply->more |= wish->takes_run && is_repeat;
         if (!may_work)
             continue;
         if (!is_repeat && !visit_lease(visit, wish, place, &record, &is_hungry, err))

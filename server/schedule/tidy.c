@@ -3,6 +3,7 @@
 
 #include "server/schedule/jobs.h"
 #include "server/schedule/recall.h"
+#include "server/schedule/runs.h"
 #include "server/schedule/shelved.h"
 #include "server/schedule/stragglers.h"
 #include "server/schedule/submission.h"
@@ -54,7 +55,7 @@ static bool review_batch(struct schedule *schedule, struct batch *batch, int *bu
     for (int i = 0; i < batch->lane_count && batch->row.state == BATCH_RUNNING; i++) {
         struct lane *lane = &batch->lanes[i];
 
-        if (lane_serves_fresh(batch, lane))
+        if (lane_serves_fresh(batch, lane) || batch->row.is_run)
             continue;
         if (!shelved_release(schedule, batch, lane, budget, err) ||
             (batch->row.leased_count && !stragglers_find(schedule, batch, lane, budget, err)))
@@ -81,5 +82,6 @@ bool schedule_tidy(struct schedule *schedule, bool *has_more, struct error *err)
     *has_more = false;
     return board_load(&schedule->board, err) && expire_silent_hosts(schedule, has_more, err) &&
            review_units(schedule, has_more, err) && recall_work(schedule, has_more, err) &&
-           submission_sweep(schedule, has_more, err) && jobs_work(schedule, has_more, err);
+           submission_sweep(schedule, has_more, err) && runs_sweep(schedule, has_more, err) &&
+           jobs_work(schedule, has_more, err);
 }

@@ -13,6 +13,7 @@ void visit_offer(struct visit *visit, const struct task_row *task, int place)
         (struct lease){.task = task->id,
                        .device = arena_string(&reply->arena, visit->devices[place].device.id),
                        .batch = arena_string(&reply->arena, docket->batch->row.name),
+                       .is_run = docket->batch->row.is_run,
                        .unit_number = UNIT_NUMBER(docket->unit.id),
                        .bundle = docket->batch->manifest->id,
                        .spec = input_names_leave_out(&reply->arena, docket->unit.spec.bytes),

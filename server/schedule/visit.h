@@ -30,6 +30,9 @@ bool visit_admit_device(struct visit *visit, const struct device_request *wish, 
  * room for work and found none. */
 bool visit_lease(struct visit *visit, const struct device_request *wish, int place,
                  const struct record *record, bool *is_hungry, struct error *err);
+/* Leases one run, if there is one for the device. Call it after visit_admit_device. */
+bool visit_lease_run(struct visit *visit, const struct device_request *wish, int place,
+                     const struct record *record, struct error *err);
 /* Adds a task of the unit in hand to the reply. */
 void visit_offer(struct visit *visit, const struct task_row *task, int place);
 void visit_count_held(struct visit *visit, const struct task_row *task, int place);

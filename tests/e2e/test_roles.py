@@ -57,6 +57,8 @@ EXPECTED = {
     "GET /batches/*/results": (ANYONE, "/batches/{batch}/results"),
     "GET /batches/*/feed": (ANYONE, "/batches/{batch}/feed"),
     "GET /batches/*/units/*/files/*": (ANYONE, "/batches/{batch}/units/1/files/now"),
+    "GET /batches/*/log": (STAFF, "/batches/{batch}/log"),
+    "POST /targets": (STAFF,),
     "GET /hosts": ("admin",),
     "GET /hosts/*": ("admin", SHARED),
     "POST /hosts/*/referee": ("admin", SHARED),
@@ -72,6 +74,7 @@ EXPECTED = {
     "GET /audit": ("admin",),
 }
 UNAUDITED = {"PUT /uploads/*", "POST /uploads/*", "POST /submissions", "POST /submissions/*/units"}
+UNAUDITED |= {"POST /targets"}
 NOBODYS = {
     "task": 999,
     "output": "a" * 64,

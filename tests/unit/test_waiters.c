@@ -16,7 +16,8 @@ struct crowd {
 };
 
 static const struct bundle_file code;
-static const struct manifest for_gpus = {.fatbin = &code, .least_arch = 80, .least_driver = 12000};
+static const struct manifest for_gpus = {
+    .format = MANIFEST_FORMAT, .fatbin = &code, .least_arch = 80, .least_driver = 12000};
 static const struct appetite gpu = {2, 90, 13000, .gpu_mib = 8192}, fed;
 
 static int set_up(void **state)
