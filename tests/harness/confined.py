@@ -8,6 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from harness.programs import BIN, BUILD
 
 MIB = 2**20
@@ -22,7 +24,7 @@ ORDINARY_USER = 54321
 
 
 class Site:
-    """A folder with the runner in it, and the user who plays the agent there: None for ourselves."""
+    """A folder with the runner in it, and the user who plays the agent: None for ourselves."""
 
     def __init__(self, user=None):
         self.user = user
@@ -157,3 +159,17 @@ class Run:
         self.agent.wait()
         self.agent.stdin.close()
         self.agent.stdout.close()
+
+
+def site_for(who):
+    """A fixture's body. Root and an ordinary user are confined in different ways."""
+    if who == "root" and os.geteuid() != 0:
+        pytest.skip("the tests are not running as root")
+    site = Site(ORDINARY_USER if who == "user" and os.geteuid() == 0 else None)
+    refusal = site.refusal()
+    if not refusal:
+        yield site
+    site.close()
+    if refusal:
+        assert "cannot confine programs" in refusal
+        pytest.skip(refusal)
