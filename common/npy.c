@@ -65,7 +65,7 @@ static bool parse_header(const char *start, int64_t file_bytes, struct npy_layou
 {
     struct text json = {0};
 
-    if (file_bytes < (int64_t)MAGIC_BYTES + 6)
+    if (file_bytes < NPY_PREAMBLE_BYTES)
         return error_set(err, ERR_INVALID, "its .npy header is cut short");
     const int version = (unsigned char)start[MAGIC_BYTES];
     const enum scalar length_type = version == 1 ? SCALAR_U16 : SCALAR_U32;

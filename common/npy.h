@@ -4,6 +4,7 @@
 #include "common/unit.h"
 
 #define NPY_MAGIC "\x93NUMPY"
+#define NPY_PREAMBLE_BYTES 12 /* that, the version, and at most 4 for the length */
 #define NPY_MAX_HEADER_BYTES MIB
 #define NPY_MAX_DIMENSIONS 32
 

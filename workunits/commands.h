@@ -3,7 +3,7 @@
 
 #include "common/command.h"
 
-extern const struct command keygen_command, login_command, build_command, test_command,
+extern const struct command keygen_command, login_command, new_command, build_command, test_command,
     publish_command, submit_command, status_command, results_command, batch_command, trust_command,
     token_command, invite_command, audit_command, hosts_command, run_command;
 

@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "workunits/commands.h"
+#include "workunits/npy_download.h"
 #include "workunits/progress.h"
 #include "workunits/session.h"
 
@@ -22,6 +23,7 @@ struct fetch {
     struct text line;
     bool (*take_row)(struct fetch *fetch, const json_t *row, struct error *err);
     int failures_seen;
+    bool as_npy;
 };
 
 struct tally {
@@ -130,20 +132,20 @@ static bool save_file(struct fetch *fetch, int64_t unit, const char *name, const
                       struct error *err)
 {
     const struct path folder = path_join(fetch->out, word_printf("%" PRId64, unit).text),
-                      target = path_join(folder.text, name);
+                      target = path_join(folder.text, name),
+                      source = path_printf("/batches/%s/units/%" PRId64 "/files/%s", fetch->batch,
+                                           unit, name);
     struct file_ref ref;
     int fd;
 
     if (!session_check_name("an output", name + strspn(name, "_"), err) ||
         !json_to_file_ref(json, &ref, err))
         return false;
-    if (hash_open_checked(target.text, name, &ref, &fd, err))
+    if (!fetch->as_npy && hash_open_checked(target.text, name, &ref, &fd, err))
         return close(fd) == 0;
     return folder_make(folder.text, 0777, err) &&
-           session_download(
-               fetch->file_http,
-               path_printf("/batches/%s/units/%" PRId64 "/files/%s", fetch->batch, unit, name).text,
-               &ref, target.text, err);
+           (fetch->as_npy ? npy_download : session_download)(fetch->file_http, source.text, &ref,
+                                                             target.text, err);
 }
 
 static bool save_files(struct fetch *fetch, const json_t *row, struct error *err)
@@ -221,10 +223,12 @@ static bool run(const struct arguments *arguments, struct error *err)
 {
     struct fetch fetch = {.batch = arguments->operands[0],
                           .out = flag_value(arguments, "out"),
-                          .take_row = save_files};
+                          .take_row = save_files,
+                          .as_npy = flag_given(arguments, "npy")};
     json_t *batch = NULL;
     const char *format;
     bool ok = choose_format(arguments, &format, err) &&
+              (fetch.out || !fetch.as_npy || error_set(err, ERR_USAGE, "--npy goes with --out")) &&
               session_check_name("a batch", fetch.batch, err) &&
               session_open(arguments, &fetch.session, err) && get_batch(&fetch, &batch, err) &&
               (!flag_given(arguments, "wait") || await_batch(&fetch, &batch, err)) &&
@@ -248,6 +252,7 @@ static const struct flag flags[] = {
     {"wait", NULL, "wait until every unit is valid or has failed", false},
     {"format", "csv|ndjson", "how to print them (csv)", false},
     {"out", "DIR", "also download the output files, to DIR/UNIT/NAME", false},
+    {"npy", NULL, "with --out: as NAME.npy, with their type and shape", false},
     JSON_FLAG,
     {0},
 };

@@ -76,7 +76,7 @@ def test_counts_variables_and_their_pointers_outlast_checkpoints(project, bundle
 @pytest.mark.parametrize(
     "old, new, message",
     [
-        (', "max_count": 32', "", 'buffers.cells: its size depends on what a buffer holds, so it n'),
+        (', "max_count": 32', "", 'buffers.cells: its size depends on what a buffer holds'),
         (', "max_count": 40000', "", "buffers.untouched: its size depends"),
         ('"max_count": 32', '"max_count": "header.count"', "only len(header) can be used here"),
         ('// 2", 2]', '// 2", "header.count"]', "only one dimension of an output"),

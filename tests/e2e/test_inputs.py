@@ -142,9 +142,15 @@ def test_each_file_makes_a_unit_that_its_result_names(project, bundles, tmp_path
     files = "/batches/batch/units/2/files/"
     npy.check_served_as_npy(project, files + "same_stars", PADDED_DESCR, (2,), STARS)
     npy.check_served_as_npy(project, files + "same_field", "<f4", (4, 512), field)
+    project.lull("results", "batch", "--out", tmp_path / "out", "--npy")
+    saved = {path.name: npy.unpack(path.read_bytes()) for path in (tmp_path / "out/2").iterdir()}
+    assert saved == {
+        "same_stars.npy": (PADDED_DESCR, (2,), STARS),
+        "same_field.npy": ("<f4", (4, 512), field),
+    }
 
 
-def test_thousands_of_files_are_taken_and_hosts_do_not_learn_their_names(project, bundles, tmp_path):
+def test_thousands_of_files_are_taken_and_hosts_never_see_their_names(project, bundles, tmp_path):
     names = [f"secret{i}" for i in range(1500)]
     for name in names:
         (tmp_path / name).write_bytes(b"")

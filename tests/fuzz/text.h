@@ -17,6 +17,8 @@ bool fuzz_encoding(struct input input);
 /* A line with a buffer's declaration, and then a text table, or a .npy file. */
 bool fuzz_table(struct input input);
 bool fuzz_npy(struct input input);
+/* A preprocessed source, from which an app is drafted. */
+bool fuzz_source(struct input input);
 
 /* A line with a value to set, and then a settings file. */
 bool fuzz_settings(struct input input);

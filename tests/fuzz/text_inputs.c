@@ -2,6 +2,8 @@
 
 #include "common/npy.h"
 #include "tests/fuzz/text.h"
+#include "workunits/app_draft.h"
+#include "workunits/source_scan.h"
 #include "workunits/table.h"
 
 static bool read_element(struct input *input, struct arena *arena, struct field *element)
@@ -79,4 +81,28 @@ bool fuzz_npy(struct input input)
     text_free(&file);
     arena_free(&arena);
     return ok;
+}
+
+bool fuzz_source(struct input input)
+{
+    char *source = input_string(input);
+    struct text notes = {0}, text = {0};
+    struct tokens tokens = {0};
+    struct error err;
+
+    tokens_split(source, &tokens);
+    json_t *scan = source_scan(&tokens), *app = json_pack("{si}", "format", APP_FORMAT), *again;
+    const bool has_kernels = json_array_size(json_object_get(scan, "kernels")) > 0;
+    json_object_update_new(app, app_draft(scan, &notes));
+    app_draft_add_text(&text, app);
+    REQUIRE_OK(json_parse(text.bytes, text.size, &again, &err), err);
+    REQUIRE(json_equal(app, again));
+    json_decref(again);
+    json_decref(app);
+    json_decref(scan);
+    text_free(&text);
+    text_free(&notes);
+    arena_free(&tokens.arena);
+    free(source);
+    return has_kernels;
 }
