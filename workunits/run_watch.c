@@ -95,8 +95,8 @@ static bool check_prospects(struct watch *watch, struct error *err)
                     error_set(err, ERR_CONFLICT, "%s cannot run it: %s", watch->target, obstacle);
 
     if (ok && !watch->has_told_of_wait && !json_integer_at(batch, "leased_tasks"))
-        log_line("lull: waiting for %s, which is not free: its owner may be using it, or another "
-                 "run may be ahead. Ctrl-C cancels.",
+        log_line("lull: waiting for %s, which has not taken it: its owner may be using it, another "
+                 "run may be ahead, or it may have just gone offline. Ctrl-C cancels.",
                  watch->target);
     watch->has_told_of_wait = true;
     json_decref(batch);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "common/log.h"
+#include "common/program.h"
 #include "workunits/check.h"
 #include "workunits/commands.h"
 
@@ -90,6 +91,10 @@ static bool run_once(const struct trial_subject *subject, const struct runner_op
 {
     struct trial trial = {subject, *options, flag_value(arguments, "out"), options->device.model,
                           .echoes_output = true};
+
+    if (subject->bundle.manifest->program &&
+        subject->bundle.manifest->program->device == PROGRAM_ON_CPU)
+        trial.options = trial_cpu_options();
     const bool ok =
         trial_run(&trial, err) && print_outcome(&trial, flag_given(arguments, "json"), err);
 

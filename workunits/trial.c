@@ -1,9 +1,11 @@
 #include "workunits/trial.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/clock.h"
 #include "common/collector.h"
+#include "common/program_attempt.h"
 #include "workunits/progress.h"
 
 struct attempt {
@@ -145,7 +147,46 @@ static bool prepare(struct trial *trial, struct error *err)
            manifest_runs_on(trial->subject->bundle.manifest, device, err);
 }
 
-bool trial_run(struct trial *trial, struct error *err)
+static bool follow_program(struct program_attempt *program, struct trial *trial, struct error *err)
+{
+    struct runner *runner = memory_new(1, sizeof *runner);
+    struct program_event event = {0};
+    bool ok = program_start(runner, &program->job, err);
+
+    while (ok && event.kind != PROGRAM_ENDED) {
+        ok = program_next(runner, -1, INT64_MAX, &event, err) &&
+             attempt_take_event(program, &event, err);
+        /* Our stdout is for the result. */
+        if (ok && (event.kind == PROGRAM_STDOUT || event.kind == PROGRAM_STDERR))
+            fwrite(event.bytes, 1, event.size, stderr);
+    }
+    program_stop(runner);
+    free(runner);
+    trial->run_ms = event.ending.run_ms;
+    return ok && attempt_collect(program, &event.ending,
+                                 &trial->outcomes[trial->outcome_count++].packed, err);
+}
+
+static bool run_program(struct trial *trial, struct error *err)
+{
+    const struct trial_subject *subject = trial->subject;
+
+    if (!prepare(trial, err) || !program_check_system(err))
+        return false;
+    trial->outcomes[0].prefix = path_join(trial->out ? trial->out : trial->scratch.text, "");
+    struct program_attempt program = {subject->bundle.manifest,
+                                      &subject->unit,
+                                      {locate_in_bundle, &subject->bundle},
+                                      {locate_input, &subject->grid},
+                                      .prefix = trial->outcomes[0].prefix};
+    const bool ok = attempt_prepare(&program, &trial->options.device, err) &&
+                    follow_program(&program, trial, err);
+
+    attempt_end(&program, ok);
+    return ok || (err->code == ERR_UNIT && error_prefix(err, "the unit failed"));
+}
+
+static bool run_kernels(struct trial *trial, struct error *err)
 {
     const struct bundle *bundle = &trial->subject->bundle;
     struct attempt *attempt = memory_new(1, sizeof *attempt);
@@ -164,6 +205,11 @@ bool trial_run(struct trial *trial, struct error *err)
     collector_free(&attempt->collector);
     free(attempt);
     return ok || (err->code == ERR_UNIT && error_prefix(err, "the unit failed"));
+}
+
+bool trial_run(struct trial *trial, struct error *err)
+{
+    return (trial->subject->bundle.manifest->program ? run_program : run_kernels)(trial, err);
 }
 
 void trial_free(struct trial *trial)

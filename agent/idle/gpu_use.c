@@ -55,6 +55,16 @@ static void disown_presumed(struct gpu_use *use)
     use->presumed_pid = 0;
 }
 
+void gpu_use_note_program_end(struct gpu_use *use)
+{
+    disown_presumed(use);
+}
+
+void gpu_use_note_shared_pids(struct gpu_use *use)
+{
+    use->shares_our_pids = true;
+}
+
 /* Of two that came while a runner was there, we cannot tell which was ours. So neither is. */
 static void note_newcomer(struct gpu_use *use, int64_t pid, int64_t now_ms)
 {

@@ -31,6 +31,10 @@ struct gpu_use {
  * so the first process to appear while it starts is taken for it. */
 void gpu_use_expect_runner(struct gpu_use *use, int64_t pid);
 void gpu_use_note_context(struct gpu_use *use, int64_t now_ms);
+/* For a program, which may never have used the GPU: so what was taken for it may be the owner's. */
+void gpu_use_note_program_end(struct gpu_use *use);
+/* NVML's ids are known to be ours, so no process need be presumed to be. */
+void gpu_use_note_shared_pids(struct gpu_use *use);
 /* Whether the latest sample had that process. */
 bool gpu_use_knows(const struct gpu_use *use, int64_t pid);
 void gpu_use_note_exit(struct gpu_use *use, int64_t now_ms);

@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -53,4 +54,13 @@ void usage_shed_memory(void)
 {
     malloc_trim(0);
     dl_iterate_phdr(unmap_code, NULL);
+}
+
+bool usage_sees_all_processes(void)
+{
+    /* The kernel's PROC_PID_INIT_INO. */
+    const ino_t first_namespace = 0xEFFFFFFC;
+    struct stat status;
+
+    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == first_namespace;
 }

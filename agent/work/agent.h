@@ -206,6 +206,7 @@ struct agent {
     struct project *projects[AGENT_MAX_PROJECTS];
     int project_count;
     struct task *tasks, **tasks_end; /* oldest first; the second is unset while there are none */
+    int64_t programs_cpu_ms;         /* what they have taken, beyond what usage_own_cpu_ms shows */
     int64_t claimed_bytes;
     int64_t slack_bytes; /* what may be downloaded before spare files must be looked at again */
     bool must_trim;

@@ -5,15 +5,21 @@
  * task begins again at no cost to the unit. */
 #include <stdlib.h>
 
-#include "agent/work/attempt.h"
+#include "agent/os/family.h"
+#include "agent/os/usage.h"
+#include "agent/work/cache.h"
 #include "agent/work/live.h"
+#include "agent/work/outbox.h"
 #include "agent/work/shift.h"
 #include "agent/work/turns.h"
 #include "agent/work/warden.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/outputs.h"
+#include "common/program_attempt.h"
 
 #define LOOK_EVERY_MS 250
+#define COUNT_CPU_EVERY_MS 500
 #define LEAVING_LOOK_MS 20
 /* A pause takes seconds, so a device that may work only part of the time does so in long turns. */
 #define PACE_PERIOD_MS 30000
@@ -30,11 +36,13 @@ struct hosting {
     struct station *station;
     struct task *task;
     struct runner runner;
-    struct attempt attempt;
+    struct program_attempt attempt;
     struct program_event event;
     enum stay stay;
     int64_t turn_began_ms, ran_ms, charged_ms, rest_until_ms;
-    bool is_resting; /* for the device's pace alone */
+    int64_t cpu_ms, own_cpu_ms, counted_ms; /* the program's and the agent's, as of that time */
+    int64_t held_bytes; /* of the GPU, when it was paused; 0 if that was not seen */
+    bool is_resting;    /* for the device's pace alone */
 };
 
 static int percent_of(const struct station *station)
@@ -101,12 +109,22 @@ static void consider_leaving(struct hosting *hosting, int64_t now_ms)
         warden_ask_to_leave(hosting->station, false);
 }
 
+/* A program that finds no room on the GPU is lost, so it waits for the room that it had. */
 static bool may_resume(struct hosting *hosting, int64_t now_ms)
 {
     struct station *station = hosting->station;
     const bool is_due = !station->verdict && now_ms >= hosting->rest_until_ms;
 
-    return !station_awaits_watch(station, is_due) && is_due;
+    if (station_awaits_watch(station, is_due) || !is_due)
+        return false;
+    const int64_t free_bytes = station->sample.use.free_bytes;
+    const bool has_room =
+        !station->sample.is_watched || !free_bytes || free_bytes >= hosting->held_bytes;
+
+    if (!has_room)
+        station_note_problem(station,
+                             "a paused program is waiting for memory that other programs hold");
+    return has_room;
 }
 
 static void set_paused(struct hosting *hosting, bool is_paused)
@@ -155,6 +173,7 @@ static bool steer(struct hosting *hosting)
         (station->leaving && task_is_exclusive(hosting->task)))
         return false;
     if (hosting->stay == STAY_RUNNING && station->leaving) {
+        hosting->held_bytes = station->sample.is_watched ? station->sample.use.own_bytes : 0;
         program_pause(&hosting->runner);
         hosting->stay = STAY_PAUSING;
     } else if (hosting->stay == STAY_STOPPED &&
@@ -178,9 +197,7 @@ static bool await_event(struct hosting *hosting, struct error *err)
         return false;
     if (event->kind == PROGRAM_NOTHING)
         wake_await(wake, 0);
-    return (event->kind != PROGRAM_STDOUT && event->kind != PROGRAM_STDERR) ||
-           attempt_add_output(&hosting->attempt, event->kind == PROGRAM_STDERR, event->bytes,
-                              event->size, err);
+    return attempt_take_event(&hosting->attempt, event, err);
 }
 
 static void take_event(struct hosting *hosting)
@@ -195,6 +212,31 @@ static void take_event(struct hosting *hosting)
         gpu_use_note_context(&hosting->station->sample.use, clock_monotonic_ms());
 }
 
+/* Or else the idle policy would take the program's load on the CPU for the owner's. */
+static void count_cpu(struct hosting *hosting)
+{
+    struct agent *agent = hosting->station->agent;
+
+    if (agent->host.is_always || hosting->stay == STAY_PAUSED ||
+        clock_monotonic_ms() - hosting->counted_ms < COUNT_CPU_EVERY_MS)
+        return;
+    agent_unlock(agent);
+    const int64_t cpu_ms = family_cpu_ms(hosting->runner.pid);
+    agent_lock(agent);
+    agent->programs_cpu_ms += GREATER(cpu_ms - hosting->cpu_ms, 0);
+    hosting->cpu_ms = GREATER(cpu_ms, hosting->cpu_ms);
+    hosting->own_cpu_ms = usage_own_cpu_ms();
+    hosting->counted_ms = clock_monotonic_ms();
+}
+
+/* A program that ended in good order has been reaped, and now shows in the agent's own time. */
+static void discount_cpu(const struct hosting *hosting)
+{
+    const int64_t reaped_ms = usage_own_cpu_ms() - hosting->own_cpu_ms;
+
+    hosting->station->agent->programs_cpu_ms -= LESSER(reaped_ms, hosting->cpu_ms);
+}
+
 /* Until the program has ended. ERR_GONE means that it was interrupted, and nothing is at fault. */
 static bool follow(struct hosting *hosting, struct error *err)
 {
@@ -202,6 +244,7 @@ static bool follow(struct hosting *hosting, struct error *err)
     bool ok = true;
 
     while (ok && hosting->event.kind != PROGRAM_ENDED) {
+        count_cpu(hosting);
         if (!steer(hosting))
             return error_set(err, hosting->is_resting ? ERR_SYSTEM : ERR_GONE,
                              "it could not be paused, and this device may not work all the time");
@@ -222,6 +265,44 @@ static bool follow(struct hosting *hosting, struct error *err)
     return ok;
 }
 
+/* Without the lock. */
+static bool prepare(struct hosting *hosting, const struct device *device, struct error *err)
+{
+    const struct task *task = hosting->task;
+    const char *folder = task->project->folder.text;
+    struct error unused; /* the first output will meet the same trouble */
+
+    hosting->attempt =
+        (struct program_attempt){task->bundle->manifest,
+                                 task->unit,
+                                 cache_locator(folder),
+                                 cache_locator(folder),
+                                 true,
+                                 .prefix = outbox_output_path(folder, task->report.task, "")};
+    outbox_prepare(folder, &unused);
+    return attempt_prepare(&hosting->attempt, device, err);
+}
+
+/* Likewise. */
+static bool make_report(struct hosting *hosting, struct report *report, struct error *err)
+{
+    const struct task *task = hosting->task;
+    const struct app *app = &task->bundle->manifest->app;
+    struct output outputs[APP_MAX_OUTPUTS];
+    struct text packed = {0};
+    const bool ok = attempt_collect(&hosting->attempt, &hosting->event.ending, &packed, err) &&
+                    outputs_unpack(app, packed.bytes, packed.size, outputs, err);
+
+    *report = (struct report){task->report.task, OUTCOME_DONE,
+                              unit_digest(app, &task->bundle_id, task->unit),
+                              hosting->event.ending.run_ms, .outputs = ok ? json_object() : NULL};
+    for (int i = 0; ok && i < app->output_count; i++)
+        json_object_set_new(report->outputs, app->buffers[app->outputs[i]].name,
+                            output_to_json(&outputs[i]));
+    text_free(&packed);
+    return ok;
+}
+
 static bool start(struct hosting *hosting, struct error *err)
 {
     struct station *station = hosting->station;
@@ -229,7 +310,7 @@ static bool start(struct hosting *hosting, struct error *err)
     const struct device device = station->sample.device;
 
     agent_unlock(station->agent);
-    bool ok = attempt_prepare(&hosting->attempt, task, &device, err);
+    bool ok = prepare(hosting, &device, err);
     agent_lock(station->agent);
     if (!ok)
         return false;
@@ -240,6 +321,8 @@ static bool start(struct hosting *hosting, struct error *err)
         return error_set(err, ERR_INVALID,
                          "it is to be timed, but %s may work only %d%% of the time", device.model,
                          percent_of(station));
+    if (usage_sees_all_processes())
+        gpu_use_note_shared_pids(&station->sample.use);
     gpu_use_expect_runner(&station->sample.use, 0);
     agent_unlock(station->agent);
     ok = program_start(&hosting->runner, &hosting->attempt.job, err);
@@ -248,7 +331,7 @@ static bool start(struct hosting *hosting, struct error *err)
         gpu_use_note_exit(&station->sample.use, clock_monotonic_ms());
         return false;
     }
-    task->progress.began_ms = clock_monotonic_ms();
+    task->progress.began_ms = hosting->counted_ms = clock_monotonic_ms();
     live_begin_attempt(task);
     take_device(hosting);
     return true;
@@ -297,8 +380,10 @@ void hosting_work(struct shift *shift, struct task *task)
     agent_lock(station->agent);
     if (station->runner)
         leave_device(hosting);
+    discount_cpu(hosting);
+    gpu_use_note_program_end(&station->sample.use);
     agent_unlock(station->agent);
-    ok = ok && attempt_report(&hosting->attempt, &hosting->event.ending, &report, &err);
+    ok = ok && make_report(hosting, &report, &err);
     attempt_end(&hosting->attempt, ok);
     agent_lock(station->agent);
     task->progress.began_ms = 0;

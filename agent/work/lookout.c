@@ -145,6 +145,9 @@ static void take_sample(struct lookout *lookout)
     lookout->heard_ms = clock_monotonic_ms();
     lookout->has_answered = true;
     lookout->backoff = (struct backoff){0};
+    /* This watcher lists no processes, and is about to be replaced by one that does. */
+    if (!lookout->is_close && is_for_owner(station))
+        return;
     gpu_sample_from_json(lookout->watcher.packet.json, &lookout->sample);
     if (station->has_program)
         recognise_program(lookout);

@@ -75,7 +75,7 @@ static struct machine_wish make_wish(const struct agent *agent, struct survey *s
 {
     struct machine_wish wish = {agent->folder,
                                 &survey->settings,
-                                usage_own_cpu_ms(),
+                                usage_own_cpu_ms() + agent->programs_cpu_ms,
                                 .is_watching = !agent->host.is_always,
                                 .uses_cpu = agent_cpu_threads(agent) > 0,
                                 .has_changed = survey->settings_version != agent->settings_version};
@@ -86,8 +86,8 @@ static struct machine_wish make_wish(const struct agent *agent, struct survey *s
     for (const struct station *station = agent->stations;
          station < agent->stations + agent->station_count; station++) {
         wish.is_computing |= station->runner != NULL;
-        wish.own_cpu_ms +=
-            usage_cpu_ms_of(station->runner_pid) + usage_cpu_ms_of(station->watcher_pid);
+        wish.own_cpu_ms += usage_cpu_ms_of(station->has_program ? 0 : station->runner_pid) +
+                           usage_cpu_ms_of(station->watcher_pid);
     }
     return wish;
 }

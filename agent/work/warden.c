@@ -178,6 +178,9 @@ bool warden_clear_way(struct station *station, const struct task *task)
 {
     if (station->must_be_alone || !task_is_exclusive(task))
         return false;
+    /* With --always, nothing has been looking at who else is there. */
+    if (station_is_always(station))
+        station->sample.use.sampled_ms = 0;
     station->must_be_alone = true;
     wake_up(&station->lookout_wake);
     warden_review(station->agent);

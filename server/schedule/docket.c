@@ -187,9 +187,10 @@ bool docket_move_task(struct docket *docket, const struct task_row *task, enum t
         count_ended(docket, task, task->estimate_ms);
     if (state == TASK_EXPIRED)
         records_conduct(schedule, task->device_id)->has_lapsed = true;
-    if (state == TASK_EXPIRED || state == TASK_RETURNED)
+    /* A run is aimed at one host, whether or not it suits, and is often a first try. */
+    if ((state == TASK_EXPIRED || state == TASK_RETURNED) && !docket->batch->row.is_run)
         records_conduct(schedule, task->device_id)->dropped_count++;
-    if (state == TASK_ERRORED)
+    if (state == TASK_ERRORED && !docket->batch->row.is_run)
         records_conduct(schedule, task->device_id)->errored_count++;
     return db_task_move(schedule->db, task, state, message, schedule->wall_ms, err);
 }

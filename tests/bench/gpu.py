@@ -5,7 +5,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from bench import faults, leaving, science, sharing, throughput, waiting
+from bench import faults, leaving, running, science, sharing, throughput, waiting
 from bench.rig import Rig
 from harness import gpu
 
@@ -26,6 +26,7 @@ PARTS = {
     "waiting": waiting.measure_waiting,
     "yielding": waiting.measure_yielding,
     "latency": waiting.measure_latency,
+    "run": running.measure_running,
     "faults": faults.measure_faults,
 }
 

@@ -4,6 +4,8 @@ import base64
 import json
 import os
 import pty
+import re
+import shutil
 import signal
 import subprocess
 import uuid
@@ -24,7 +26,7 @@ TRIPLER = r"""
 #include <stdlib.h>
 int triple(int n);
 /* It leaves a mark if it is ever run outside its confinement. */
-__attribute__((constructor)) static void mark(void) { FILE *f = fopen(MARK, "w"); if (f) fclose(f); }
+__attribute__((constructor)) static void mark(void) { (void)!fopen(MARK, "w"); }
 int main(int argc, char **argv)
 {
     FILE *out = argc == 4 ? fopen(argv[3], "w") : NULL;
@@ -155,6 +157,16 @@ def test_a_wrong_app_is_refused_with_the_cause(tripler, tmp_path, changes, said)
     assert said in lull("build", app, "--out", tmp_path / "bundle", status=1).stderr
 
 
+def test_a_program_is_tried_here_with_no_server(lab, tripler, tmp_path):
+    flags = ["--cpu", "--json", f"--set=first={tripler}/first.txt", "--out=made"]
+    for count in 2, 2000:
+        done = lull("test", tripler, *flags, f"--set=count={count}", cwd=tmp_path)
+        assert json.loads(done.stdout)["result"] == {"exit_status": 0, "missing_outputs": 0}
+        assert (tmp_path / "made/triples").read_bytes() == triples(count)
+        assert "21\n" in done.stderr and (tmp_path / "made/stdout").read_text() == "21\n"
+    assert not (tripler / "mark").exists()
+
+
 def test_a_batch_of_a_program_is_validated_by_hosts_that_allow_programs(lab, tripler, tmp_path):
     lab.publish(tripler)
     flags = ["--set", f"first={tripler}/first.txt", "--sweep=count=0,3,13,2000"]
@@ -248,7 +260,7 @@ def test_a_program_cannot_read_the_agents_token(lab, script):
     (path,) = lab.ada.folder.glob("projects/*/project.json")
     token = link_fields(json.loads(path.read_text())["link"])["token"]
     text = 'cat "$1"; cat /proc/[0-9]*/environ /proc/[0-9]*/root"$1"; echo tried'
-    assert token in subprocess.run(["sh", "-c", 'cat "$0"', path], capture_output=True).stdout.decode()
+    assert token in subprocess.check_output(["cat", path], text=True)
     done = script(text, args=[path]).end()
     assert "tried" in done.stdout and token not in done.stdout + done.stderr
     assert "No such file" in done.stderr
@@ -326,10 +338,22 @@ def test_with_no_host_that_can_run_it_a_run_says_why(lab, script, tmp_path):
     ]:
         (tmp_path / "true").write_text("#!/bin/sh\n")
         assert said in Run(lab, tmp_path, "true", on, *flags).end(1).stderr
+    assert lab.sql("SELECT dropped_count FROM device WHERE host_id = 1") == [(0,)]
     assert not plain.stop()
     assert "carl is offline" in script("", on="carl").end(1).stderr
     assert script("echo here", on=f"ada/{host}").end().stdout == "here\n"
     assert not lab.sql("SELECT 1 FROM batch WHERE is_run AND opened_ms")
+
+
+def test_a_run_outlives_the_servers_restart_but_not_its_time(lab, script):
+    text, seconds = waiting_script()
+    going = script(text).await_text("before")
+    lab.server.kill()
+    lab.server.start()
+    end_sleep(seconds)
+    assert going.end().stdout == "before\nafter\n"
+    assert "the run failed" in script(text, "--seconds=1").end(1).stderr
+    assert not processes_with(seconds)
 
 
 def test_a_submitter_runs_with_a_publishers_key_and_a_library_travels_once(lab, tripler, tmp_path):
@@ -389,3 +413,90 @@ def test_a_run_that_was_left_goes_in_time_with_its_bundle(make_project, tmp_path
     wait_for(lambda: not project.sql("SELECT 1 FROM bundle"), "the bundle to go")
     assert not project.sql("SELECT 1 FROM batch") and project.sql("SELECT 1 FROM loose_file")
     assert not faults(project.folder)
+
+
+@pytest.fixture
+def gpu_host(lab, standin):
+    """Its GPU is the stand-in's, which a program cannot use, so scripts only hold the place."""
+    made = []
+
+    def add(always=True, **settings):
+        gpu, account = standin.add_gpu(), f"gpu{len(lab.agents)}"
+        made.append(add_host(lab, account, "programs", always, standin.env, **settings))
+        return account, made[-1], gpu
+
+    yield add
+    assert not any([agent.stop() for agent in made])
+
+
+def test_an_exclusive_run_waits_for_the_gpu_and_makes_way_for_a_newcomer(gpu_host, script):
+    account, agent, gpu = gpu_host(settle_seconds=0)
+    game = gpu.add_process(999999, memory=2**30, sm=90)
+    assert script("echo shared", on=account).end().stdout == "shared\n"
+
+    text, seconds = waiting_script()
+    going = script(text, "--exclusive", on=account)
+    wait_for(lambda: "are using 90%" in (agent.device()["reason"] or ""), "the game to be seen")
+    assert going.stdout == ""
+    game.end()
+    going.await_text("before")
+    first = wait_for(lambda: processes_with(seconds), "the sleep")
+    # In a container, the first to come may be taken for the program.
+    newcomers = [gpu.add_process(pid, memory=2**30) for pid in (999997, 999998)]
+    wait_for(lambda: processes_with(seconds) != first, "the program to be killed")
+    for newcomer in newcomers:
+        newcomer.end()
+    going.await_text("started again")
+    end_sleep(seconds)
+    assert going.end().stdout == "before\nafter\n"
+    wait_for(lambda: not agent.runners("watch"), "--always to hold again")
+
+    agent.set(gpu_percent=50)
+    assert "may work only 50%" in script("", "--exclusive", on=account).end(1).stderr
+
+
+def test_a_run_goes_ahead_of_kernels_which_go_on_afterwards(lab, gpu_host, standin, script):
+    account, agent, _ = gpu_host()
+    lab.publish(standin.bundle("collatz"))
+    lab.submit("collatz", "--set=start=1", "--set=count=1e10", "--quorum=1", name="long")
+    wait_for(lambda: (agent.running_task() or {}).get("fraction"), "the batch to get on")
+    task = agent.running_task()
+    assert script("echo quick", on=account).end().stdout == "quick\n"
+    again = wait_for(agent.running_task, "the batch to go on")
+    assert again["id"] == task["id"] and again["fraction"] >= task["fraction"]
+    lab.lull("batch", "cancel", "long")
+
+
+def test_a_programs_load_on_the_cpu_is_not_taken_for_the_owners(gpu_host, script):
+    account, agent, _ = gpu_host(always=False, settle_seconds=0, max_others_cpu_percent=99)
+    word = uuid.uuid4().hex
+    going = script(f"sh -c 'while :; do :; done' {word}", "--exclusive", on=account)
+    (pid,) = wait_for(lambda: processes_with(word), "the loop")
+    (agent.root / "proc").mkdir()
+
+    def others_percent():
+        """On a machine that is half idle, and otherwise runs only the program."""
+        ticks = sum(map(int, process_fields(pid)[11:13]))
+        (agent.root / "proc/next").write_text(f"cpu  {ticks} 0 0 {ticks}\n")
+        (agent.root / "proc/next").replace(agent.root / "proc/stat")
+        detail = agent.ask(command="status")["sources"]["cpu_load"]["detail"]
+        return int(found[1]) if (found := re.search(r"using (\d+)%", detail)) else 50
+
+    wait_for(lambda: others_percent() < 20, "the load to be seen as the agent's")
+    going.process.terminate()
+    going.end(130)
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="this needs the CUDA Toolkit")
+def test_a_source_is_compiled_for_the_gpu_that_is_on_offer(lab, gpu_host, tmp_path):
+    account, _, _ = gpu_host()
+    (tmp_path / "my.cu").write_text(
+        "#include <cstdio>\n__global__ void unused() {}\n"
+        'int main(int, char **argv) { printf("%d %s %d", __CUDA_ARCH_LIST__, argv[1], N); }'
+    )
+    assert "needs a GPU" in Run(lab, tmp_path, "my.cu", "ada").end(1).stderr
+    done = Run(lab, tmp_path, "my.cu", account, "--nvcc=-DN=4", "--scratch=1", args=["x"]).end()
+    assert done.stdout == "900 x 4"
+    bundle = lab.call("GET", "/apps/run").json()["bundle"]
+    code = lab.call("GET", f"/bundles/{bundle}/manifest.json").json()["program"]
+    assert (code["device"], code["min_arch"]) == ("gpu", 90)

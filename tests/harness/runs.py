@@ -3,12 +3,12 @@
 import os
 import subprocess
 
-from harness.programs import BIN, wait_for
+from harness.programs import BIN, ROOT, wait_for
 from harness.project import Agent
 
 
 def add_host(project, account, allow="cpu,programs", always=True, env=None, **settings):
-    """On the CPU alone if that is allowed, or else on the GPU alone. It returns once it is online."""
+    """On the CPU alone if that is allowed, or else on the GPU alone. Returns once it is online."""
     on_cpu = "cpu" in allow
     flags = ["--always"] * always + ["--cpu", "1"] * on_cpu
     agent = Agent(project.home / f"agent{len(project.agents)}", *flags)
@@ -22,8 +22,18 @@ def add_host(project, account, allow="cpu,programs", always=True, env=None, **se
     return agent
 
 
+def compile_programs(folder, **flags_by_name):
+    """From tests/programs, for this machine's GPU."""
+    nvcc, sources = ["nvcc", "-arch=native"], ROOT / "tests/programs"
+    builds = [
+        subprocess.Popen([*nvcc, sources / f"{name}.cu", *flags, "-o", folder / name])
+        for name, flags in flags_by_name.items()
+    ]
+    assert [build.wait() for build in builds] == [0] * len(builds)
+
+
 class Run:
-    """`lull run`, while it goes on. What it prints goes to files, which a test may read meanwhile."""
+    """`lull run`, while it goes on. It prints to files, which a test may read meanwhile."""
 
     def __init__(self, project, folder, program, on, *flags, args=(), link=None, key=None):
         self.paths = [folder / f"{id(self)}.{stream}" for stream in ("out", "err")]

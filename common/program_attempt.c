@@ -1,4 +1,4 @@
-#include "agent/work/attempt.h"
+#include "common/program_attempt.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -6,71 +6,72 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/os/store.h"
-#include "agent/work/cache.h"
-#include "agent/work/outbox.h"
 #include "common/outputs.h"
 
 #define MOST_THREADS 1024
 #define LAST_WORDS_BYTES 200
 
-static const struct app *app_of(const struct attempt *attempt)
+static const struct app *app_of(const struct program_attempt *attempt)
 {
-    return &attempt->task->bundle->manifest->app;
+    return &attempt->manifest->app;
 }
 
-static const struct program_spec *spec_of(const struct attempt *attempt)
+static const struct program_spec *spec_of(const struct program_attempt *attempt)
 {
-    return attempt->task->bundle->manifest->program;
+    return attempt->manifest->program;
 }
 
-static const struct buffer *output_at(const struct attempt *attempt, int place)
+static const struct buffer *output_at(const struct program_attempt *attempt, int place)
 {
     return &app_of(attempt)->buffers[app_of(attempt)->outputs[place]];
 }
 
-static struct path output_path(const struct attempt *attempt, int place)
+static struct path output_path(const struct program_attempt *attempt, int place)
 {
-    return outbox_output_path(attempt->folder.text, attempt->task->report.task,
-                              output_at(attempt, place)->name);
+    return path_printf("%s%s", attempt->prefix.text, output_at(attempt, place)->name);
 }
 
-static int64_t most_bytes(const struct attempt *attempt, int place)
+static int64_t most_bytes(const struct program_attempt *attempt, int place)
 {
-    return unit_buffer_bytes(app_of(attempt), attempt->task->unit, app_of(attempt)->outputs[place]);
+    return unit_buffer_bytes(app_of(attempt), attempt->unit, app_of(attempt)->outputs[place]);
 }
 
-/* A file that all may read is shown to the program in place. The cache's folder keeps others out.
- */
-static bool offer_file(struct attempt *attempt, const char *name, const struct file_ref *ref,
-                       struct program_file *file, struct error *err)
+/* `place` is where the program finds it. */
+static bool offer_file(struct program_attempt *attempt, const struct file_locator *locator,
+                       struct bundle_file known, const char *place, struct program_file *file,
+                       struct error *err)
 {
-    const struct path path = cache_path(attempt->folder.text, &ref->sha256);
+    const struct path path = locator->locate(locator->context, known.name, &known.ref);
+    struct path whole = {""};
     int fd = -1;
-    const bool ok = hash_open_checked(path.text, name, ref, &fd, err) &&
-                    (fchmod(fd, 0755) == 0 || error_errno(err, "cannot change %s", path.text));
+    const bool ok =
+        hash_open_checked(path.text, known.name, &known.ref, &fd, err) &&
+        ((realpath(path.text, whole.text) && (!attempt->owns_files || fchmod(fd, 0755) == 0)) ||
+         error_errno(err, "cannot offer %s", path.text));
 
     file_close(&fd);
-    file->name = arena_string(&attempt->arena, name);
-    file->path = arena_string(&attempt->arena, path.text);
+    file->name = arena_string(&attempt->arena, place);
+    file->path = arena_string(&attempt->arena, whole.text);
     return ok;
 }
 
-static bool offer_files(struct attempt *attempt, struct error *err)
+static bool offer_files(struct program_attempt *attempt, struct error *err)
 {
     const struct program_spec *spec = spec_of(attempt);
     const struct app *app = app_of(attempt);
     struct program_job *job = &attempt->job;
-    bool ok = offer_file(attempt, spec->executable->name, &spec->executable->ref,
+    bool ok = offer_file(attempt, &attempt->bundle_files, *spec->executable, spec->executable->name,
                          &attempt->files[job->file_count++], err);
 
     for (int i = 0; ok && i < spec->library_count; i++)
-        ok = offer_file(attempt, path_join("lib", spec->libraries[i].name).text,
-                        &spec->libraries[i].file->ref, &attempt->files[job->file_count++], err);
+        ok = offer_file(attempt, &attempt->bundle_files, *spec->libraries[i].file,
+                        path_join("lib", spec->libraries[i].name).text,
+                        &attempt->files[job->file_count++], err);
     for (int i = 0; ok && i < app->buffer_count; i++)
         ok = app->buffers[i].role != ROLE_INPUT ||
-             offer_file(attempt, spec->paths[i], &attempt->task->unit->inputs[i],
-                        &attempt->inputs[job->input_count++], err);
+             offer_file(attempt, &attempt->input_files,
+                        (struct bundle_file){app->buffers[i].name, attempt->unit->inputs[i]},
+                        spec->paths[i], &attempt->inputs[job->input_count++], err);
     for (int place = PLACE_FIRST_FILE; place < app->output_count; place++)
         attempt->outputs[job->output_count++] =
             (struct program_file){spec->paths[app->outputs[place]],
@@ -79,7 +80,7 @@ static bool offer_files(struct attempt *attempt, struct error *err)
     return ok;
 }
 
-static bool fill_in_args(struct attempt *attempt, struct error *err)
+static bool fill_in_args(struct program_attempt *attempt, struct error *err)
 {
     const struct program_spec *spec = spec_of(attempt);
     const char **args = arena_new(&attempt->arena, (size_t)spec->arg_count + 1, sizeof *args);
@@ -88,7 +89,7 @@ static bool fill_in_args(struct attempt *attempt, struct error *err)
 
     for (int i = 0; ok && i < spec->arg_count; i++) {
         text_clear(&arg);
-        ok = program_add_arg(&arg, spec->args[i], app_of(attempt), spec, attempt->task->unit, err);
+        ok = program_add_arg(&arg, spec->args[i], app_of(attempt), spec, attempt->unit, err);
         args[i] = arena_string(&attempt->arena, text_string(&arg));
     }
     text_free(&arg);
@@ -97,7 +98,7 @@ static bool fill_in_args(struct attempt *attempt, struct error *err)
 }
 
 /* The scratch folder is in memory too, so the two share what the host offers. */
-static bool set_limits(struct attempt *attempt, struct error *err)
+static bool set_limits(struct program_attempt *attempt, struct error *err)
 {
     const struct program_spec *spec = spec_of(attempt);
     const int64_t offered_bytes = device_of_cpu().memory_bytes;
@@ -117,7 +118,7 @@ static bool set_limits(struct attempt *attempt, struct error *err)
                      word_bytes(offered_bytes).text);
 }
 
-static bool open_spools(struct attempt *attempt, struct error *err)
+static bool open_spools(struct program_attempt *attempt, struct error *err)
 {
     for (int i = 0; i < LOG_STREAMS; i++) {
         const struct path path = output_path(attempt, PLACE_STDOUT + i);
@@ -129,14 +130,24 @@ static bool open_spools(struct attempt *attempt, struct error *err)
     return true;
 }
 
-bool attempt_prepare(struct attempt *attempt, const struct task *task, const struct device *device,
+/* The runner has another current folder. */
+static bool make_prefix_whole(struct path *prefix, struct error *err)
+{
+    struct path here;
+
+    if (prefix->text[0] == '/')
+        return true;
+    if (!getcwd(here.text, sizeof here.text))
+        return error_errno(err, "cannot find the current folder");
+    *prefix = path_printf("%s/%s", here.text, prefix->text);
+    return true;
+}
+
+bool attempt_prepare(struct program_attempt *attempt, const struct device *device,
                      struct error *err)
 {
-    const struct program_spec *spec = task->bundle->manifest->program;
-    const char *folder = task->project->folder.text;
+    const struct program_spec *spec = spec_of(attempt);
 
-    attempt->task = task;
-    attempt->folder = task->project->folder;
     attempt->spools[0].fd = attempt->spools[1].fd = -1;
     attempt->job =
         (struct program_job){.device_id = arena_string(&attempt->arena, device->id),
@@ -145,28 +156,30 @@ bool attempt_prepare(struct attempt *attempt, const struct task *task, const str
                              .outputs = attempt->outputs,
                              .has_terminal = spec->has_terminal,
                              .is_guest = !spec->is_exclusive || device->kind == DEVICE_CPU};
-    return (realpath(folder, attempt->folder.text) || error_errno(err, "cannot find %s", folder)) &&
-           set_limits(attempt, err) && fill_in_args(attempt, err) && offer_files(attempt, err) &&
-           outbox_prepare(folder, err) && open_spools(attempt, err);
+    return make_prefix_whole(&attempt->prefix, err) && set_limits(attempt, err) &&
+           fill_in_args(attempt, err) && offer_files(attempt, err) && open_spools(attempt, err);
 }
 
-bool attempt_add_output(struct attempt *attempt, int stream, const void *bytes, size_t size,
+bool attempt_take_event(struct program_attempt *attempt, const struct program_event *event,
                         struct error *err)
 {
+    if (event->kind != PROGRAM_STDOUT && event->kind != PROGRAM_STDERR)
+        return true;
+    const int stream = event->kind == PROGRAM_STDERR;
     struct spool *spool = &attempt->spools[stream];
     const int64_t limit_bytes = most_bytes(attempt, PLACE_STDOUT + stream);
 
-    spool->size_bytes += (int64_t)size;
+    spool->size_bytes += (int64_t)event->size;
     if (spool->size_bytes > limit_bytes)
         return error_set(err, ERR_UNIT, "the program printed more than its limit of %s on %s",
                          word_bytes(limit_bytes).text, log_stream_names[stream]);
-    return file_write_all(spool->fd, bytes, size) ||
+    return file_write_all(spool->fd, event->bytes, event->size) ||
            error_errno(err, "cannot keep what the program prints") || error_recode(err, ERR_STORE);
 }
 
 /* A small output travels in the report, so its file goes at once. */
-static bool add_file(const struct attempt *attempt, int place, bool exists, json_t *outputs,
-                     struct error *err)
+static bool add_file(const struct program_attempt *attempt, int place, bool exists,
+                     struct text *packed, struct error *err)
 {
     const struct buffer *buffer = output_at(attempt, place);
     const struct path path = output_path(attempt, place);
@@ -184,17 +197,15 @@ static bool add_file(const struct attempt *attempt, int place, bool exists, json
     const bool is_small = ref.size_bytes <= INLINE_MAX_BYTES;
     if (is_small)
         unlink(path.text);
-    json_object_set_new(
-        outputs, buffer->name,
-        output_to_json(&(struct output){ref.size_bytes, is_small ? bytes : NULL, ref.sha256}));
+    outputs_pack(packed, &(struct output){ref.size_bytes, is_small ? bytes : NULL, ref.sha256});
     return ref.size_bytes % (int64_t)buffer->element.size_bytes == 0 ||
            error_set(err, ERR_UNIT, "%s has %s, but must hold whole elements of %zu bytes each",
                      buffer->name, word_count(ref.size_bytes, "byte").text,
                      buffer->element.size_bytes);
 }
 
-static bool check_success(const struct attempt *attempt, const struct program_result *result,
-                          struct error *err)
+static bool check_success(const struct program_attempt *attempt,
+                          const struct program_result *result, struct error *err)
 {
     const struct spool *spool = &attempt->spools[1];
     const int64_t size = LESSER(spool->size_bytes, LAST_WORDS_BYTES);
@@ -212,7 +223,7 @@ static bool check_success(const struct attempt *attempt, const struct program_re
     return false;
 }
 
-static bool check_ending(const struct attempt *attempt, const struct program_ending *ending,
+static bool check_ending(const struct program_attempt *attempt, const struct program_ending *ending,
                          struct error *err)
 {
     /* With no limit of its own, it was held to this host's, and a larger one may do. */
@@ -227,42 +238,31 @@ static bool check_ending(const struct attempt *attempt, const struct program_end
                      "%s", ending->message);
 }
 
-bool attempt_report(struct attempt *attempt, const struct program_ending *ending,
-                    struct report *report, struct error *err)
+bool attempt_collect(struct program_attempt *attempt, const struct program_ending *ending,
+                     struct text *packed, struct error *err)
 {
-    const struct task *task = attempt->task;
-    const struct app *app = app_of(attempt);
-    const struct buffer *record = output_at(attempt, PLACE_RESULT);
+    const size_t record_bytes = output_at(attempt, PLACE_RESULT)->element.size_bytes;
     struct program_result result = {.exit_status = ending->status};
 
     for (int i = 0; i < attempt->job.output_count; i++)
         result.missing_outputs |= (uint32_t)(ending->output_bytes[i] < 0) << i;
-    if (!check_ending(attempt, ending, err) || !check_success(attempt, &result, err))
-        return false;
-    json_t *outputs =
-        json_pack("{so}", record->name,
-                  output_to_json(&(struct output){(int64_t)record->element.size_bytes,
-                                                  .bytes = (const unsigned char *)&result}));
-    for (int place = PLACE_STDOUT; place < app->output_count; place++) {
-        const bool exists =
-            place < PLACE_FIRST_FILE || ending->output_bytes[place - PLACE_FIRST_FILE] >= 0;
+    bool ok = check_ending(attempt, ending, err) && check_success(attempt, &result, err);
 
-        if (!add_file(attempt, place, exists, outputs, err)) {
-            json_decref(outputs);
-            return false;
-        }
-    }
-    *report = (struct report){task->report.task, OUTCOME_DONE,
-                              unit_digest(app, &task->bundle_id, task->unit), ending->run_ms,
-                              .outputs = outputs};
-    return true;
+    outputs_pack(packed,
+                 &(struct output){(int64_t)record_bytes, .bytes = (const unsigned char *)&result});
+    for (int place = PLACE_STDOUT; ok && place < app_of(attempt)->output_count; place++)
+        ok = add_file(attempt, place,
+                      place < PLACE_FIRST_FILE ||
+                          ending->output_bytes[place - PLACE_FIRST_FILE] >= 0,
+                      packed, err);
+    return ok;
 }
 
-void attempt_end(struct attempt *attempt, bool is_reported)
+void attempt_end(struct program_attempt *attempt, bool keeps_outputs)
 {
     for (int i = 0; i < LOG_STREAMS; i++)
         file_close(&attempt->spools[i].fd);
-    for (int place = PLACE_STDOUT; !is_reported && place < app_of(attempt)->output_count; place++)
-        store_discard_file(output_path(attempt, place).text);
+    for (int place = PLACE_STDOUT; !keeps_outputs && place < app_of(attempt)->output_count; place++)
+        unlink(output_path(attempt, place).text);
     arena_free(&attempt->arena);
 }
