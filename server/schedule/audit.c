@@ -18,8 +18,8 @@ static bool is_drawn(const struct hearing *hearing, int odds)
         highest = GREATER(highest, live->tasks[i].row.standing);
         suspicion = GREATER(suspicion, live->tasks[i].row.suspicion);
     }
-    return dice_below(&hearing->docket->schedule->dice, 10000) <
-           (uint64_t)((highest == STANDING_NEW ? ODDS_OF_NEWCOMERS : odds) * (100 + suspicion));
+    return (int)dice_below(&hearing->docket->schedule->dice, 10000) <
+           (highest == STANDING_NEW ? ODDS_OF_NEWCOMERS : odds) * (100 + suspicion);
 }
 
 bool audit_is_drawn(const struct hearing *hearing)

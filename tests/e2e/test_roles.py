@@ -1,5 +1,6 @@
 """Who may call each route, and what one account can learn of another's."""
 
+import functools
 import hashlib
 import itertools
 import json
@@ -100,9 +101,9 @@ class Person:
     def lull(self, *args, **options):
         return lull(*args, env={"LULL_LINK": self.project.link_with(self.token)}, **options)
 
-    def submit(self, name, *flags, content=PLATE, **options):
+    def submit(self, name, *flags, content=PLATE, quorum=1, **options):
         (path := self.project.home / f"{self.name}.plate").write_bytes(content)
-        flags = (f"--set=start={path}", "--quorum=1", "--no-trial", *flags)
+        flags = (f"--set=start={path}", f"--quorum={quorum}", "--no-trial", *flags)
         return self.lull("submit", "heat", "--name", name, *flags, **options)
 
     def begin(self, name, **choices):
@@ -348,6 +349,8 @@ def test_a_submitter_has_a_say_only_in_its_own_accounts_lesser_tokens(lab):
 def test_terms_are_shown_compared_and_kept(lab):
     erin, other = Person(lab), Person(lab).name
     only = ("--only", other, "--only", erin.name.upper(), "--only", other)
+    assert "quorum of 2 or more" in erin.submit("terms", "--adaptive", status=1).stderr
+    erin.submit = functools.partial(erin.submit, quorum=2)
     batch = json.loads(erin.submit("terms", "--adaptive", *only, "--json").stdout)
     terms = {"account": erin.name, "public": False, "adaptive": True, "only": [erin.name, other]}
     assert {key: batch[key] for key in terms} == terms
