@@ -64,8 +64,12 @@ static void split(struct reader *reader, char *line)
         if (cell[0] || !at_blanks)
             reader->cells[reader->cell_count++] = bare(cell);
     }
+    const int written_count = reader->cell_count;
     while (reader->cell_count > 0 && !reader->cells[reader->cell_count - 1][0])
         reader->cell_count--;
+    /* The header may have named a column that is empty here. */
+    if (reader->has_header && reader->cell_count > 0)
+        reader->cell_count = GREATER(reader->cell_count, LESSER(written_count, reader->width));
 }
 
 static bool is_header(const struct reader *reader)
@@ -203,16 +207,32 @@ static bool read_row(struct reader *reader, unsigned char *record, struct error 
     return true;
 }
 
+/* What a spreadsheet writes for a failed formula must not hide its row. */
+static char *find_comment(char *line)
+{
+    static const char *const failures[] = {"#N/A",  "#DIV/0!", "#VALUE!",
+                                           "#REF!", "#NUM!",   "#NAME?"};
+    char *mark = strchr(line, '#');
+
+    for (size_t i = 0; mark && i < COUNT_OF(failures); i++)
+        if (text_starts_with(mark, failures[i]))
+            return NULL;
+    return mark;
+}
+
 /* Leaves the line's cells in the reader. It has none if it is not a row. */
 static bool read_line(struct reader *reader, char *line, bool *is_guess, struct error *err)
 {
     line += strspn(line, BLANKS);
+    char *comment = find_comment(line);
     reader->cell_count = 0;
-    if (line[0] == '#' || line[0] == '%' || text_starts_with(line, "//")) {
+    if (comment == line || line[0] == '%' || text_starts_with(line, "//") ||
+        text_starts_with(line, "sep=")) {
         reader->comment = line + strspn(line, "#%/");
         return true;
     }
-    line[strcspn(line, "#")] = '\0';
+    if (comment)
+        *comment = '\0';
     if (reader->has_rows || reader->has_header) {
         split(reader, line);
         return true;
