@@ -135,18 +135,15 @@ struct any_scalar {
     operator T() const;
 };
 
-template <typename Whole, typename... Parts>
-constexpr auto has_more_than(int)
-    -> decltype(void(Whole{any_scalar<void>{}, any_scalar<Parts>{}...}), true)
-{
-    return true;
-}
+/* As a function's overloads, this test is always false for nvcc. */
+template <typename Void, typename Whole, typename... Scalars>
+struct has_room_for : std::false_type {
+};
 
-template <typename Whole, typename... Parts>
-constexpr bool has_more_than(long)
-{
-    return false;
-}
+template <typename Whole, typename... Scalars>
+struct has_room_for<std::void_t<decltype(Whole{std::declval<Scalars>()...})>, Whole, Scalars...>
+    : std::true_type {
+};
 
 template <typename Whole, typename... Parts>
 constexpr auto layout_of(unsigned number, const unsigned long (&offsets)[sizeof...(Parts) + 1])
@@ -158,7 +155,8 @@ constexpr auto layout_of(unsigned number, const unsigned long (&offsets)[sizeof.
         made.text[i] = "lull-layout "[i];
     made.put_number(12, 5, number);
     made.text[17] = ':';
-    made.text[18] = has_more_than<Whole, Parts...>(0) ? 'l' : '-';
+    made.text[18] =
+        has_room_for<void, Whole, any_scalar<Parts>..., any_scalar<void>>::value ? 'l' : '-';
     made.text[19] = made.text[32] = ' ';
     made.put_number(20, 12, sizeof(Whole));
     made.put_number(33, 12, alignof(Whole));

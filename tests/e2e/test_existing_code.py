@@ -1,7 +1,9 @@
 """Kernels as they are: structs by value, variables, compiler flags, and counts from buffers."""
 
 import json
+import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -11,13 +13,19 @@ from harness.programs import ROOT, lull
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no CUDA Toolkit")
 
 
-def edited(tmp_path, *changes, name="app.json"):
+def newest_arch():
+    """Code for one GPU is the quickest to build."""
+    codes = subprocess.check_output(["nvcc", "--list-gpu-code"], text=True)
+    return max(map(int, re.findall(r"\d+", codes)))
+
+
+def edited(tmp_path, *changes):
     app = shutil.copytree(ROOT / "tests/apps/legacy", tmp_path / "app")
-    text = (app / name).read_text()
+    text = (app / "app.json").read_text()
     for old, new in changes:
         assert old in text
         text = text.replace(old, new, 1)
-    (app / name).write_text(text)
+    (app / "app.json").write_text(text)
     return app
 
 
@@ -104,7 +112,8 @@ def test_a_plan_that_does_not_fit_the_code_is_refused(tmp_path, old, new, messag
 @needs_nvcc
 def test_both_compilers_find_the_same_layouts_and_a_macro_reaches_no_shell(tmp_path):
     mark = tmp_path / "ran"
-    app = edited(tmp_path, ('"flags": [', f'"min_arch": 120, "flags": ["-DX=$(touch {mark})", '))
+    flags = f'"min_arch": {newest_arch()}, "flags": ["-DX=$(touch {mark})", '
+    app = edited(tmp_path, ('"flags": [', flags))
     lull("build", app, "--out", tmp_path / "out")
     manifest = json.loads((tmp_path / "out/manifest.json").read_text())
     assert "cpu" in manifest and not mark.exists()
@@ -115,3 +124,10 @@ def test_both_compilers_find_the_same_layouts_and_a_macro_reaches_no_shell(tmp_p
     }
     names = [variable["symbol"] for variable in manifest["symbols"].values()]
     assert sorted(names) == sorted(manifest["cuda"]["variables"])
+
+
+@needs_nvcc
+def test_nvcc_too_misses_a_member_that_padding_could_hide(tmp_path):
+    flags = f'"min_arch": {newest_arch()}, "flags"'
+    app = edited(tmp_path, ("[10, 20]", "[10]"), ('"flags"', flags))
+    assert "every member and element needs a value" in refusal(app, "--no-cpu")

@@ -120,7 +120,7 @@ def test_the_tutorials_commands_print_what_it_says(tmp_path, monkeypatch):
     blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    # Code for every GPU would take most of a minute to build.
+    # Code for every GPU would take longer to build than all the rest takes.
     monkeypatch.setenv("NVCC", str(tmp_path / "none"))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     services, printed = [], []
