@@ -108,8 +108,9 @@ void live_add_pieces(struct project *project, struct sync_request *request)
         *piece = (struct log_piece){task->report.task, task->live->attempt,
                                     .is_paused = task->is_paused};
         for (int i = 0; i < LOG_STREAMS; i++)
-            piece->parts[i] = log_tail_read(&task->live->tails[i], task->live->sent_bytes[i],
-                                            SYNC_LOG_BYTES / LOG_STREAMS / count, &request->arena);
+            piece->parts[i] =
+                log_tail_read(&task->live->tails[i], task->live->sent_bytes[i],
+                              SYNC_LOG_BYTES / LOG_STREAMS / GREATER(count, 1), &request->arena);
     }
 }
 
