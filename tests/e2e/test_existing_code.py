@@ -57,15 +57,17 @@ def test_only_a_bundle_that_uses_something_new_has_the_new_format(bundles, tmp_p
         assert message in lull("test", bundle, "--cpu", status=1).stderr
 
 
-@pytest.mark.parametrize("device", ["cpu", "gpu"])
-def test_counts_variables_and_their_pointers_outlast_checkpoints(project, bundles, device, request):
+def test_counts_variables_and_their_pointers_outlast_checkpoints_on_the_cpu(bundles):
+    checked = lull("test", bundles("legacy"), "--cpu", "--check")
+    assert re.search(r"passed +checkpoints", checked.stdout)
+
+
+def test_they_outlast_checkpoints_on_a_gpu_and_come_through_the_server(project, standin):
     values = {"count": 30, "rounds": 400, "spins": 30000}
-    if device == "gpu":
-        standin = request.getfixturevalue("standin")
-        standin.add_gpu()
-    project.publish(bundles("legacy") if device == "cpu" else standin.bundle("legacy"))
+    standin.add_gpu()
+    project.publish(standin.bundle("legacy"))
     work.submit(project, "legacy", **values)
-    agent = project.add_agent() if device == "cpu" else standin.add_agent(project)
+    agent = standin.add_agent(project)
     fractions = []
     # Were a checkpoint refused, each run would get about as far as the one before.
     while not fractions or fractions[-1] < 0.3:

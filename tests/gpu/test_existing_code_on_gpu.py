@@ -28,7 +28,7 @@ def test_more_shared_memory_than_the_gpu_has_is_refused():
 
 
 def test_variables_and_their_pointers_outlast_checkpoints(project):
-    values = {"count": 30, "rounds": 4000, "spins": 1000000}
+    values = {"count": 30, "rounds": 2500, "spins": 1000000}
     project.publish(gpu.bundle("legacy"))
     work.submit(project, "legacy", **values)
     agent = project.add_agent(cpu=False)

@@ -30,6 +30,7 @@ __global__ void advance(Grid grid, int2 range, unsigned spins)
     if (i >= range.y)
         return;
     T value = grid.cells[i];
+#pragma unroll 1
     for (unsigned spin = 0; spin < spins; spin++)
         value = value * 6364136223846793005ULL + 1;
     grid.cells[i] = value + times * T(grid.rule.scale * grid.weights[i % 4] * c_weights[1 + i % 4]) +
