@@ -171,8 +171,13 @@ static void add_launch(struct drafter *drafter, const json_t *kernel)
 {
     const char *name = json_string_at(kernel, "name");
     const bool has_shared = json_is_true(json_object_get(kernel, "shared"));
-    json_t *args = args_for(drafter, kernel);
 
+    if (json_is_true(json_object_get(kernel, "misguessed"))) {
+        text_printf(drafter->notes, "%.*s is left out: its template's arguments are not known.\n",
+                    (int)strcspn(name, "<"), name);
+        return;
+    }
+    json_t *args = args_for(drafter, kernel);
     if (!args || drafter->is_full || json_array_size(args) > APP_MAX_ARGS) {
         text_printf(drafter->notes, "%s is left out: %s.\n", name,
                     args ? "an app has only so many parameters and buffers"
@@ -274,6 +279,9 @@ json_t *app_draft(const json_t *scan, struct text *notes)
     if (json_array_size(kernels) > SCAN_MAX_KERNELS)
         text_printf(notes, "Any kernels after the first %zu are left out.\n",
                     json_array_size(kernels));
+    if (json_array_size(drafter.plan) == 0)
+        json_array_append_new(drafter.plan,
+                              json_pack("{ss si}", "fail", "the plan is not written yet", "if", 1));
     settle_roles(&drafter);
     text_printf(
         notes,

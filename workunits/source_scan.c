@@ -148,6 +148,22 @@ static bool uses_dynamic_memory(const struct tokens *tokens, const struct declar
     return false;
 }
 
+/* Whether it calls a parameter or looks inside one, which a type that was guessed would not allow.
+ */
+static bool needs_more_than_numbers(const struct tokens *tokens,
+                                    const struct declaration *declaration, const json_t *params)
+{
+    for (int at = declaration->body; at < declaration->end; at++) {
+        const json_t *type = json_object_get(params, tokens_at(tokens, at));
+        const int next = tokens_is(tokens, at + 1, "[") ? tokens_after(tokens, at + 1) : at + 1;
+
+        if (json_has(type, "type") &&
+            (tokens_is(tokens, next, "(") || tokens_is(tokens, next, ".")))
+            return true;
+    }
+    return false;
+}
+
 static void add_in_order(json_t *kernels, json_t *kernel)
 {
     size_t place = json_array_size(kernels);
@@ -177,11 +193,12 @@ static void read_kernel(struct scanner *scanner, const struct declaration *decla
     const bool is_guessed =
         declaration->parameters &&
         !add_arguments(scanner, declaration, (struct range){launch + 2, marks - 1}, &name);
+    json_t *params = read_params(scanner, open + 1, tokens_after(tokens, open) - 1);
     add_in_order(scanner->kernels,
-                 json_pack("{so so si sb sb so*}", "name", json_printable(name.bytes), "params",
-                           read_params(scanner, open + 1, tokens_after(tokens, open) - 1), "order",
-                           launch, "guessed", is_guessed, "shared",
-                           uses_dynamic_memory(tokens, declaration), "launch",
+                 json_pack("{so so si sb sb sb so*}", "name", json_printable(name.bytes), "params",
+                           params, "order", launch, "guessed", is_guessed, "misguessed",
+                           is_guessed && needs_more_than_numbers(tokens, declaration, params),
+                           "shared", uses_dynamic_memory(tokens, declaration), "launch",
                            marks ? launch_text(tokens, marks) : NULL));
     json_decref(scanner->types.named);
     scanner->types.named = outer_names;

@@ -43,6 +43,7 @@ __global__ void last(float2 *out, Aligned *odd, Mode mode, size_t n) { out->x = 
 }
 struct Hard : Settings {};
 __global__ void hard(Hard settings) {}
+template <class Op> __global__ void apply(float *x, Op op) { *x = op(*x); }
 int main() {
     const char *text = "__global__ void quoted(int n) {";
     cudaMemcpyToSymbol(d_limit, text, sizeof(int));
@@ -78,6 +79,7 @@ def test_a_draft_has_the_kernels_real_types_and_builds(tmp_path):
     assert app["buffers"]["bodies"]["fields"] == {"at": {"type": "f64", "count": 3}, "id": "u64"}
     for note in ("source has <<<dim3(2, 2), 64>>>", "odd is given as bytes", "hard is left out"):
         assert note in notes
+    assert "apply is left out: its template's arguments are not known" in notes
     lull("build", "apps/draft", "--out", "bundle", "--no-gpu", cwd=tmp_path)
 
 
