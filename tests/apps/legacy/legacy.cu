@@ -33,7 +33,8 @@ __global__ void advance(Grid grid, int2 range, unsigned spins)
 #pragma unroll 1
     for (unsigned spin = 0; spin < spins; spin++)
         value = value * 6364136223846793005ULL + 1;
-    grid.cells[i] = value + times * T(grid.rule.scale * grid.weights[i % 4] * c_weights[1 + i % 4]) +
+    grid.cells[i] = value +
+                    times * T(grid.rule.scale * grid.weights[i % 4] * c_weights[1 + i % 4]) +
                     grid.rule.step + grid.offsets[i % 2] + c_bias + SALT;
     if (i == 0)
         tally::passes++;
