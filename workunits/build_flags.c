@@ -95,9 +95,13 @@ bool build_flags_read(const json_t *declaration, struct build_flags *flags, stru
     if (json_has(declaration, "flags") &&
         !json_get_array(declaration, "flags", BUILD_MAX_FLAGS, &list, err))
         return false;
-    json_array_foreach(list, i, flag)
-        if (!add_flag(flags, json_is_string(flag) ? json_string_value(flag) : "", err))
+    json_array_foreach(list, i, flag) {
+        if (!json_is_string(flag))
+            return error_set(err, ERR_INVALID, "flags[%zu] is %s, but must be a string", i,
+                             json_brief(flag).text);
+        if (!add_flag(flags, json_string_value(flag), err))
             return error_prefix(err, "flags[%zu] is %s", i, json_brief(flag).text);
+    }
     return true;
 }
 
