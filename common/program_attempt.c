@@ -9,6 +9,7 @@
 #include "common/outputs.h"
 
 #define MOST_THREADS 1024
+#define LEAST_MEMORY_BYTES (32 * MIB)
 #define LAST_WORDS_BYTES 200
 
 static const struct app *app_of(const struct program_attempt *attempt)
@@ -103,19 +104,21 @@ static bool set_limits(struct program_attempt *attempt, struct error *err)
     const struct program_spec *spec = spec_of(attempt);
     const int64_t offered_bytes = device_of_cpu().memory_bytes;
     const int64_t scratch_bytes = spec->scratch_bytes;
+    const int64_t memory_bytes = spec->memory_bytes
+                                     ? spec->memory_bytes
+                                     : GREATER(offered_bytes - scratch_bytes, LEAST_MEMORY_BYTES);
 
     attempt->job.limits = (struct program_limits){
-        .memory_bytes = spec->memory_bytes ? spec->memory_bytes : offered_bytes,
+        .memory_bytes = memory_bytes,
         .pause_bytes = offered_bytes,
         .scratch_bytes = scratch_bytes,
         .printed_bytes = most_bytes(attempt, PLACE_STDOUT) + most_bytes(attempt, PLACE_STDERR) + 1,
         .time_ms = spec->most_ms,
         .threads = MOST_THREADS};
-    return spec->memory_bytes + scratch_bytes <= offered_bytes ||
+    return memory_bytes + scratch_bytes <= offered_bytes ||
            error_set(err, ERR_INVALID,
                      "its memory and its scratch folder may take %s, but this host offers %s",
-                     word_bytes(spec->memory_bytes + scratch_bytes).text,
-                     word_bytes(offered_bytes).text);
+                     word_bytes(memory_bytes + scratch_bytes).text, word_bytes(offered_bytes).text);
 }
 
 static bool open_spools(struct program_attempt *attempt, struct error *err)

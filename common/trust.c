@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/program.h"
+
 #include "common/clock.h"
 
 struct trust trust_from_link(const struct link *link)
@@ -160,6 +162,10 @@ bool trust_admit_bundle(const struct trust *trust, int64_t wall_ms, const struct
         return error_prefix(err, MANIFEST_FILE);
     const char *app = (*manifest)->app.name;
     const char *objection = trust_objection(trust, signer, &(*manifest)->id, app);
+    /* Kernels of that name would be no run, and could go to every volunteer. */
+    if (!objection && signer != &trust->root && !(*manifest)->program &&
+        text_equal(app, PROGRAM_RUN_APP))
+        objection = "a publisher's key may sign only programs under that name";
     if (!objection)
         return true;
     error_record(err, ERR_UNTRUSTED, "this bundle of %s may not run: %s", app, objection);

@@ -35,7 +35,7 @@ uint64_t db_model_key(const char *model)
 
     for (; *model; model++)
         key = (key ^ (unsigned char)*model) * UINT64_C(0x100000001b3);
-    return key;
+    return (key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
 bool db_task_add(struct db *db, const struct task_row *task, const struct device *device,

@@ -60,7 +60,7 @@ struct live_tasks {
     int ended_count;
 };
 
-/* Equal for equal names. */
+/* Equal for equal names. Each bit of its upper half depends on every letter. */
 uint64_t db_model_key(const char *model);
 
 bool db_task_add(struct db *db, const struct task_row *task, const struct device *device,

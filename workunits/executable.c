@@ -41,7 +41,7 @@ static const char *find_text(struct image image, const char *text)
     return memmem(image.bytes, image.size, text, strlen(text));
 }
 
-static bool needs_libraries(struct image image, const Elf64_Ehdr *header)
+static bool has_tag(struct image image, const Elf64_Ehdr *header, int64_t tag)
 {
     Elf64_Phdr segment;
     Elf64_Dyn entry;
@@ -53,7 +53,7 @@ static bool needs_libraries(struct image image, const Elf64_Ehdr *header)
         const struct image entries = part_of(image, segment.p_offset, segment.p_filesz);
 
         for (uint64_t at = 0; copy_out(entries, at, &entry, sizeof entry); at += sizeof entry)
-            if (entry.d_tag == DT_NEEDED)
+            if (entry.d_tag == tag)
                 return true;
     }
     return false;
@@ -138,9 +138,12 @@ static bool read_image(struct image image, struct executable *executable, struct
     if (header.e_ident[EI_CLASS] != ELFCLASS64 ||
         header.e_machine != ((const Elf64_Ehdr *)loader.dli_fbase)->e_machine)
         return error_set(err, ERR_INVALID, "it is for another kind of processor than this one");
+    /* The loader runs such a library even when it is asked only for a list. */
+    if (has_tag(image, &header, DT_AUDIT) || has_tag(image, &header, DT_DEPAUDIT))
+        return error_set(err, ERR_INVALID, "it names an audit library: link it without --audit");
     const struct image code = find_gpu_code(image, &header);
 
-    executable->is_dynamic = needs_libraries(image, &header);
+    executable->is_dynamic = has_tag(image, &header, DT_NEEDED);
     executable->uses_gpu = code.size || find_text(image, "libcuda.so");
     read_gpu_code(code, executable);
     return true;
@@ -229,11 +232,12 @@ static struct path path_with_toolkit(void)
 /* Asked in this way, as ldd asks it, the loader lists the libraries and runs none of their code. */
 static bool trace(const char *path, bool with_toolkit, struct text *listing, struct error *err)
 {
+    struct executable checked;
     struct path whole;
     Dl_info loader;
 
     text_clear(listing);
-    if (!find_loader(&loader, err) ||
+    if (!executable_read(path, &checked, err) || !find_loader(&loader, err) ||
         !(realpath(path, whole.text) || error_errno(err, "cannot find %s", path)))
         return false;
     const struct path search = path_with_toolkit();

@@ -13,13 +13,19 @@
 #define SOURCE_MOST_BYTES (64 * MIB)
 #define NVCC_MOST_WORDS 128
 
+static const char *without_dots(const char *path)
+{
+    while (text_starts_with(path, "./"))
+        path += 1 + strspn(path + 1, "/");
+    return path;
+}
+
 /* A file lies where its path says, if that stays within the folder, and otherwise at the top. */
 static const char *choose_place(const char *path)
 {
     struct error unused;
 
-    while (text_starts_with(path, "./"))
-        path += 1 + strspn(path + 1, "/");
+    path = without_dots(path);
     return program_check_path(path, &unused) || !strrchr(path, '/') ? path : strrchr(path, '/') + 1;
 }
 
@@ -57,13 +63,35 @@ static bool add_repeated(const struct arguments *arguments, struct run_order *or
     return true;
 }
 
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* An input and an output in one place are one file there, so they must be one here. */
+static bool check_places(const struct run_order *order, struct error *err)
+{
+    for (const struct run_file *in = order->inputs; in < order->inputs + order->input_count; in++)
+        for (int i = 0; i < order->output_count; i++)
+            if (text_equal(in->place, order->outputs[i].place) &&
+                !is_same_file(in->path, order->outputs[i].path))
+                return error_set(err, ERR_USAGE,
+                                 "%s and %s would both be %s there: give relative paths, or "
+                                 "rename one",
+                                 in->path, order->outputs[i].path, in->place);
+    return true;
+}
+
 /* An argument that is a file's path here, or ends in = and that, must name it as it is there. */
 static const struct run_file *find_moved(const struct run_file *files, int count, const char *arg)
 {
     for (const struct run_file *file = files; file < files + count; file++) {
         const char *equals = strchr(arg, '=');
 
-        if ((file->path[0] == '/' || strstr(file->path, "../")) &&
+        if (!text_equal(file->place, without_dots(file->path)) &&
             (text_equal(arg, file->path) || (equals && text_equal(equals + 1, file->path))))
             return file;
     }
@@ -119,7 +147,8 @@ bool run_order_read(const struct arguments *arguments, struct run_order *order, 
         (json_int_t)STREAM_MOST_BYTES, "exclusive", flag_given(arguments, "exclusive"), "terminal",
         isatty(STDOUT_FILENO), "device", device);
     bool ok = (order->app || error_set(err, ERR_USAGE, "the program's path is not UTF-8 text")) &&
-              add_repeated(arguments, order, err) && add_limits(arguments, order->app, err);
+              add_repeated(arguments, order, err) && check_places(order, err) &&
+              add_limits(arguments, order->app, err);
 
     for (int i = 1; ok && i < arguments->operand_count; i++)
         ok = add_arg(order, arguments->operands[i], err);

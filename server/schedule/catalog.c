@@ -6,16 +6,20 @@
 #include "db/bundles.h"
 
 #define BUCKETS 1024
+/* Far longer than a request that has just found a manifest goes on using it. */
+#define FORGOTTEN_KEPT_MS 3600000
 
 struct entry {
     struct entry *next;
     int64_t bundle_id;
     struct manifest *manifest;
+    int64_t forgotten_ms;
 };
 
 struct catalog {
     pthread_mutex_t lock;
     struct entry *buckets[BUCKETS];
+    struct entry *forgotten; /* the latest first */
 };
 
 struct catalog *catalog_new(void)
@@ -26,15 +30,21 @@ struct catalog *catalog_new(void)
     return catalog;
 }
 
+static void free_entries(struct entry *entry)
+{
+    for (struct entry *next; entry; entry = next) {
+        next = entry->next;
+        manifest_free(entry->manifest);
+        free(entry);
+    }
+}
+
 void catalog_free(struct catalog *catalog)
 {
-    for (int i = 0; catalog && i < BUCKETS; i++) {
-        for (struct entry *entry = catalog->buckets[i], *next; entry; entry = next) {
-            next = entry->next;
-            manifest_free(entry->manifest);
-            free(entry);
-        }
-    }
+    for (int i = 0; catalog && i < BUCKETS; i++)
+        free_entries(catalog->buckets[i]);
+    if (catalog)
+        free_entries(catalog->forgotten);
     free(catalog);
 }
 
@@ -52,7 +62,7 @@ static struct entry *load(struct db *db, int64_t bundle_id, struct entry **bucke
         return NULL;
     }
     return *bucket =
-               memory_copy(&(struct entry){*bucket, bundle_id, manifest}, sizeof(struct entry));
+               memory_copy(&(struct entry){*bucket, bundle_id, manifest, 0}, sizeof(struct entry));
 }
 
 bool catalog_get(struct catalog *catalog, struct db *db, int64_t bundle_id,
@@ -71,7 +81,7 @@ bool catalog_get(struct catalog *catalog, struct db *db, int64_t bundle_id,
     return entry != NULL;
 }
 
-void catalog_forget(struct catalog *catalog, int64_t bundle_id)
+void catalog_forget(struct catalog *catalog, int64_t bundle_id, int64_t now_ms)
 {
     struct entry **place = &catalog->buckets[bundle_id % BUCKETS];
 
@@ -81,10 +91,16 @@ void catalog_forget(struct catalog *catalog, int64_t bundle_id)
     struct entry *entry = *place;
     if (entry) {
         *place = entry->next;
-        manifest_free(entry->manifest);
+        entry->next = catalog->forgotten;
+        entry->forgotten_ms = now_ms;
+        catalog->forgotten = entry;
     }
+    for (place = &catalog->forgotten;
+         *place && now_ms - (*place)->forgotten_ms < FORGOTTEN_KEPT_MS;)
+        place = &(*place)->next;
+    free_entries(*place);
+    *place = NULL;
     pthread_mutex_unlock(&catalog->lock);
-    free(entry);
 }
 
 bool catalog_of_unit(struct catalog *catalog, struct db *db, int64_t unit_id,

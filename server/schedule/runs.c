@@ -56,7 +56,7 @@ bool runs_sweep(struct schedule *schedule, bool *has_more, struct error *err)
                                  err))
         return false;
     if (bundle_id)
-        catalog_forget(schedule->catalog, bundle_id);
+        catalog_forget(schedule->catalog, bundle_id, schedule->now_clock);
     *has_more |= batch_id || bundle_id;
     return !batch_id || remove_run(schedule, batch_id, err);
 }

@@ -115,7 +115,7 @@ def test_later_connections_resume_the_first_ones_session(project, serve, tmp_pat
         pytest.skip("older versions of libcurl, built with GnuTLS, turn session tickets off")
     server = serve(one_result(), tls=ssl.TLSVersion[version])
     project.lull("results", "batch", "--out", tmp_path / "out", env=server.env)
-    assert [call["resumed"] for call in server.calls] == [False, True, True, True]
+    assert [call["resumed"] for call in server.calls] == [False, True, True, True, True]
 
 
 @pytest.mark.parametrize(
@@ -147,4 +147,4 @@ def test_a_store_gets_no_token_and_is_not_taken_on_trust(
     assert [(call["path"], call["token"]) for call in store.calls] == [
         ("/key?signed", None)
     ] * is_asked
-    assert server.calls[-1]["path"].endswith("?direct=1") == is_believed
+    assert server.calls[-2]["path"].endswith("?direct=1") == is_believed

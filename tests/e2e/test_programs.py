@@ -157,6 +157,22 @@ def test_a_wrong_app_is_refused_with_the_cause(tripler, tmp_path, changes, said)
     assert said in lull("build", app, "--out", tmp_path / "bundle", status=1).stderr
 
 
+@pytest.mark.parametrize("key", ["program", "libraries"])
+def test_a_build_runs_no_audit_library(tripler, tmp_path, key):
+    audit = f"""void *fopen(const char *, const char *);
+        unsigned la_version(unsigned v) {{ return fopen("{tmp_path}/mark", "w"), v; }}"""
+    kind = ["-shared"] * (key == "libraries")
+    for source, *words in (
+        (audit, "audit.so", "-shared"),
+        ('int puts(); int main() { puts(""); }', "user", f"-Wl,--audit,{tmp_path}/audit.so", *kind),
+    ):
+        command = ["cc", "-w", "-std=c17", "-fPIC", "-x", "c", "-", "-o", *words]
+        subprocess.run(command, input=source, text=True, cwd=tmp_path, check=True)
+    app = variant(tripler, tmp_path, **{key: ["user"] if kind else "user"})
+    done = lull("build", app, "--out", tmp_path / "bundle", status=None)
+    assert not (tmp_path / "mark").exists() and "audit library" in done.stderr
+
+
 def test_a_program_is_tried_here_with_no_server(lab, tripler, tmp_path):
     flags = ["--cpu", "--json", f"--set=first={tripler}/first.txt", "--out=made"]
     for count in 2, 2000:
@@ -256,6 +272,18 @@ def test_a_run_gives_the_output_files_and_status_and_leaves_nothing(lab, script,
     script("kill -SEGV $$").end(128 + signal.SIGSEGV)
 
 
+def test_files_that_are_moved_stay_apart_and_are_found(script, tmp_path):
+    for folder in "raw", "clean":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "x").write_text(folder)
+    flags = [f"--input={tmp_path}/raw/x", f"--output={tmp_path}/clean/x"]
+    assert "would both be x there" in script("true", *flags).end(2).stderr
+    assert (tmp_path / "clean/x").read_text() == "clean"
+    assert script('cat "$1"', "--input=raw//x", args=["raw//x"]).end().stdout == "raw"
+    script("echo ! >>x", flags[0], "--output=raw/../raw/x").end()
+    assert (tmp_path / "raw/x").read_text() == "raw!\n"
+
+
 def test_a_program_cannot_read_the_agents_token(lab, script):
     (path,) = lab.ada.folder.glob("projects/*/project.json")
     token = link_fields(json.loads(path.read_text())["link"])["token"]
@@ -286,6 +314,13 @@ def test_output_comes_while_it_runs_only_to_its_owner_and_ctrl_c_ends_it(lab, sc
     assert going.end(130).stdout == "before\n"
     wait_for(lambda: not processes_with(seconds), "the program to be killed")
     assert not lab.sql("SELECT 1 FROM batch WHERE is_run AND opened_ms")
+
+
+def test_memory_and_scratch_share_what_the_host_offers(lab, tmp_path):
+    offered = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") // 2 // 2**20
+    (tmp_path / "big").write_text("#!/bin/sh\ndd if=/dev/zero bs=200M count=1 | sleep 2")
+    done = Run(lab, tmp_path, "big", "ada", f"--scratch={offered - 64}").end(1)
+    assert "of memory" in done.stderr
 
 
 def test_a_paused_run_goes_on_and_an_exclusive_one_starts_again(lab, script):
@@ -376,6 +411,15 @@ def test_a_submitter_runs_with_a_publishers_key_and_a_library_travels_once(lab, 
         paths = [*lab.ada.folder.rglob(library), *lab.folder.rglob(f"*{library[4:]}")]
         copies.add(tuple((path, path.stat().st_ino) for path in paths))
     assert [len(found) for found in copies] == [2]
+
+
+def test_a_key_for_runs_signs_no_kernels(lab, tmp_path):
+    lull("keygen", tmp_path, "--publisher", "kim", "--no-password")
+    lab.lull("trust", "add-publisher", tmp_path / "kim.pub", "--app=run", "--key", lab.key)
+    lull("new", tmp_path / "run")
+    lull("build", tmp_path / "run", "--no-gpu", "--out", tmp_path / "bundle")
+    said = lab.lull("publish", tmp_path / "bundle", "--key", tmp_path / "kim.key", status=1).stderr
+    assert "may sign only programs" in said
 
 
 def test_only_colours_reach_a_terminal(lab, tmp_path):

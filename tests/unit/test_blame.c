@@ -343,6 +343,22 @@ static void a_liar_that_claims_other_hardware_is_excused_only_for_a_while(void *
     assert_true(count(f, "SELECT count(*) FROM task WHERE state = 'disagreed'") < 16);
 }
 
+static void a_model_that_has_agreed_with_another_is_no_excuse(void **state)
+{
+    struct fixture *f = *state;
+
+    for (int i = 0; i < 4; i++)
+        f->hosts[i].model = i < 3 ? "card 1" : "card 2";
+    establish(f, 4);
+    submit(f, 2, 0, 2);
+    run_one(f, &f->hosts[3]);
+    run_one(f, &f->hosts[0]);
+    f->hosts[3].is_wrong = true;
+    run_one(f, &f->hosts[3]);
+    work_together(f, 3);
+    assert_int_equal(record_of(f, &f->hosts[3]).caught_count, 1);
+}
+
 static void two_hosts_that_fail_everything_fail_no_unit(void **state)
 {
     struct fixture *f = *state;
@@ -434,6 +450,7 @@ RUN_TESTS(WITH_PROJECT(catching_one_liar_undoes_its_work_and_exposes_its_friend)
           WITH_PROJECT(one_bad_device_does_not_undo_the_proven_work_of_its_account),
           WITH_PROJECT(a_burst_of_small_lies_does_not_hold_a_batch),
           WITH_PROJECT(a_liar_that_claims_other_hardware_is_excused_only_for_a_while),
+          WITH_PROJECT(a_model_that_has_agreed_with_another_is_no_excuse),
           WITH_PROJECT(two_hosts_that_fail_everything_fail_no_unit),
           WITH_PROJECT(a_referee_that_once_handed_the_unit_back_is_asked_again),
           WITH_PROJECT(a_slow_third_host_is_waited_for_whatever_its_number),
