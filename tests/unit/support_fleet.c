@@ -71,7 +71,7 @@ const char *why_it_waits(const struct fixture *f)
     static char text[2048];
     const struct batch_row batch = batch_named(f, "b");
     struct census census = {0};
-    struct obstacle obstacle;
+    struct obstacle obstacle = {0};
     struct db *db = f->schedule.db;
 
     assert_true(db_project_advance(db, f->schedule.now_clock, f->schedule.last_stamp, &err) &&
