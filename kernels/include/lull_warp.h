@@ -52,7 +52,9 @@ static inline unsigned join(const char *operation, unsigned mask, uint64_t value
  * As a real it is a NaN. */
 static inline uint64_t undefined_bits()
 {
-    return uintptr_t(&block) * 0x9e3779b97f4a7c15 >> 8 | 0x7ff800007fc00000;
+    static char in_the_library; /* which moves even where the heap does not */
+
+    return uintptr_t(&in_the_library) * 0x9e3779b97f4a7c15 >> 8 | 0x7ff800007fc00000;
 }
 
 static inline unsigned segment_mask(int width)
