@@ -41,7 +41,16 @@ def confirmed_units(ledger, batch):
     return {unit for unit, count in counts.items() if count >= QUORUM}
 
 
-def check_rows(what, found, confirmed, period):
+def awaiting_audit(project, batch):
+    """These have their quorum, and become valid once a witness has agreed or stayed away."""
+    query = (
+        "SELECT unit_id & 0xffffffff FROM (SELECT unit_id FROM summons UNION SELECT unit_id FROM "
+        "task WHERE state = 'leased' AND is_summoned), batch WHERE id = unit_id >> 32 AND name = ?"
+    )
+    return {unit for (unit,) in project.sql(query, batch)}
+
+
+def check_rows(what, found, confirmed, period, awaited=frozenset()):
     """Unit u was submitted with n = 1 + (u - 1) % period."""
     seen = set()
     for row in found:
@@ -54,19 +63,19 @@ def check_rows(what, found, confirmed, period):
         words = list(map(int, row["result"]["words"]))
         require(words == right_words(n), f"{what}: unit {unit} has the wrong output")
         seen.add(unit)
-    if missing := confirmed - seen:
+    if missing := confirmed - seen - awaited:
         raise WrongResults(f"{what}: {len(missing)} units are missing, such as {min(missing)}")
 
 
 def check_batch(project, ledger, batch, period):
     """Returns how many results it has checked."""
-    confirmed = confirmed_units(ledger, batch)
+    confirmed, awaited = confirmed_units(ledger, batch), awaiting_audit(project, batch)
     for route in ("results", "feed"):
         path = f"/batches/{batch}/{route}"
-        check_rows(path, rows(project, path), confirmed, period)
+        check_rows(path, rows(project, path), confirmed, period, awaited)
     counts = project.batch(batch)["units"]
     require(
-        (counts["valid"], counts["failed"]) == (len(confirmed), 0),
+        len(confirmed - awaited) <= counts["valid"] <= len(confirmed) and not counts["failed"],
         f"{batch} counts {counts}, but {len(confirmed)} units have been confirmed",
     )
-    return len(confirmed)
+    return len(confirmed - awaited)
