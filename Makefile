@@ -35,7 +35,7 @@ HARDENING := -fstack-protector-strong -fPIE -ffunction-sections -ffile-prefix-ma
 # Programs look in ../lib first, for their libraries' libraries too: `make dist` fills it.
 LINK = $(CC) $(CFLAGS) -pie -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now \
 	-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -ldl -lm
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -ldl -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(LEFT_OUT),$(wildcard $(1))))
 COMMON := $(BUILD)/obj/libcommon.a
@@ -192,12 +192,12 @@ test:
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e $(SIDE_BY_SIDE) $(PYTEST_ARGS)
 
-.PHONY: bench-server bench-files bench-connections bench-backup fault-run
+.PHONY: bench-server bench-web bench-files bench-connections bench-backup fault-run
 RUN_BENCH = LULL_BUILD=$(BUILD) $(RUN_PYTHON) tests/bench/$(1).py $(BENCH_ARGS)
 
-bench-server: all
+bench-server bench-web: bench-%: all
 	@$(MAKE) --no-print-directory -s -j$(JOBS) $(GENERATOR)
-	@$(call RUN_BENCH,server)
+	@$(call RUN_BENCH,$*)
 
 bench-connections bench-backup: bench-%: all
 	@$(call RUN_BENCH,$*)
@@ -227,6 +227,7 @@ test-gpu: gpu-kit
 bench-gpu: gpu-kit
 	@LULL_BUILD=$(BUILD)/dist/lull $(RUN_PYTHON) tests/bench/gpu.py $(BENCH_ARGS)
 
+-include web/web.mk web/lint.mk
 -include tests/fuzz/fuzz.mk
 -include tests/programs/programs.mk
 
