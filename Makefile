@@ -185,7 +185,8 @@ test-programs: programs $(SIM) $(GENERATOR) $(UNIT_TESTS) $(if $(CUDA_HEADER),$(
 # PYTEST_ARGS picks tests, as in: make test PYTEST_ARGS='-k quorum'
 RUN_PYTHON = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON)
 # Most tests spend their time waiting. PYTEST_ARGS='-n 0' runs them one at a time.
-SIDE_BY_SIDE = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo --numprocesses=$$(($(JOBS) * 2)) --maxprocesses=8)
+SIDE_BY_SIDE = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo --numprocesses=$$(($(JOBS) * 2)) \
+	--maxprocesses=8 --dist=loadfile)
 
 test:
 	@packaging/setup test

@@ -20,7 +20,11 @@ def private_home(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def bundles(tmp_path_factory):
-    return bundles_in(tmp_path_factory.mktemp("bundles"))
+    """Workers that run side by side share them, so a test changes only a copy."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "bundles"
+    folder.mkdir(exist_ok=True)
+    return bundles_in(folder)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Running lull's programs."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -37,12 +38,14 @@ def is_shipped(app):
 
 
 def bundles_in(folder):
-    """Gives a shipped or test app's unsigned bundle, for the CPU, building it once."""
+    """Gives a shipped or test app's unsigned bundle, for the CPU, built once among processes."""
 
     def get(name):
-        if not (folder / name).exists():
-            source = ROOT / ("kernels" if is_shipped(name) else "tests/apps") / name
-            lull("build", source, "--out", folder / name, "--no-gpu")
+        with open(folder / f"{name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (folder / name).exists():
+                source = ROOT / ("kernels" if is_shipped(name) else "tests/apps") / name
+                lull("build", source, "--out", folder / name, "--no-gpu")
         return folder / name
 
     return get
