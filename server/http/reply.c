@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sodium.h>
@@ -24,8 +25,8 @@ static bool set_response(struct request *request, unsigned status, const char *t
     if (request->response)
         MHD_destroy_response(request->response);
     MHD_add_response_header(response, "Content-Type", type);
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    MHD_add_response_header(response, "Cache-Control", "no-store");
+    if (text_equal(type, BINARY))
+        MHD_add_response_header(response, "Content-Disposition", "attachment");
     request->response = response;
     request->status = status;
     return true;
@@ -53,6 +54,36 @@ bool reply_bytes(struct request *request, const char *type, const void *bytes, s
     return set_response(
         request, MHD_HTTP_OK, type,
         MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
+}
+
+bool reply_lasting(struct request *request, unsigned status, const char *type, const char *text)
+{
+    return set_response(
+        request, status, type,
+        MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_PERSISTENT));
+}
+
+void reply_set_header(struct request *request, const char *name, const char *value)
+{
+    const char *before = MHD_get_response_header(request->response, name);
+
+    if (before)
+        MHD_del_response_header(request->response, name, before);
+    MHD_add_response_header(request->response, name, value);
+}
+
+bool reply_save_as(struct request *request, const char *file_name)
+{
+    struct text value = {0};
+
+    text_add_string(&value, "attachment; filename=\"");
+    for (const char *at = file_name; *at; at++)
+        text_add(&value, isalnum((unsigned char)*at) || strchr(".-", *at) ? at : "_", 1);
+    text_add_string(&value, "\"");
+    if (request->status < MHD_HTTP_MULTIPLE_CHOICES)
+        reply_set_header(request, "Content-Disposition", value.bytes);
+    text_free(&value);
+    return true;
 }
 
 unsigned reply_status_of(const struct request *request, const struct error *problem)

@@ -7,10 +7,9 @@
 #include "common/json.h"
 #include "db/fleet.h"
 #include "server/http/address.h"
+#include "server/http/paths.h"
 #include "server/http/rates.h"
 
-#define ROUTE_MAX_PARTS 4
-#define ROUTE_PART_BYTES 80
 /* The body limit of a POST that has nothing to say, so that curl -X POST will do. */
 #define ROUTE_OPTIONAL_BODY 1000
 
@@ -43,6 +42,7 @@ enum ration {
     RATION_HOST_REQUESTS,
     RATION_TOKEN_REQUESTS,
     RATION_ADDRESS_REQUESTS,
+    RATION_WEB_FILES,
     RATION_FAILED_LOGINS,
     RATION_JOINS,
     RATION_ADDED_HOSTS,
@@ -70,6 +70,7 @@ struct request {
     struct peer *peer;
     struct address address; /* the caller's, which a proxy may have passed on */
     bool is_proxied;
+    bool only_reads; /* by its method */
     struct text body;
     struct arena arena; /* holds `json` */
     int64_t received_bytes, discarded_bytes, booked_bytes;
@@ -118,6 +119,12 @@ void request_resume(struct request *request);
 /* These return true, for `return reply_...(...)`. reply_json takes over `json`. */
 bool reply_json(struct request *request, unsigned status, json_t *json);
 bool reply_bytes(struct request *request, const char *type, const void *bytes, size_t size);
+/* For text that lasts as long as the program. */
+bool reply_lasting(struct request *request, unsigned status, const char *type, const char *text);
+/* These two add to a reply that has been made. With the second, a browser saves the reply and never
+ * shows it. Every application/octet-stream has that already, but with no name. */
+void reply_set_header(struct request *request, const char *name, const char *value);
+bool reply_save_as(struct request *request, const char *file_name);
 /* Honours a Range header. */
 bool reply_file(struct request *request, const char *path, struct error *err);
 /* The same, as if the file began with `head`. */

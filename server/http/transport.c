@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -11,6 +10,7 @@
 #include "common/device.h"
 #include "common/log.h"
 #include "common/protocol.h"
+#include "server/http/browsers.h"
 #include "server/http/listener.h"
 #include "server/http/loop.h"
 #include "server/http/workers.h"
@@ -20,6 +20,8 @@
 #define MOST_LOOPS 8
 /* A caller may run this much ahead of its rate of requests. */
 #define BURST_SECONDS 2
+#define WEB_FILES_PER_SECOND 500
+#define WEB_BURST_SECONDS 10
 /* A refused body up to this size is read, which costs less than the client's next handshake. */
 #define SMALL_BODY_BYTES (64 * KIB)
 /* For all the larger bodies that are in memory, waiting for their ends. */
@@ -169,18 +171,33 @@ static bool hand_to_worker(struct request *request, struct error *err)
     return true;
 }
 
-static bool path_matches(const char *pattern, const char *path, struct request *request)
+static void refuse_method(struct request *request, const char *allowed)
 {
-    for (int part = 0; *pattern; pattern++) {
-        const size_t size = strcspn(path, "/");
+    struct error err;
 
-        if (*pattern == '*' ? size == 0 || size >= ROUTE_PART_BYTES : *pattern != *path)
-            return false;
-        if (*pattern == '*')
-            snprintf(request->parts[part++], ROUTE_PART_BYTES, "%.*s", (int)size, path);
-        path += *pattern == '*' ? size : 1;
-    }
-    return !*path;
+    error_record(&err, ERR_INVALID, "this path takes only %s", allowed);
+    reply_problem(request, MHD_HTTP_METHOD_NOT_ALLOWED, &err);
+    reply_set_header(request, "Allow", allowed);
+}
+
+/* For a path that is known, and a method that it has no route for. */
+static void answer_other_method(struct request *request, const char *method, const char *allowed)
+{
+    if (text_equal(method, "OPTIONS") && strstr(allowed, "GET"))
+        browsers_reply_preflight(request);
+    else
+        refuse_method(request, allowed);
+}
+
+static void answer_unknown_path(struct request *request, const char *url)
+{
+    struct error err;
+
+    if (request->only_reads && !text_starts_with(url, API_PREFIX) && browsers_reply_lost(request))
+        return;
+    error_record(&err, ERR_NOT_FOUND,
+                 "this lull server has nothing at %.100s; its API is under " API_PREFIX, url);
+    reply_problem(request, 0, &err);
 }
 
 /* Makes the reply itself if there is none. */
@@ -191,26 +208,46 @@ static bool find_route(struct request *request, const char *method, const char *
                        : names_find(options->root_paths, url) >= 0 ? url
                                                                    : "";
     struct text allowed = {0};
-    struct error err;
 
     for (const struct route *route = options->routes; route->method && !request->route; route++) {
-        if (!path_matches(route->pattern, path, request))
+        if (!path_matches(route->pattern, path, request->parts))
             continue;
         text_add_item(&allowed, route->method);
-        if (text_equal(route->method, text_equal(method, "HEAD") ? "GET" : method))
+        if (text_equal(route->method, method))
             request->route = route;
     }
-    if (!request->route && allowed.size) {
-        error_record(&err, ERR_INVALID, "this path takes only %s", allowed.bytes);
-        reply_problem(request, MHD_HTTP_METHOD_NOT_ALLOWED, &err);
-        MHD_add_response_header(request->response, "Allow", allowed.bytes);
-    } else if (!request->route) {
-        error_record(&err, ERR_NOT_FOUND,
-                     "this lull server has nothing at %.100s; its API is under " API_PREFIX, url);
-        reply_problem(request, 0, &err);
-    }
+    if (!request->route && allowed.size)
+        answer_other_method(request, method, allowed.bytes);
+    else if (!request->route)
+        answer_unknown_path(request, url);
     text_free(&allowed);
     return request->route != NULL;
+}
+
+/* A page takes many files at once, so they have a ration of their own. */
+static bool check_file_rate(struct request *request, struct error *err)
+{
+    const int64_t per_second = request->transport->options->requests_per_second;
+    const int64_t allowed = per_second ? GREATER(per_second, WEB_FILES_PER_SECOND) : 0;
+
+    return request_take_ration(request, RATION_WEB_FILES,
+                               (struct pace){WEB_BURST_SECONDS * allowed, WEB_BURST_SECONDS},
+                               address_holder_key(&request->address)) ||
+           error_set(err, ERR_BUSY, "this address is past the server's limit of %s a second",
+                     word_count(allowed, "dashboard file").text);
+}
+
+static void answer_with_file(struct request *request, const char *method,
+                             const struct web_file *file)
+{
+    struct error err;
+
+    if (!text_equal(method, "GET"))
+        answer_other_method(request, method, "GET");
+    else if (check_running(request->transport, &err) && check_file_rate(request, &err))
+        browsers_reply_file(request, file);
+    else
+        reply_problem(request, 0, &err);
 }
 
 static bool check_size(const struct request *request, int64_t size_bytes, struct error *err)
@@ -269,6 +306,7 @@ static enum MHD_Result send_reply(struct request *request)
                 : status == 503 ? METRIC_REPLIES_503
                                 : METRIC_REPLIES_5XX,
                 1);
+    browsers_add_headers(request);
     return MHD_queue_response(request->connection, status, request->response);
 }
 
@@ -312,10 +350,14 @@ static enum MHD_Result begin(struct request *request, const char *method, const 
 {
     const char *length = request_header(request, "Content-Length");
     const bool is_chunked = request_header(request, "Transfer-Encoding");
+    const struct web_file file = browsers_find_file(url);
 
     request->declared_bytes = is_chunked ? -1 : length ? strtoll(length, NULL, 10) : 0;
+    request->only_reads = text_equal(method, "GET") || text_equal(method, "OPTIONS");
     find_caller(request);
-    if (find_route(request, method, url))
+    if (file.text)
+        answer_with_file(request, method, &file);
+    else if (find_route(request, method, url))
         run_handler(request, accept_request);
     /* A refusal now ends the connection, which is worth it only to be spared a body. */
     request->is_unread =
@@ -376,7 +418,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     request->transport = transport;
     request->connection = connection;
     request->peer = peer_begin_request(connection);
-    return begin(request, method, url);
+    return begin(request, text_equal(method, "HEAD") ? "GET" : method, url);
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **place,
