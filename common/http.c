@@ -29,6 +29,7 @@
 #define BUSY_LONGEST_MS 5000
 /* How soon a call that waits for its turn notices a new limit. */
 #define LIMIT_CHECK_MS 100
+#define WATCH_EVERY_MS 250
 #define MILLISECOND_NS 1000000
 
 struct http {
@@ -43,6 +44,8 @@ struct http {
     int authority_fd;      /* and a file in memory that holds it, or -1 */
     void (*look_for_pins)(struct http *http, void *context);
     void *look_context;
+    void (*watch)(void *context);
+    void *watch_context;
     bool met_wrong_pin;
     pthread_mutex_t lock; /* only for `pins` and `woken` */
     struct pins pins;
@@ -216,6 +219,12 @@ void http_on_wrong_pin(struct http *http, void (*look)(struct http *http, void *
     http->look_context = context;
 }
 
+void http_watch(struct http *http, void (*watch)(void *context), void *context)
+{
+    http->watch = watch;
+    http->watch_context = context;
+}
+
 void http_interrupt(struct http *http)
 {
     pthread_mutex_lock(&http->lock);
@@ -344,7 +353,7 @@ static size_t on_received(char *bytes, size_t one, size_t size, void *context)
         part = (size_t)await_turn(exchange, exchange->http->download, (int64_t)(size - taken));
         if (part == 0)
             return 0;
-        exchange->http->moved_bytes += (int64_t)size;
+        exchange->http->moved_bytes += (int64_t)part;
         exchange->failed_here = !call->sink(call->context, bytes + taken, part, exchange->err);
         if (exchange->failed_here)
             return 0;
@@ -551,7 +560,10 @@ static CURLcode perform(struct exchange *exchange, CURL *easy)
             code = CURLE_OPERATION_TIMEDOUT;
             break;
         }
-        curl_multi_poll(http->multi, NULL, 0, (int)left_ms, NULL);
+        if (http->watch)
+            http->watch(http->watch_context);
+        curl_multi_poll(http->multi, NULL, 0,
+                        (int)(http->watch ? LESSER(left_ms, WATCH_EVERY_MS) : left_ms), NULL);
     }
     const CURLMsg *message = curl_multi_info_read(http->multi, &queued);
     if (message)

@@ -55,6 +55,9 @@ void http_set_pins(struct http *http, struct pins pins);
  * `context` is freed with the connection. */
 void http_on_wrong_pin(struct http *http, void (*look)(struct http *http, void *context),
                        void *context);
+/* While a call is under way, calls `watch` as bytes move, and now and then if none do. NULL ends
+ * that. */
+void http_watch(struct http *http, void (*watch)(void *context), void *context);
 /* Makes the current call and all later ones fail at once, until http_resume. */
 void http_interrupt(struct http *http);
 void http_resume(struct http *http);

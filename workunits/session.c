@@ -206,45 +206,79 @@ bool session_retries(struct session *session, int *failures, const struct error 
 }
 
 /* A long transfer may be cut any number of times, as long as it gets further. */
-static bool goes_on(struct http *http, int64_t reached_bytes, int64_t *furthest_bytes,
-                    int *failures, const struct error *err)
+static bool goes_on(struct http *http, struct meter *meter, int64_t *furthest_bytes, int *failures,
+                    const struct error *err)
 {
-    if (reached_bytes > *furthest_bytes)
+    progress_clear(&meter->bar);
+    if (meter->reached_bytes > *furthest_bytes)
         *failures = LESSER(*failures, 1);
-    *furthest_bytes = GREATER(*furthest_bytes, reached_bytes);
+    *furthest_bytes = GREATER(*furthest_bytes, meter->reached_bytes);
     return retries(http, failures, err);
 }
 
-bool session_upload(struct session *session, const char *path, const struct file_ref *ref,
-                    struct error *err)
+bool session_upload_metered(struct session *session, const char *path, const struct file_ref *ref,
+                            struct meter *meter, struct error *err)
 {
     const struct word api_path = word_printf("/uploads/%s", hash_format(&ref->sha256).text);
-    int64_t reached_bytes = 0, furthest_bytes = 0;
+    int64_t furthest_bytes = 0;
     int fd, failures = 0;
     bool ok;
 
     if (!file_open(path, &fd, NULL, err))
         return false;
+    meter_begin_file(meter, session->http, ref->size_bytes);
     do
-        ok = transfer_upload_noting(session->http, api_path.text, fd, ref, &reached_bytes, err);
-    while (!ok && goes_on(session->http, reached_bytes, &furthest_bytes, &failures, err));
+        ok = transfer_upload_noting(session->http, api_path.text, fd, ref, &meter->reached_bytes,
+                                    err);
+    while (!ok && goes_on(session->http, meter, &furthest_bytes, &failures, err));
+    meter_end_file(meter);
     close(fd);
     return ok || error_prefix(err, "cannot upload %s", path);
+}
+
+bool session_upload(struct session *session, const char *path, const struct file_ref *ref,
+                    struct error *err)
+{
+    struct meter meter = {"uploading", .total_bytes = ref->size_bytes};
+    const bool ok = session_upload_metered(session, path, ref, &meter, err);
+
+    progress_clear(&meter.bar);
+    return ok;
+}
+
+static int64_t partial_bytes(const char *target)
+{
+    struct stat status;
+
+    return stat(path_printf("%s" PARTIAL_SUFFIX, target).text, &status) == 0 ? status.st_size : 0;
+}
+
+bool session_download_metered(struct http *http, const char *api_path, const struct file_ref *ref,
+                              const char *target, struct meter *meter, struct error *err)
+{
+    int64_t furthest_bytes = 0;
+    int failures = 0;
+    bool ok;
+
+    meter_begin_file(meter, http, ref->size_bytes);
+    meter->reached_bytes = partial_bytes(target);
+    while (!(ok = transfer_download(http, api_path, target, ref, target, err))) {
+        meter->reached_bytes = partial_bytes(target);
+        if (!goes_on(http, meter, &furthest_bytes, &failures, err))
+            break;
+    }
+    meter_end_file(meter);
+    return ok;
 }
 
 bool session_download(struct http *http, const char *api_path, const struct file_ref *ref,
                       const char *target, struct error *err)
 {
-    const struct path partial = path_printf("%s" PARTIAL_SUFFIX, target);
-    int64_t furthest_bytes = 0;
-    struct stat status;
-    int failures = 0;
+    struct meter meter = {"downloading", .total_bytes = ref->size_bytes};
+    const bool ok = session_download_metered(http, api_path, ref, target, &meter, err);
 
-    while (!transfer_download(http, api_path, target, ref, target, err))
-        if (!goes_on(http, stat(partial.text, &status) == 0 ? status.st_size : 0, &furthest_bytes,
-                     &failures, err))
-            return false;
-    return true;
+    progress_clear(&meter.bar);
+    return ok;
 }
 
 bool session_check_name(const char *what, const char *name, struct error *err)

@@ -6,6 +6,7 @@
 #include "common/command.h"
 #include "common/file.h"
 #include "common/trust_follow.h"
+#include "workunits/meter.h"
 
 struct session {
     struct link link;
@@ -32,12 +33,18 @@ bool session_make_link(struct session *session, const char *token, struct text *
 struct http *session_connect(const struct session *session);
 void session_close(struct session *session);
 bool session_remember(const char *name, const struct link *link, struct error *err);
-/* Sends a file, unless the server has it. A connection that breaks is made again. */
+/* Sends a file, unless the server has it. A connection that breaks is made again, and a long
+ * transfer shows a bar. */
 bool session_upload(struct session *session, const char *path, const struct file_ref *ref,
                     struct error *err);
+/* The same, as one of several files that share a bar. */
+bool session_upload_metered(struct session *session, const char *path, const struct file_ref *ref,
+                            struct meter *meter, struct error *err);
 /* The same for fetching one. */
 bool session_download(struct http *http, const char *api_path, const struct file_ref *ref,
                       const char *target, struct error *err);
+bool session_download_metered(struct http *http, const char *api_path, const struct file_ref *ref,
+                              const char *target, struct meter *meter, struct error *err);
 /* Decides whether to try again after `err`, and waits if so. `failures` starts at 0. */
 bool session_retries(struct session *session, int *failures, const struct error *err);
 /* Checks a name that will go into a URL. */
