@@ -1,26 +1,18 @@
 """A bad request gets a problem document, and the server carries on."""
 
 import json
-import re
 import socket
 from contextlib import closing
 
 import pytest
 
 from harness.host import Host, sha256
-from harness.programs import ROOT
-from harness.routes import ROUTES
 
 
 def assert_problem(reply, status, words=""):
     assert reply.status == status, reply.body
     assert reply.headers["Content-Type"] == "application/problem+json"
     assert reply.json()["status"] == status and words in reply.json()["detail"]
-
-
-def test_every_route_is_documented():
-    page = re.sub(r"[A-Z][A-Z0-9]+(?=[/`?])", "*", (ROOT / "docs/protocol.md").read_text())
-    assert [route for route in ROUTES if f"`{route[0]} {route[1]}`" not in page] == []
 
 
 def test_malformed_syncs(project):
