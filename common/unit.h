@@ -19,7 +19,7 @@ bool unit_read(const struct app *app, const json_t *json, struct unit *unit, str
 /* For units that come as rows: each parameter's and input's place in a row, or -1. */
 struct unit_columns {
     int params[APP_MAX_PARAMS], inputs[APP_MAX_BUFFERS];
-    size_t count;
+    size_t count; /* of the values in a row, which may end with some that are not the unit's */
 };
 
 bool unit_columns_read(const struct app *app, const json_t *names, struct unit_columns *columns,

@@ -6,6 +6,7 @@
 #include "server/api/api.h"
 #include "server/api/terms.h"
 #include "server/api/trust.h"
+#include "server/schedule/labels.h"
 #include "server/schedule/runs.h"
 #include "server/schedule/submission.h"
 
@@ -13,7 +14,18 @@ struct beginning {
     const struct token_row *caller;
     struct batch_row *batch;
     struct account_set only;
+    json_t *label_names; /* or NULL */
 };
+
+/* Opening checks this too, but by then everything has been sent. */
+static bool check_labels_fit(struct db *db, const struct beginning *beginning, struct error *err)
+{
+    struct batch_row target;
+
+    return beginning->batch->if_exists != IF_EXISTS_APPEND ||
+           (db_batch_named(db, beginning->batch->name, &target, err) &&
+            labels_check_known(db, target.id, beginning->label_names, err));
+}
 
 static bool begin(struct schedule *schedule, void *context, struct error *err)
 {
@@ -24,6 +36,7 @@ static bool begin(struct schedule *schedule, void *context, struct error *err)
             db_bundle_note_run(schedule->db, beginning->batch->bundle_id, schedule->wall_ms,
                                err)) &&
            submission_begin(schedule, beginning->batch, err) &&
+           check_labels_fit(schedule->db, beginning, err) &&
            db_batch_add_accounts(schedule->db, beginning->batch->id, &beginning->only, err);
 }
 
@@ -78,6 +91,14 @@ static bool read_run(const json_t *json, const struct manifest *manifest,
            json_get_integer(json, "host", 0, ID_MAX, &batch->host_id, err);
 }
 
+static bool read_label_names(const json_t *json, const struct app *app, json_t **names,
+                             struct error *err)
+{
+    return !json_has(json, "label_columns") ||
+           (json_get_array(json, "label_columns", LABELS_MOST, names, err) &&
+            label_check_names(app, *names, err));
+}
+
 bool api_submission_begin(struct request *request, struct error *err)
 {
     struct batch_row batch = {
@@ -99,15 +120,17 @@ bool api_submission_begin(struct request *request, struct error *err)
         !db_bundle_of_hash(db, &bundle.sha256, &bundle, err) ||
         !api_check_trusted(db, &bundle, err) ||
         !catalog_get(request->server->catalog, db, bundle.id, &manifest, err) ||
-        !read_run(json, manifest, &beginning, err))
+        !read_run(json, manifest, &beginning, err) ||
+        !read_label_names(json, &manifest->app, &beginning.label_names, err))
         return false;
     text_copy_printable(batch.name, sizeof batch.name, name);
     batch.bundle_id = bundle.id;
     return writer_run(request->server->writer, begin, &beginning, err) &&
            reply_json(request, 201,
-                      json_pack("{sI si si si}", "submission", (json_int_t)batch.id, "most_rows",
+                      json_pack("{sI si si si si}", "submission", (json_int_t)batch.id, "most_rows",
                                 piece_most_rows(app_input_count(&manifest->app)), "only_count",
-                                beginning.only.count, "most_name_bytes", INPUT_NAME_MAX_BYTES));
+                                beginning.only.count, "most_name_bytes", INPUT_NAME_MAX_BYTES,
+                                "most_labels", LABELS_MOST));
 }
 
 static bool find_submission(struct request *request, struct db **db, struct batch_row *batch,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "db/bundles.h"
+#include "server/schedule/labels.h"
 #include "server/schedule/match.h"
 #include "server/schedule/submission.h"
 
@@ -110,7 +111,9 @@ static bool fill(struct filling *filling, struct error *err)
     for (int i = 0; i < first_new; i++)
         if (!check_same_unit(filling, i, err))
             return false;
-    return admit_lanes(filling, first_new, err) && add_units(filling, first_new, err);
+    return admit_lanes(filling, first_new, err) && add_units(filling, first_new, err) &&
+           (!piece->unit_count ||
+            labels_check_known(filling->db, piece->batch_id, piece->label_names, err));
 }
 
 bool submission_add(struct schedule *schedule, const struct piece *piece, struct error *err)

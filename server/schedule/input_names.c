@@ -45,12 +45,44 @@ bool input_names_are_in(const char *spec)
     return strstr(spec, MARK) != NULL;
 }
 
+static bool note_named(struct db *db, int64_t unit_id, const struct app *app, uint64_t *named,
+                       struct error *err)
+{
+    struct unit_row unit = {0};
+    json_t *spec = NULL;
+    /* The last unit is not there while an append is being brought over. */
+    const bool ok = db_unit_get(db, unit_id, &unit, err)
+                        ? json_parse(unit.spec.bytes, unit.spec.size, &spec, err)
+                        : err->code == ERR_NOT_FOUND;
+
+    for (int i = 0; i < app->buffer_count; i++)
+        if (json_has(json_object_get(spec, INPUT_NAMES_KEY), app->buffers[i].name))
+            *named |= UINT64_C(1) << i;
+    json_decref(spec);
+    text_free(&unit.spec);
+    return ok;
+}
+
+bool input_names_of_batch(struct db *db, const struct batch_row *batch, const struct app *app,
+                          uint64_t *named, struct error *err)
+{
+    *named = 0;
+    return !app_input_count(app) ||
+           (note_named(db, UNIT_ID(batch->id, 1), app, named, err) &&
+            note_named(db, UNIT_ID(batch->id, batch->unit_count), app, named, err));
+}
+
+/* No string in "params" or "inputs" has a brace, so counting braces finds where they end. */
 char *input_names_leave_out(struct arena *arena, const char *spec)
 {
-    char *copy = arena_string(arena, spec), *mark = strstr(copy, MARK);
+    char *copy = arena_string(arena, spec);
+    int depth = 0;
 
-    if (mark)
-        memcpy(mark, "}}}", sizeof "}}}");
+    for (char *at = copy; (at = strpbrk(at, "{}")); at++) {
+        depth += *at == '{' ? 1 : -1;
+        if (depth == 1 && text_starts_with(at, "},") && !text_starts_with(at, "},\"inputs\":"))
+            memcpy(at, "}}", sizeof "}}");
+    }
     return copy;
 }
 

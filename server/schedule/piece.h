@@ -16,8 +16,10 @@ struct piece {
     struct text specs;       /* each ends with a NUL */
     struct file_ref *inputs; /* `input_count` for each unit */
     int input_count;
+    json_t *label_names; /* a list of all that its units have */
 };
 
-/* Reads {"first": N, "units": [...]}, or {"first": N, "columns": [...], "rows": [...]}. */
+/* Reads {"first": N, "units": [...]}, or {"first": N, "columns": [...], "rows": [...]} with
+ * perhaps "label_columns". */
 bool piece_read(const struct app *app, const json_t *json, struct piece *piece, struct error *err);
 void piece_free(struct piece *piece);

@@ -4,6 +4,7 @@
 
 #include "server/schedule/control.h"
 #include "server/schedule/jobs.h"
+#include "server/schedule/labels.h"
 #include "server/schedule/trial.h"
 
 static bool refuse_name(const struct batch_row *batch, const char *difference, struct error *err)
@@ -103,6 +104,16 @@ static bool open_as_new(struct schedule *schedule, struct batch *batch, struct e
            (!batch->row.trial_units || trial_begin(schedule, batch, err));
 }
 
+static bool check_labels_fit(struct db *db, int64_t source_id, int64_t target_id, struct error *err)
+{
+    json_t *names;
+    const bool ok = labels_of_batch(db, source_id, &names, err) &&
+                    labels_check_known(db, target_id, names, err);
+
+    json_decref(names);
+    return ok;
+}
+
 /* The target counts the new units at once. A job then brings them over. */
 static bool append(struct schedule *schedule, const struct batch *source, struct batch *target,
                    struct error *err)
@@ -110,7 +121,8 @@ static bool append(struct schedule *schedule, const struct batch *source, struct
     const int64_t old_count = target->row.unit_count;
     const struct part_row part = part_of(&source->row, target->row.id, old_count + 1);
 
-    if (!check_may_grow(schedule, &target->row, source->row.unit_count, err))
+    if (!check_may_grow(schedule, &target->row, source->row.unit_count, err) ||
+        !check_labels_fit(schedule->db, source->row.id, target->row.id, err))
         return false;
     board_alter(&schedule->board, target);
     for (int i = 0; i < source->lane_count; i++) {
