@@ -1,12 +1,16 @@
 #include "common/command.h"
 
 #include <ctype.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/log.h"
+#include "common/spelling.h"
 #include "common/value.h"
 
 struct parser {
@@ -55,6 +59,25 @@ static const struct flag *find_flag(const struct flag *flags, const char *name, 
     return NULL;
 }
 
+static void offer_flags(struct guess *guess, const struct flag *flags)
+{
+    for (const struct flag *flag = flags; flag && flag->name; flag++)
+        guess_offer(guess, flag->name);
+}
+
+static bool refuse_flag(const struct parser *parser, const char *word, struct error *err)
+{
+    const struct word name = word_printf("%.*s", (int)strcspn(word, "="), word);
+    struct guess guess = guess_among((const char *const[]){"help", "version", NULL}, name.text);
+
+    offer_flags(&guess, parser->program->flags);
+    offer_flags(&guess, parser->command ? parser->command->flags : NULL);
+    error_record(err, ERR_USAGE, "unknown option %.60s", word);
+    if (guess.name)
+        error_append(err, " (did you mean --%s?)", guess.name);
+    return false;
+}
+
 /* Takes the flag at **word, and moves past its value if that is the next word. */
 static bool parse_flag(struct parser *parser, char ***word, struct error *err)
 {
@@ -66,7 +89,7 @@ static bool parse_flag(struct parser *parser, char ***word, struct error *err)
     if (!flag && parser->command)
         flag = find_flag(parser->command->flags, name, size);
     if (!flag || name != **word + 2)
-        return error_set(err, ERR_USAGE, "unknown option %.60s", **word);
+        return refuse_flag(parser, **word, err);
     if (!flag->value && value)
         return error_set(err, ERR_USAGE, "--%s takes no value", flag->name);
     if (flag->value && !value && (*word)[1] && !text_starts_with((*word)[1], "--"))
@@ -81,19 +104,30 @@ static bool parse_flag(struct parser *parser, char ***word, struct error *err)
     return true;
 }
 
+static bool choose_command(struct parser *parser, const char *word, struct error *err)
+{
+    struct guess guess = {.typed = word};
+
+    for (size_t i = 0; i < parser->program->command_count; i++) {
+        parser->command = &parser->program->commands[i];
+        if (text_equal(parser->command->name, word))
+            return true;
+        guess_offer(&guess, parser->command->name);
+    }
+    parser->command = NULL;
+    error_record(err, ERR_USAGE, "unknown command \"%.60s\"", word);
+    return guess_append(guess, err);
+}
+
 static bool parse_operand(struct parser *parser, const char *word, struct error *err)
 {
-    if (parser->command) {
-        if (parser->arguments.operand_count == parser->command->most_operands ||
-            (!word[0] && !(parser->flags_ended && parser->arguments.operand_count)))
-            return error_set(err, ERR_USAGE, "did not expect \"%.60s\"", word);
-        parser->arguments.operands[parser->arguments.operand_count++] = word;
-        return true;
-    }
-    for (size_t i = 0; i < parser->program->command_count; i++)
-        if (text_equal(parser->program->commands[i].name, word))
-            parser->command = &parser->program->commands[i];
-    return parser->command || error_set(err, ERR_USAGE, "unknown command \"%.60s\"", word);
+    if (!parser->command)
+        return choose_command(parser, word, err);
+    if (parser->arguments.operand_count == parser->command->most_operands ||
+        (!word[0] && !(parser->flags_ended && parser->arguments.operand_count)))
+        return error_set(err, ERR_USAGE, "did not expect \"%.60s\"", word);
+    parser->arguments.operands[parser->arguments.operand_count++] = word;
+    return true;
 }
 
 static bool parse(struct parser *parser, int argc, char **argv, struct error *err)
@@ -117,6 +151,20 @@ static bool parse(struct parser *parser, int argc, char **argv, struct error *er
     return true;
 }
 
+/* A reader that has had enough, as head does, is no failure to report. */
+static bool finish_output(struct error *err)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return true;
+    error_record_errno(err, "cannot write the output");
+    if (poll(&output, 1, 0) != 1 || !(output.revents & POLLERR))
+        return false;
+    command_end_by_signal(SIGPIPE);
+    return true;
+}
+
 static bool run(struct parser *parser, struct error *err)
 {
     const struct command *command = parser->command;
@@ -132,14 +180,20 @@ static bool run(struct parser *parser, struct error *err)
         return error_set(err, ERR_USAGE, "%s needs %s", command->name, command->operands);
     else if (!command->run(&parser->arguments, err))
         return false;
-    return (fflush(stdout) == 0 && !ferror(stdout)) || error_errno(err, "cannot write the output");
+    return finish_output(err);
 }
 
-static int status_on_success;
+static int status_on_success, ending_signal;
 
 void command_set_status(int status)
 {
     status_on_success = status;
+}
+
+void command_end_by_signal(int number)
+{
+    ending_signal = number;
+    status_on_success = 128 + number; /* as a shell shows it, should the signal be blocked */
 }
 
 int command_main(const struct program *program, int argc, char **argv)
@@ -150,6 +204,8 @@ int command_main(const struct program *program, int argc, char **argv)
     base_start();
     const bool ok = parse(&parser, argc, argv, &err) && run(&parser, &err);
     free(parser.arguments.operands);
+    if (ok && ending_signal && signal(ending_signal, SIG_DFL) != SIG_ERR)
+        raise(ending_signal);
     if (ok)
         return status_on_success;
     fflush(stdout);

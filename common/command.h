@@ -47,6 +47,8 @@ int command_main(const struct program *program, int argc, char **argv);
 
 /* For a command that passes on another program's exit status, if it succeeds itself. */
 void command_set_status(int status);
+/* The same for a program that a signal would have ended. */
+void command_end_by_signal(int number);
 
 bool flag_given(const struct arguments *arguments, const char *name);
 /* NULL if the flag was not given. */

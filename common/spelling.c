@@ -99,3 +99,9 @@ bool guess_append(struct guess guess, struct error *err)
         error_append(err, " (did you mean \"%s\"?)", guess.name);
     return false;
 }
+
+bool guess_append_list(const char *const *names, const char *typed, struct error *err)
+{
+    names_append(names, err);
+    return guess_append(guess_among(names, typed), err);
+}

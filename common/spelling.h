@@ -21,3 +21,5 @@ void guess_offer(struct guess *guess, const char *name);
 struct guess guess_among(const char *const *names, const char *typed);
 /* Appends ` (did you mean "NAME"?)` to a message, if a name was near. Returns false. */
 bool guess_append(struct guess guess, struct error *err);
+/* Appends ": " and a list that ends with NULL, and then the guess among it. Returns false. */
+bool guess_append_list(const char *const *names, const char *typed, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "common/protocol.h"
+#include "common/spelling.h"
 #include "workunits/commands.h"
 #include "workunits/session.h"
 #include "workunits/summary.h"
@@ -28,7 +29,7 @@ static bool read_action(const struct arguments *arguments, int *action, json_t *
     *action = names_find(action_names, arguments->operands[0]);
     if (*action < 0) {
         error_record(err, ERR_USAGE, "\"%.60s\" is not one of the actions", arguments->operands[0]);
-        return names_append(action_names, err);
+        return guess_append_list(action_names, arguments->operands[0], err);
     }
     if (arguments->operand_count != (*action == PRIORITY ? 3 : 2))
         return error_set(err, ERR_USAGE, "%s takes one batch%s", action_names[*action],

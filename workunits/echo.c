@@ -1,5 +1,6 @@
 #include "workunits/echo.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -65,9 +66,12 @@ static bool show(struct echo *echo, const char *bytes, size_t size, struct error
     if (echo->is_terminal)
         make_safe(&echo->held, bytes, size, &safe);
     const bool ok = (echo->is_terminal ? file_write_all(echo->fd, text_string(&safe), safe.size)
-                                       : file_write_all(echo->fd, bytes, size)) ||
-                    error_errno(err, "cannot write the program's %s", echo->name);
+                                       : file_write_all(echo->fd, bytes, size));
 
+    if (!ok) {
+        echo->is_unread = errno == EPIPE;
+        error_record_errno(err, "cannot write the program's %s", echo->name);
+    }
     text_free(&safe);
     return ok;
 }

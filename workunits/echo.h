@@ -9,6 +9,7 @@ struct echo {
     int fd;
     const char *name;
     bool is_terminal;
+    bool is_unread; /* a write failed because the pipe's reader has gone */
     struct text shown;
     size_t position;  /* in this attempt's output */
     struct text held; /* the start of what may be a control sequence */

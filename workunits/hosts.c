@@ -3,6 +3,7 @@
 
 #include "common/log.h"
 #include "common/protocol.h"
+#include "common/spelling.h"
 #include "workunits/bars.h"
 #include "workunits/commands.h"
 
@@ -181,7 +182,7 @@ static bool run(const struct arguments *arguments, struct error *err)
 
     if (action < 0) {
         error_record(err, ERR_USAGE, "\"%.60s\" is not one of the actions", arguments->operands[0]);
-        return names_append(action_names, err);
+        return guess_append_list(action_names, arguments->operands[0], err);
     }
     const bool ok = check_usage(arguments, action, err) && session_open(arguments, &session, err) &&
                     actions[action].run(arguments, &session, err);

@@ -1,6 +1,7 @@
 /* `lull run`: a program becomes a bundle of the app "run", and then a batch of one unit, which is
  * deleted once it has been shown. Its arguments are in the manifest, and so are signed too. */
 #include <inttypes.h>
+#include <signal.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -202,29 +203,31 @@ static bool run_remotely(const struct arguments *arguments, struct error *err)
 {
     /* Static, since the thread that waits for signals outlasts this. */
     static struct run run = {.lock = PTHREAD_MUTEX_INITIALIZER};
-    bool ok = prepare(arguments, &run, err), has_result = false;
-    int exit_status = 0;
+    bool ok = prepare(arguments, &run, err);
+    struct run_ending ending = {0};
 
     run.batch = word_printf("run-%08x%08x", randombytes_random(), randombytes_random());
     if (ok) {
         thread_hold_stop_signals();
         pthread_detach(thread_start(cancel_on_signal, &run));
     }
-    ok =
-        ok && submit(&run, err) &&
-        run_watch(&run.session, run.batch.text, run.on, &run.order, &exit_status, &has_result, err);
+    ok = ok && submit(&run, err) &&
+         run_watch(&run.session, run.batch.text, run.on, &run.order, &ending, err);
+    ok |= ending.is_unread;
     pthread_mutex_lock(&run.lock);
-    if (!ok && has_result)
+    if (!ok && ending.has_result)
         error_append(err, ". \"lull results %s --out DIR\" fetches what it made", run.batch.text);
     else
-        remove_batch(&run, run.session.http, has_result);
+        remove_batch(&run, run.session.http, ending.has_result);
     run.is_finished = true;
     pthread_mutex_unlock(&run.lock);
     json_decref(run.target);
     bundle_close(&run.bundle);
     run_order_free(&run.order);
     session_close(&run.session);
-    command_set_status(exit_status);
+    command_set_status(ending.exit_status);
+    if (ending.is_unread)
+        command_end_by_signal(SIGPIPE);
     return ok;
 }
 

@@ -228,7 +228,7 @@ static bool take_result(struct watch *watch, const json_t *row, const struct run
 }
 
 bool run_watch(struct session *session, const char *batch, const char *target,
-               const struct run_order *order, int *exit_status, bool *has_result, struct error *err)
+               const struct run_order *order, struct run_ending *ending, struct error *err)
 {
     struct watch watch = {session, batch, .target = target};
     json_t *row = NULL;
@@ -238,10 +238,12 @@ bool run_watch(struct session *session, const char *batch, const char *target,
         echo_start(&watch.echoes[i], STDOUT_FILENO + i, log_stream_names[i]);
     while (ok && !watch.is_over)
         ok = hear(&watch, err);
-    *has_result = ok && fetch_outcome(&watch, &row, err);
-    ok = *has_result && take_result(&watch, row, order, exit_status, err);
+    ending->has_result = ok && fetch_outcome(&watch, &row, err);
+    ok = ending->has_result && take_result(&watch, row, order, &ending->exit_status, err);
     json_decref(row);
-    for (int i = 0; i < LOG_STREAMS; i++)
+    for (int i = 0; i < LOG_STREAMS; i++) {
+        ending->is_unread |= watch.echoes[i].is_unread;
         echo_free(&watch.echoes[i]);
+    }
     return ok;
 }

@@ -5,6 +5,7 @@
 
 #include "common/log.h"
 #include "common/protocol.h"
+#include "common/spelling.h"
 #include "workunits/commands.h"
 #include "workunits/issue.h"
 #include "workunits/session.h"
@@ -36,7 +37,7 @@ static bool read_role(const struct arguments *arguments, int *role, struct error
         return error_set(err, ERR_USAGE, "\"lull invite\" makes an invitation");
     if (*role < 0) {
         error_record(err, ERR_USAGE, "create takes one of the roles");
-        return names_append(roles, err);
+        return guess_append_list(roles, name, err);
     }
     if (flag_given(arguments, "all") && !text_equal(name, "reader"))
         return error_set(err, ERR_USAGE, "--all is only for a reader");
@@ -211,7 +212,7 @@ static bool run(const struct arguments *arguments, struct error *err)
 
     if (action < 0) {
         error_record(err, ERR_USAGE, "\"%.60s\" is not one of the actions", arguments->operands[0]);
-        return names_append(action_names, err);
+        return guess_append_list(action_names, arguments->operands[0], err);
     }
     for (const char *const *flag = actions[action].refused_flags; *flag; flag++)
         if (flag_given(arguments, *flag))

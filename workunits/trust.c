@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/spelling.h"
 #include "workunits/commands.h"
 #include "workunits/trust_draft.h"
 #include "workunits/trust_edit.h"
@@ -236,12 +237,15 @@ static bool run(const struct arguments *arguments, struct error *err)
 {
     const char *name = arguments->operands[0];
     const struct action *action = actions;
+    struct guess guess = {.typed = name};
     struct session session = {0};
 
-    while (action < actions + COUNT_OF(actions) && !text_equal(action->name, name))
-        action++;
-    if (action == actions + COUNT_OF(actions))
-        return error_set(err, ERR_USAGE, "unknown action \"%.60s\"", name);
+    for (; action < actions + COUNT_OF(actions) && !text_equal(action->name, name); action++)
+        guess_offer(&guess, action->name);
+    if (action == actions + COUNT_OF(actions)) {
+        error_record(err, ERR_USAGE, "unknown action \"%.60s\"", name);
+        return guess_append(guess, err);
+    }
     const bool ok = check_usage(action, arguments, err) &&
                     (action->run == sign || connect_to_project(arguments, &session, err)) &&
                     (action->edit ? change(action, arguments, &session, err)

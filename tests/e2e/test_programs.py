@@ -316,6 +316,19 @@ def test_output_comes_while_it_runs_only_to_its_owner_and_ctrl_c_ends_it(lab, sc
     assert not lab.sql("SELECT 1 FROM batch WHERE is_run AND opened_ms")
 
 
+def test_a_run_whose_reader_has_gone_ends_as_the_program_would(lab, tmp_path):
+    (tmp_path / "script").write_text("#!/bin/sh\nwhile echo more; do sleep 0.05; done")
+    command = [BIN / "lull", "run", "./script", "--on=ada", "--scratch=16", f"--key={lab.key}"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    env = {**os.environ, "LULL_LINK": lab.admin_link}
+    with subprocess.Popen(command, cwd=tmp_path, env=env, **pipes) as going:
+        assert going.stdout.readline() == b"more\n"
+        going.stdout.close()
+        assert going.wait(60) == -signal.SIGPIPE and b"cannot" not in going.stderr.read()
+    assert not lab.sql("SELECT 1 FROM batch WHERE is_run AND opened_ms")
+    wait_for(lambda: not lab.ada.running_task(), "the program to be stopped")
+
+
 def test_memory_and_scratch_share_what_the_host_offers(lab, tmp_path):
     offered = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") // 2 // 2**20
     (tmp_path / "big").write_text("#!/bin/sh\ndd if=/dev/zero bs=200M count=1 | sleep 2")
