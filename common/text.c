@@ -80,8 +80,7 @@ void text_free(struct text *text)
     *text = (struct text){0};
 }
 
-/* The length of the UTF-8 character at `at`, or 0 if it is broken. */
-static size_t read_character(const char *at, uint32_t *code)
+size_t text_read_character(const char *at, uint32_t *code)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)at;
@@ -101,70 +100,10 @@ static size_t read_character(const char *at, uint32_t *code)
     return *code < least[size] || *code > 0x10ffff || *code >> 11 == 0x1b ? 0 : size;
 }
 
-static void add_character(struct text *text, uint32_t code)
+bool text_is_control(uint32_t code)
 {
-    static const unsigned char lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    const size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    unsigned char bytes[4];
-
-    for (size_t i = size - 1; i > 0; i--, code >>= 6)
-        bytes[i] = 0x80 | (code & 0x3f);
-    bytes[0] = lead[size] | code;
-    text_add(text, bytes, size);
-}
-
-static void decode_utf16(const struct text *from, struct text *to)
-{
-    const unsigned char *bytes = (const unsigned char *)from->bytes;
-    const size_t high = bytes[0] == 0xff;
-    uint32_t first_half = 0;
-
-    for (size_t i = 2; i + 1 < from->size; i += 2) {
-        const uint32_t code = bytes[i + high] << 8 | bytes[i + 1 - high];
-
-        if (code >> 10 == 0x36)
-            first_half = code;
-        else if (code >> 10 == 0x37)
-            add_character(to, 0x10000 + ((first_half & 0x3ff) << 10 | (code & 0x3ff)));
-        else
-            add_character(to, code);
-    }
-}
-
-static void decode_bytes(const struct text *from, struct text *to)
-{
-    size_t at = text_starts_with(text_string(from), "\xef\xbb\xbf") ? 3 : 0;
-
-    while (at < from->size) {
-        uint32_t code;
-        const size_t size = read_character(from->bytes + at, &code);
-
-        add_character(to, size ? code : (unsigned char)from->bytes[at]);
-        at += GREATER(size, 1);
-    }
-}
-
-bool text_decode(struct text *text, struct error *err)
-{
-    const char *start = text_string(text);
-    struct text plain = {0};
-
-    text_add(&plain, "", 0);
-    if (text_starts_with(start, "\xff\xfe") || text_starts_with(start, "\xfe\xff"))
-        decode_utf16(text, &plain);
-    else
-        decode_bytes(text, &plain);
-    text_free(text);
-    *text = plain;
-    if (strlen(text->bytes) != text->size)
-        return error_set(err, ERR_INVALID, "it holds NUL bytes; save it as UTF-8 text");
-    return true;
-}
-
-/* Terminal controls, and the marks that reorder the text around them. */
-static bool is_control(uint32_t code)
-{
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x61c || code == 0x200e ||
+           code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);
 }
 
@@ -172,11 +111,11 @@ void text_make_printable(char *string)
 {
     while (*string) {
         uint32_t code;
-        const size_t size = read_character(string, &code);
+        const size_t size = text_read_character(string, &code);
 
         if (size == 0)
             *string = '?';
-        else if (is_control(code))
+        else if (text_is_control(code))
             memset(string, ' ', size);
         string += GREATER(size, 1);
     }
@@ -186,6 +125,19 @@ void text_copy_printable(char *to, size_t size, const char *from)
 {
     snprintf(to, size, "%s", from);
     text_make_printable(to);
+}
+
+struct word text_place(const char *start, const char *at)
+{
+    int line = 1, column = 1;
+
+    for (; start < at; start++) {
+        const bool ends_line = *start == '\n' || (*start == '\r' && start[1] != '\n');
+
+        line += ends_line;
+        column = ends_line ? 1 : column + (((unsigned char)*start & 0xc0) != 0x80);
+    }
+    return word_printf("line %d, column %d", line, column);
 }
 
 bool text_equal(const char *a, const char *b)

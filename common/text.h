@@ -20,8 +20,13 @@ const char *text_string(const struct text *text);
 void text_clear(struct text *text);
 void text_free(struct text *text);
 
-/* Rewrites a file as editors save it (a byte-order mark, UTF-16, Latin-1) as plain UTF-8. */
+/* Rewrites a file as editors save it (a byte-order mark, UTF-16, Windows-1252) as plain UTF-8.
+ * Defined in text_decode.c. */
 bool text_decode(struct text *text, struct error *err);
+/* The length of the UTF-8 character at `at`, or 0 if it is broken. */
+size_t text_read_character(const char *at, uint32_t *code);
+/* Whether it steers a terminal, breaks a line, or reorders the text around it. */
+bool text_is_control(uint32_t code);
 /* Replaces, in place, control characters by spaces and broken UTF-8 by question marks. */
 void text_make_printable(char *string);
 /* Copies what fits, and makes it printable. */
@@ -47,6 +52,9 @@ struct word word_bytes(int64_t size_bytes);
 struct word word_duration(int64_t duration_ms);
 /* As "1 unit" or "2 units". */
 struct word word_count(int64_t count, const char *noun);
+
+/* As "line 2, column 7", counting characters. */
+struct word text_place(const char *start, const char *at);
 
 /* The place of `name` in a list that ends with NULL, or -1. */
 int names_find(const char *const *names, const char *name);

@@ -2,10 +2,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 #include "common/collector.h"
 #include "common/program_attempt.h"
+#include "workunits/echo.h"
 #include "workunits/progress.h"
 
 struct attempt {
@@ -152,14 +154,17 @@ static bool follow_program(struct program_attempt *program, struct trial *trial,
     struct runner *runner = memory_new(1, sizeof *runner);
     struct program_event event = {0};
     bool ok = program_start(runner, &program->job, err);
+    struct echo echo;
 
+    /* Our stdout is for the result. */
+    echo_start(&echo, STDERR_FILENO, "output");
     while (ok && event.kind != PROGRAM_ENDED) {
         ok = program_next(runner, -1, INT64_MAX, &event, err) &&
              attempt_take_event(program, &event, err);
-        /* Our stdout is for the result. */
         if (ok && (event.kind == PROGRAM_STDOUT || event.kind == PROGRAM_STDERR))
-            fwrite(event.bytes, 1, event.size, stderr);
+            echo_add(&echo, (const char *)event.bytes, event.size, &(struct error){0});
     }
+    echo_free(&echo);
     program_stop(runner);
     free(runner);
     trial->run_ms = event.ending.run_ms;
