@@ -31,11 +31,13 @@ static bool read_param_value(const json_t *json, const char *key, const struct p
     if (!member)
         return true;
     if (!json_to_value(member, param->type, &found) || value_order(found, param->least) < 0 ||
-        value_order(found, param->greatest) > 0)
-        return error_set(err, ERR_INVALID, "\"%s\" is %s, but must be a %s from %s to %s", key,
-                         json_brief(member).text, scalar_names[param->type],
-                         value_format(param->least, param->type).text,
-                         value_format(param->greatest, param->type).text);
+        value_order(found, param->greatest) > 0) {
+        error_record(err, ERR_INVALID, "\"%s\" is %s, but must be a %s from %s to %s", key,
+                     json_brief(member).text, scalar_names[param->type],
+                     value_format(param->least, param->type).text,
+                     value_format(param->greatest, param->type).text);
+        return json_blame(json, key, err);
+    }
     *value = found;
     return true;
 }
@@ -234,8 +236,10 @@ static bool read_sizes(struct reader *reader, const json_t *json, struct error *
     for (int i = 0; i < app->buffer_count; i++) {
         struct buffer *buffer = &app->buffers[i];
 
-        if (!read_size(reader, json_object_get(buffers, buffer->name), buffer, err))
+        if (!read_size(reader, json_object_get(buffers, buffer->name), buffer, err)) {
+            json_blame(buffers, buffer->name, err);
             return error_prefix(err, "buffers.%s", buffer->name);
+        }
         if (buffer->role != ROLE_INPUT)
             add_buffer_name(reader, i);
     }
@@ -251,9 +255,12 @@ static bool read_each(struct reader *reader, const json_t *json, const char *key
 
     if (!json_get_object(json, key, most, &members, err))
         return false;
-    json_object_foreach(members, name, member)
-        if (!read(reader, name, member, err))
+    json_object_foreach(members, name, member) {
+        if (!read(reader, name, member, err)) {
+            json_blame(members, name, err);
             return error_prefix(err, "%s.%.60s", key, name);
+        }
+    }
     return true;
 }
 
@@ -305,8 +312,10 @@ static bool read_name(const json_t *json, struct app *app, struct error *err)
     if (!json_get_string(json, "name", &name, err))
         return false;
     app->name = arena_string(&app->arena, name);
-    return text_is_name(name) ||
-           error_set(err, ERR_INVALID, "\"name\" is \"%.70s\", but must be " NAME_RULE, name);
+    if (text_is_name(name))
+        return true;
+    error_record(err, ERR_INVALID, "\"name\" is \"%.70s\", but must be " NAME_RULE, name);
+    return json_blame(json, "name", err);
 }
 
 bool app_read_declarations(const json_t *json, struct app *app, struct error *err)

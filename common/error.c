@@ -47,7 +47,7 @@ void error_record_errno(struct error *err, const char *format, ...)
 
 void error_record_prefix(struct error *err, const char *format, ...)
 {
-    struct error fresh = {.code = err->code};
+    struct error fresh = {.code = err->code, .culprit = err->culprit};
     va_list arguments;
 
     va_start(arguments, format);

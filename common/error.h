@@ -26,6 +26,7 @@ enum error_code {
 struct error {
     enum error_code code;
     char message[ERROR_BYTES];
+    const void *culprit; /* the piece of input at fault, or NULL. It is compared, and never read */
 };
 
 void error_record(struct error *err, enum error_code code, const char *format, ...) PRINTF_LIKE(3);
@@ -43,6 +44,13 @@ static inline bool error_failed(void)
 #define error_errno(...) (error_record_errno(__VA_ARGS__), error_failed())
 /* Puts "where: " before the message. */
 #define error_prefix(...) (error_record_prefix(__VA_ARGS__), error_failed())
+
+/* The first to be blamed is the innermost, and stays. */
+static inline bool error_blame(struct error *err, const void *culprit)
+{
+    err->culprit = err->culprit ? err->culprit : culprit;
+    return false;
+}
 
 static inline bool error_recode(struct error *err, enum error_code code)
 {

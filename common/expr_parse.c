@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/spelling.h"
+
 struct parser {
     const char *at;
     const struct expr_scope *scope;
@@ -134,11 +136,15 @@ static struct expr *parse_number(struct parser *parser)
 static struct expr *unknown_name(struct parser *parser, const char *name)
 {
     const struct expr_scope *scope = parser->scope;
+    struct guess guess = {.typed = name};
 
     error_record(parser->err, ERR_INVALID, "unknown name \"%s\"; %s", name,
                  scope->name_count ? "the names known here are" : "no names are known here");
-    for (int i = 0; i < scope->name_count; i++)
+    for (int i = 0; i < scope->name_count; i++) {
         error_append(parser->err, "%s %s", i ? "," : "", scope->names[i].name);
+        guess_offer(&guess, scope->names[i].name);
+    }
+    guess_append(guess, parser->err);
     return NULL;
 }
 
@@ -179,14 +185,20 @@ static struct expr *parse_operands(struct parser *parser, const struct operation
 
 static struct expr *parse_call(struct parser *parser, const char *name)
 {
+    struct guess guess = {.typed = name};
+
     if (text_equal(name, "len"))
         return parse_length(parser);
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         if (text_equal(name, functions[i].word))
             return parse_operands(parser, &functions[i]);
     error_record(parser->err, ERR_INVALID, "unknown function \"%s\"; the functions are len", name);
-    for (size_t i = 0; i < COUNT_OF(functions); i++)
+    guess_offer(&guess, "len");
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
         error_append(parser->err, ", %s", functions[i].word);
+        guess_offer(&guess, functions[i].word);
+    }
+    guess_append(guess, parser->err);
     return NULL;
 }
 
@@ -367,8 +379,10 @@ bool expr_parse(const json_t *json, const struct expr_scope *scope, const struct
     struct expr *root = parse_choice(&parser);
     if (root && take(&parser, "") && *parser.at)
         root = expected(&parser, "one of + - * / // % == != < <= > >= and or ?");
-    if (!root)
+    if (!root) {
+        error_blame(err, json);
         return error_prefix(err, "in \"%.100s\"", source);
+    }
     root->source = arena_string(scope->arena, source);
     *expr = root;
     return true;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/file.h"
+#include "common/spelling.h"
 
 #define MAX_LONG_INTEGERS 256
 
@@ -99,6 +100,24 @@ static int add_dumped(const char *bytes, size_t size, void *text)
     return 0;
 }
 
+/* Jansson escapes only the controls below a space. It hands over whole characters. */
+static int add_escaped(const char *bytes, size_t size, void *text)
+{
+    const char *from = bytes;
+
+    for (const char *at = bytes; at < bytes + size; at++) {
+        uint32_t code;
+        const size_t length = (unsigned char)*at < 0x7f ? 0 : text_read_character(at, &code);
+
+        if (length && text_is_control(code)) {
+            text_add(text, from, (size_t)(at - from));
+            text_printf(text, "\\u%04" PRIX32, code);
+            from = at + length;
+        }
+    }
+    return add_dumped(from, (size_t)(bytes + size - from), text);
+}
+
 void json_add_indented(struct text *text, const json_t *json)
 {
     json_dump_callback(json, add_dumped, text, JSON_INDENT(2));
@@ -166,7 +185,7 @@ void json_add_text(struct text *text, const json_t *json)
         add_members(text, (json_t *)json);
         text_add_string(text, json_is_object(json) ? "}" : "]");
     } else {
-        json_dump_callback(json, add_dumped, text, JSON_COMPACT | JSON_ENCODE_ANY);
+        json_dump_callback(json, add_escaped, text, JSON_COMPACT | JSON_ENCODE_ANY);
     }
 }
 
@@ -190,6 +209,15 @@ struct word json_brief(const json_t *json)
     return word;
 }
 
+bool json_blame(const json_t *object, const char *key, struct error *err)
+{
+    const json_t *member = json_object_get(object, key);
+
+    /* Jansson has one true, one false and one null for every place. */
+    return error_blame(err, !member || json_is_boolean(member) || json_is_null(member) ? object
+                                                                                       : member);
+}
+
 bool json_check_keys(const json_t *json, const char *const *allowed, struct error *err)
 {
     const char *key;
@@ -201,7 +229,8 @@ bool json_check_keys(const json_t *json, const char *const *allowed, struct erro
     json_object_foreach((json_t *)json, key, member) {
         if (names_find(allowed, key) < 0) {
             error_record(err, ERR_INVALID, "unknown key \"%.60s\"; the keys allowed here are", key);
-            return names_append(allowed, err);
+            guess_append_list(allowed, key, err);
+            return json_blame(json, key, err);
         }
     }
     return true;
@@ -229,8 +258,9 @@ static bool wrong_member(const json_t *object, const char *key, const char *want
 {
     const json_t *member = json_object_get(object, key);
 
-    return error_set(err, ERR_INVALID, "\"%s\" is %s, but must be %s", key,
-                     member ? json_brief(member).text : "missing", wanted);
+    error_record(err, ERR_INVALID, "\"%s\" is %s, but must be %s", key,
+                 member ? json_brief(member).text : "missing", wanted);
+    return json_blame(object, key, err);
 }
 
 bool json_get_string(const json_t *object, const char *key, const char **string, struct error *err)
@@ -309,7 +339,7 @@ bool json_get_choice(const json_t *object, const char *key, const char *const *n
     if (*choice >= 0)
         return true;
     wrong_member(object, key, "one of", err);
-    return names_append(names, err);
+    return guess_append_list(names, json_string_at(object, key), err);
 }
 
 bool json_get_hash(const json_t *object, const char *key, struct hash *hash, struct error *err)

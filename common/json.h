@@ -17,13 +17,16 @@ bool json_parse_into(struct arena *arena, const char *bytes, size_t size, json_t
 /* The same for a file, as a person may have saved it. */
 bool json_read_file(const char *path, int64_t limit_bytes, json_t **object, struct error *err);
 bool json_write_file(const char *path, const json_t *json, mode_t mode, struct error *err);
-/* On one line, each real with the fewest digits that read back the same. */
+/* On one line, each real with the fewest digits that read back the same, and with every control
+ * character escaped: so it is safe on a terminal. */
 void json_add_text(struct text *text, const json_t *json);
 /* On many lines, as in a file. */
 void json_add_indented(struct text *text, const json_t *json);
 /* On one line of stdout. */
 void json_print(const json_t *json);
 
+/* Blames that member for the error, or the object if it has none to tell apart. Returns false. */
+bool json_blame(const json_t *object, const char *key, struct error *err);
 /* Fails unless `json` is an object whose keys are all in `allowed`, which ends with NULL. */
 bool json_check_keys(const json_t *json, const char *const *allowed, struct error *err);
 /* Checks a stored document's `format`, with advice if it is newer than `newest`. */

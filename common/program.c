@@ -47,7 +47,7 @@ static bool add_output(json_t *buffers, const char *name, const json_t *json, in
 
     if (json && !json_check_keys(json, keys, err))
         return false;
-    json_t *buffer = json ? json_deep_copy(json) : json_object();
+    json_t *buffer = json ? json_copy((json_t *)json) : json_object();
     json_t *most = json_object_get(json, "max_count");
     const bool is_typed = json_has(buffer, "type") || json_has(buffer, "fields");
 
@@ -55,8 +55,8 @@ static bool add_output(json_t *buffers, const char *name, const json_t *json, in
     json_object_del(buffer, "max_count");
     json_object_update_missing_new(
         buffer, json_pack("{ss ss* so sb}", "role", "output", "type", is_typed ? NULL : "u8",
-                          "count", most ? json_deep_copy(most) : json_integer(usual_bytes),
-                          "compare", !text_equal(name, "stderr")));
+                          "count", most ? json_incref(most) : json_integer(usual_bytes), "compare",
+                          !text_equal(name, "stderr")));
     return add_buffer(buffers, name, buffer, err) &&
            (most || !is_typed ||
             error_set(err, ERR_INVALID, "with a type, it needs a \"max_count\" of elements"));
@@ -102,7 +102,7 @@ static bool add_files(json_t *buffers, const json_t *json, struct error *err)
 static bool read_as_app(const json_t *json, struct app *app, struct error *err)
 {
     const bool has_files = json_object_size(json_object_get(json, "outputs")) > 0;
-    json_t *plain = json_deep_copy(json);
+    json_t *plain = json_copy((json_t *)json);
     json_t *buffers = json_pack("{s{ss s{ss ss*}}}", RESULT_BUFFER, "role", "result", "fields",
                                 "exit_status", "i32", "missing_outputs", has_files ? "u32" : NULL);
 

@@ -56,8 +56,10 @@ static bool read_members(const json_t *json, int depth, struct arena *arena, str
         struct field *member = &record->members[record->member_count++];
 
         *member = (struct field){.name = arena_string(arena, name), .tolerance = record->tolerance};
-        if (!read_member(declaration, depth + 1, arena, member, err))
+        if (!read_member(declaration, depth + 1, arena, member, err)) {
+            json_blame(fields, name, err);
             return error_prefix(err, "field \"%.60s\"", name);
+        }
         member->offset = ROUND_UP(end, member->alignment);
         used += member->size_bytes * (size_t)member->count;
         end = member->offset + member->size_bytes * (size_t)member->count;

@@ -178,7 +178,7 @@ bool bundle_build_program(const char *app_folder, const json_t *declaration, str
 {
     static const char *const builders_keys[] = {"program", "libraries", "device", "min_arch"};
     struct packer packer = {app_folder, bundle, .paths = json_object(), .files = json_object()};
-    json_t *app = json_deep_copy(declaration);
+    json_t *app = json_copy((json_t *)declaration);
 
     for (size_t i = 0; i < COUNT_OF(builders_keys); i++)
         json_object_del(app, builders_keys[i]);
