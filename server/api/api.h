@@ -1,4 +1,4 @@
-/* The routes under /api/v1, and their handlers. docs/protocol.md describes each. */
+/* The routes under /api/v1, and their handlers. web/openapi.json describes each. */
 #pragma once
 
 #include "server/http/transport.h"
