@@ -303,6 +303,8 @@ static void add_answers(struct text *text, const struct report_answer *answers, 
 
 static void add_standing(struct text *text, const struct sync_reply *reply)
 {
+    if (reply->account_id)
+        add_integer(text, ",\"account_id\":", reply->account_id);
     if (reply->has_credit && isfinite(reply->credit)) {
         json_t *credit = json_real(reply->credit);
 
@@ -345,6 +347,7 @@ bool sync_reply_from_json(const json_t *json, struct sync_reply *reply, struct e
 
     *reply = (struct sync_reply){.more = json_is_true(json_object_get(json, "more"))};
     reply->trust_serial = json_integer_at(json, "trust_serial");
+    reply->account_id = json_integer_at(json, "account_id");
     reply->has_credit = json_is_number(json_object_get(json, "credit"));
     reply->credit = json_number_value(json_object_get(json, "credit"));
     text_copy_printable(reply->notice, sizeof reply->notice, json_string_at(json, "notice"));

@@ -100,6 +100,7 @@ struct sync_reply {
     int64_t renew_ms;     /* sync again within this */
     bool more;            /* the search for work was cut short: asking again may find some */
     int64_t trust_serial; /* of the server's latest trust file, or 0 */
+    int64_t account_id;   /* the host's, or 0 from an older server */
     bool has_credit;
     double credit;              /* the account's total */
     char notice[MESSAGE_BYTES]; /* for the volunteer to read; may be empty */

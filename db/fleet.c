@@ -2,15 +2,15 @@
 
 #include "db/query.h"
 
-#define HOST_COLUMNS "host.id, account_id, network, sync_number, bundle_formats"
+#define HOST_COLUMNS "host.id, account_id, network, sync_number, bundle_formats, is_revoked"
 #define DEVICE_COLUMNS "uuid, kind, model, machine, arch, driver, memory_bytes"
-#define SELECT_ONLINE                                                                              \
+#define SELECT_ONLINE(index)                                                                       \
     "SELECT " HOST_COLUMNS ", " DEVICE_COLUMNS                                                     \
     ", max(rest_clock - (SELECT now_clock FROM project), 0), "                                     \
     "probation_left > 0 AND caught_count > 0 OR "                                                  \
     "(SELECT is_caught FROM account WHERE account.id = account_id) "                               \
-    "FROM host CROSS JOIN device ON host_id = host.id "                                            \
-    "WHERE lease_end_clock IS NOT NULL AND is_present "
+    "FROM host INDEXED BY " index " CROSS JOIN device ON host_id = host.id "                       \
+    "WHERE lease_end_clock IS NOT NULL AND is_online = 1 AND is_present "
 
 bool db_host_add(struct db *db, int64_t account_id, const char *name, int64_t wall_ms, int64_t *id,
                  struct error *err)
@@ -26,6 +26,7 @@ static void read_host(struct rows *rows, struct host_row *host)
     rows_copy_text(rows, host->origin.network, sizeof host->origin.network);
     host->sync_number = rows_int(rows);
     host->bundle_formats = (uint32_t)rows_int(rows);
+    host->is_revoked = rows_int(rows);
 }
 
 bool db_host_get(struct db *db, int64_t id, struct host_row *host, struct error *err)
@@ -34,6 +35,15 @@ bool db_host_get(struct db *db, int64_t id, struct host_row *host, struct error 
 
     if (rows_next(&rows))
         read_host(&rows, host);
+    return rows_end_found(&rows, "host", err);
+}
+
+bool db_host_name(struct db *db, int64_t id, char name[NAME_BYTES], struct error *err)
+{
+    struct rows rows = query(db, "SELECT name FROM host WHERE id = ?", WITH(INT(id)));
+
+    if (rows_next(&rows))
+        rows_copy_text(&rows, name, NAME_BYTES);
     return rows_end_found(&rows, "host", err);
 }
 
@@ -139,9 +149,10 @@ static bool visit_devices(struct rows rows, device_visitor *visit, void *context
 bool db_devices_online(struct db *db, int64_t most, device_visitor *visit, void *context,
                        struct error *err)
 {
-    return visit_devices(
-        query(db, SELECT_ONLINE "ORDER BY lease_end_clock DESC LIMIT ?", WITH(INT(most))), visit,
-        context, err);
+    return visit_devices(query(db,
+                               SELECT_ONLINE("host_online") "ORDER BY lease_end_clock DESC LIMIT ?",
+                               WITH(INT(most))),
+                         visit, context, err);
 }
 
 bool db_devices_online_after(struct db *db, int64_t *host_id, int64_t count, device_visitor *visit,
@@ -152,7 +163,8 @@ bool db_devices_online_after(struct db *db, int64_t *host_id, int64_t count, dev
 
     if (!query_exists(db, "SELECT 1 FROM host WHERE id > ?", WITH(INT(after + count)), &has_more,
                       err) ||
-        !visit_devices(query(db, SELECT_ONLINE "AND host.id > ? AND host.id <= ?",
+        !visit_devices(query(db,
+                             SELECT_ONLINE("host_by_presence") "AND host.id > ? AND host.id <= ?",
                              WITH(INT(after), INT(after + count))),
                        visit, context, err))
         return false;
@@ -163,7 +175,10 @@ bool db_devices_online_after(struct db *db, int64_t *host_id, int64_t count, dev
 bool db_devices_online_of(struct db *db, int64_t account_id, int64_t most, device_visitor *visit,
                           void *context, struct error *err)
 {
-    return visit_devices(query(db, SELECT_ONLINE "AND account_id = ? ORDER BY host.id DESC LIMIT ?",
-                               WITH(INT(account_id), INT(most))),
-                         visit, context, err);
+    return visit_devices(
+        query(db,
+              SELECT_ONLINE(
+                  "host_of_account_by_presence") "AND account_id = ? ORDER BY host.id DESC LIMIT ?",
+              WITH(INT(account_id), INT(most))),
+        visit, context, err);
 }

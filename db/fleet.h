@@ -19,6 +19,7 @@ struct host_row {
     struct origin origin;
     int64_t sync_number;
     uint32_t bundle_formats;
+    bool is_revoked; /* its token */
 };
 
 struct device_row {
@@ -30,6 +31,7 @@ struct device_row {
 bool db_host_add(struct db *db, int64_t account_id, const char *name, int64_t wall_ms, int64_t *id,
                  struct error *err);
 bool db_host_get(struct db *db, int64_t id, struct host_row *host, struct error *err);
+bool db_host_name(struct db *db, int64_t id, char name[NAME_BYTES], struct error *err);
 bool db_host_synced(struct db *db, const struct host_row *host, const char *version,
                     int64_t wall_ms, int64_t lease_end_clock, struct error *err);
 bool db_host_set_referee(struct db *db, int64_t id, bool is_referee, struct error *err);

@@ -8,7 +8,7 @@ bool db_gauges_get(struct db *db, struct gauges *gauges, struct error *err)
     struct rows rows = query(
         db,
         "SELECT"
-        " (SELECT count(*) FROM host INDEXED BY host_online WHERE lease_end_clock IS NOT NULL),"
+        " (SELECT hosts_online FROM project),"
         " (SELECT count(*) FROM task INDEXED BY task_leased WHERE state = 'leased'),"
         " (SELECT count(*) FROM comparison INDEXED BY comparison_pending WHERE difference IS NULL),"
         " count(*), sum(unit_count - valid_count - failed_count)"

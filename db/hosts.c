@@ -4,26 +4,42 @@
 
 #define SELECT_CARD                                                                                \
     "SELECT host.id, account_id, host.name, account.name, version, joined_ms, seen_ms, "           \
-    "lease_end_clock IS NOT NULL, is_referee "
-#define AND_ACCOUNT "CROSS JOIN account ON account.id = account_id "
+    "is_online, is_referee, is_revoked, "                                                          \
+    "(SELECT count(*) FROM task WHERE task.host_id = host.id AND state = 'leased') "
+#define THAT_FITS                                                                                  \
+    " CROSS JOIN account ON account.id = account_id WHERE ?2 IN (0, account_id) AND "              \
+    "?3 IN (-1, is_online) AND is_referee >= ?4 AND "                                              \
+    "(?5 IS NULL OR host.name = ?5 COLLATE NOCASE) AND "
+#define BY_INDEX(index, terms)                                                                     \
+    SELECT_CARD "FROM host " index THAT_FITS terms " AND host.id > ?1 ORDER BY host.id"
 
-static const char *choose_query(int64_t account_id, bool on_probation)
+/* Each checks the whole filter. They differ in the index, which is the narrowest that serves. */
+static const char *choose_query(const struct host_filter *filter)
 {
-    if (on_probation)
-        return SELECT_CARD "FROM device INDEXED BY device_on_probation CROSS JOIN host ON host.id "
-                           "= host_id " AND_ACCOUNT "WHERE probation_left > 0 AND host_id > ?1 "
-                           "AND ?2 IN (0, account_id) ORDER BY host_id";
-    return account_id ? SELECT_CARD "FROM host " AND_ACCOUNT
-                                    "WHERE host.id > ?1 AND account_id = ?2 ORDER BY host.id"
-                      : SELECT_CARD "FROM host " AND_ACCOUNT
-                                    "WHERE host.id > ?1 AND ?2 = 0 ORDER BY host.id";
+    if (filter->is_on_probation)
+        return SELECT_CARD "FROM device INDEXED BY device_on_probation CROSS JOIN host ON "
+                           "host.id = host_id" THAT_FITS
+                           "probation_left > 0 AND host_id > ?1 ORDER BY host_id";
+    if (filter->is_referee)
+        return BY_INDEX("INDEXED BY host_referee", "is_referee");
+    if (filter->name)
+        return BY_INDEX("INDEXED BY host_by_name", "host.name = ?5 COLLATE NOCASE");
+    if (filter->account_id && filter->asks_online)
+        return BY_INDEX("INDEXED BY host_of_account_by_presence",
+                        "account_id = ?2 AND is_online = ?3");
+    if (filter->account_id)
+        return BY_INDEX("INDEXED BY host_by_account", "account_id = ?2");
+    return filter->asks_online ? BY_INDEX("INDEXED BY host_by_presence", "is_online = ?3")
+                               : BY_INDEX("NOT INDEXED", "true");
 }
 
-bool db_host_after(struct db *db, int64_t id, int64_t account_id, bool on_probation,
+bool db_host_after(struct db *db, int64_t id, const struct host_filter *filter,
                    struct host_card *host, struct error *err)
 {
-    struct rows rows =
-        query(db, choose_query(account_id, on_probation), WITH(INT(id), INT(account_id)));
+    struct rows rows = query(db, choose_query(filter),
+                             WITH(INT(id), INT(filter->account_id),
+                                  INT(filter->asks_online ? filter->is_online : -1),
+                                  INT(filter->is_referee), TEXT(filter->name)));
 
     *host = (struct host_card){0};
     if (rows_next(&rows)) {
@@ -36,6 +52,8 @@ bool db_host_after(struct db *db, int64_t id, int64_t account_id, bool on_probat
         host->seen_ms = rows_int(&rows);
         host->is_online = rows_int(&rows);
         host->is_referee = rows_int(&rows);
+        host->row.is_revoked = rows_int(&rows);
+        host->leased_count = rows_int(&rows);
     }
     return rows_end(&rows, err);
 }

@@ -87,6 +87,32 @@ static const char *const rules[] = {
 
     "SELECT format('task %d has an id that may be given out again', id) FROM task "
     "WHERE id > (SELECT last_stamp FROM project)",
+
+    "SELECT format('host %d is counted as %s, but is not', id, iif(is_online, 'online', "
+    "'offline')) FROM host WHERE is_online != (lease_end_clock IS NOT NULL AND NOT is_revoked)",
+
+    "SELECT format('host %d is marked as revoked, but has a token', id) FROM host "
+    "WHERE is_revoked AND EXISTS (SELECT 1 FROM token WHERE host_id = host.id)",
+
+    "SELECT 'the totals of volunteers, hosts and devices are not what the fleet has' FROM project "
+    "WHERE (volunteers, hosts, hosts_online) != (SELECT count(DISTINCT account_id), count(*), "
+    "total(is_online) FROM host) OR "
+    "(devices, devices_online) != (SELECT total(devices), total(devices_online) FROM model)",
+
+    "SELECT format('the count of the model %s is not what the fleet has', name) FROM ("
+    "SELECT kind, name, devices, devices_online FROM model UNION ALL "
+    "SELECT kind, model, -1, -is_online FROM device CROSS JOIN host ON host.id = host_id "
+    "WHERE is_present) GROUP BY kind, name HAVING sum(devices) != 0 OR sum(devices_online) != 0",
+
+    "SELECT 'the totals of credit and valid units are not what accounts and batches have' "
+    "FROM project WHERE credit != (SELECT coalesce(sum(credit), 0) FROM account) OR "
+    "valid_count < (SELECT total(valid_count) FROM batch)",
+
+    "SELECT format('the part of account %d in batch %s is not what its tasks show', "
+    "part.account_id, name) FROM (SELECT account_id, batch_id, agreed_count FROM contribution "
+    "UNION ALL SELECT account_id, unit_id >> 32, -1 FROM task WHERE state = 'agreed') AS part "
+    "CROSS JOIN batch ON batch.id = batch_id WHERE opened_ms IS NOT NULL "
+    "GROUP BY part.account_id, batch_id HAVING sum(agreed_count) != 0",
 };
 
 bool db_check_invariants(struct db *db, breach_visitor *visit, void *context, struct error *err)

@@ -82,18 +82,26 @@ bool db_batch_clear_some(struct db *db, int64_t batch_id, int64_t most, bool *is
 {
     const struct bound *batch = WITH(INT(batch_id));
     int64_t unit_id, seq;
+    bool has_helpers;
 
     *is_clear = false;
     if (!query_int(db,
                    "SELECT id FROM unit WHERE id > ?1 << 32 AND id < (?1 + 1) << 32 ORDER BY id",
                    batch, &unit_id, err) ||
-        !query_int(db, "SELECT seq FROM feed WHERE batch_id = ? ORDER BY seq", batch, &seq, err))
+        !query_int(db, "SELECT seq FROM feed WHERE batch_id = ? ORDER BY seq", batch, &seq, err) ||
+        !query_exists(db, "SELECT 1 FROM contribution WHERE batch_id = ?", batch, &has_helpers,
+                      err))
         return false;
     if (unit_id)
         return delete_units(db, unit_id, unit_id + most - 1, err);
     if (seq)
         return query_run(db, "DELETE FROM feed WHERE batch_id = ? AND seq < ?",
                          WITH(INT(batch_id), INT(seq + most)), err);
+    if (has_helpers)
+        return query_run(db,
+                         "DELETE FROM contribution WHERE batch_id = ?1 AND account_id IN "
+                         "(SELECT account_id FROM contribution WHERE batch_id = ?1 LIMIT ?2)",
+                         WITH(INT(batch_id), INT(most)), err);
     *is_clear = true;
     return query_run(db, "DELETE FROM lane WHERE batch_id = ?", batch, err) &&
            query_run(db, "DELETE FROM batch_part WHERE batch_id = ?", batch, err);

@@ -13,9 +13,10 @@ EMBED_FILE(migration_4, "db/migrations/004_trust.sql");
 EMBED_FILE(migration_5, "db/migrations/005_access.sql");
 EMBED_FILE(migration_6, "db/migrations/006_standing.sql");
 EMBED_FILE(migration_7, "db/migrations/007_programs.sql");
+EMBED_FILE(migration_8, "db/migrations/008_statistics.sql");
 
 static const char *const migrations[] = {migration_1, migration_2, migration_3, migration_4,
-                                         migration_5, migration_6, migration_7};
+                                         migration_5, migration_6, migration_7, migration_8};
 
 static bool apply(struct db *db, int64_t version, struct error *err)
 {

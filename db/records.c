@@ -6,10 +6,10 @@ bool db_record_get(struct db *db, int64_t device_id, struct record *record, stru
 {
     struct rows rows = query(
         db,
-        "SELECT agreed_count, device.credit, allowance, streak, dropped_count, fault_count, "
+        "SELECT device.agreed_count, device.credit, allowance, streak, dropped_count, fault_count, "
         "caught_count, probation_left, rest_clock, device.first_stamp, is_referee, account.id, "
-        "confirmed_count, account.credit, passed_up, account.first_stamp, is_caught FROM device "
-        "CROSS JOIN host ON "
+        "confirmed_count, account.credit, passed_up, account.first_stamp, is_caught, "
+        "account.agreed_count FROM device CROSS JOIN host ON "
         "host.id = host_id CROSS JOIN account ON account.id = account_id WHERE device.id = ?",
         WITH(INT(device_id)));
 
@@ -31,6 +31,7 @@ bool db_record_get(struct db *db, int64_t device_id, struct record *record, stru
         record->account.passed_up = rows_real(&rows);
         record->account.first_stamp = rows_int(&rows);
         record->account.is_caught = rows_int(&rows);
+        record->account.agreed_count = rows_int(&rows);
     }
     return rows_end_found(&rows, "device", err);
 }
@@ -50,10 +51,12 @@ bool db_record_save(struct db *db, int64_t device_id, const struct record *recor
                err) &&
            query_change_one(db,
                             "UPDATE OR FAIL account SET confirmed_count = ?2, credit = ?3, "
-                            "passed_up = ?4, first_stamp = ?5, is_caught = ?6 WHERE id = ?1",
+                            "passed_up = ?4, first_stamp = ?5, is_caught = ?6, "
+                            "agreed_count = ?7 WHERE id = ?1",
                             WITH(INT(record->account.id), INT(record->account.confirmed_count),
                                  INT(record->account.credit), REAL(record->account.passed_up),
-                                 INT(record->account.first_stamp), INT(record->account.is_caught)),
+                                 INT(record->account.first_stamp), INT(record->account.is_caught),
+                                 INT(record->account.agreed_count)),
                             err);
 }
 

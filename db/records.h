@@ -11,7 +11,7 @@ struct record {
     int64_t rest_clock, first_stamp;
     bool is_referee; /* its host; db_record_save leaves this alone */
     struct {
-        int64_t id, confirmed_count, credit, first_stamp;
+        int64_t id, agreed_count, confirmed_count, credit, first_stamp;
         bool is_caught; /* and not established since */
         double passed_up;
     } account;

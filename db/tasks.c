@@ -6,9 +6,8 @@
     "id, unit_id, host_id, device_id, account_id, network, sync_number, leased_clock, "            \
     "deadline_clock, estimate_ms, state, is_late, is_summoned, standing, suspicion"
 
-static const char *const state_names[] = {"leased",    "reported", "agreed",  "disagreed",
-                                          "expired",   "returned", "errored", "cancelled",
-                                          "withdrawn", NULL};
+const char *const task_state_names[] = {"leased",   "reported", "agreed",    "disagreed", "expired",
+                                        "returned", "errored",  "cancelled", "withdrawn", NULL};
 
 static void read_task(struct rows *rows, struct task_row *task)
 {
@@ -22,7 +21,7 @@ static void read_task(struct rows *rows, struct task_row *task)
     task->leased_clock = rows_int(rows);
     task->deadline_clock = rows_int(rows);
     task->estimate_ms = rows_int(rows);
-    task->state = rows_choice(rows, state_names);
+    task->state = rows_choice(rows, task_state_names);
     task->is_late = rows_int(rows);
     task->is_summoned = rows_int(rows);
     task->standing = rows_int(rows);
@@ -165,8 +164,8 @@ bool db_task_move(struct db *db, const struct task_row *task, enum task_state st
         "ended_ms = CASE WHEN ?3 = 'leased' THEN NULL WHEN ?2 IN ('reported', 'agreed') "
         "THEN ended_ms ELSE ?5 END "
         "WHERE id = ?1 AND state = ?2",
-        WITH(INT(task->id), TEXT(state_names[task->state]), TEXT(state_names[state]), TEXT(message),
-             INT(wall_ms)),
+        WITH(INT(task->id), TEXT(task_state_names[task->state]), TEXT(task_state_names[state]),
+             TEXT(message), INT(wall_ms)),
         err);
 }
 
@@ -183,8 +182,8 @@ bool db_task_report(struct db *db, const struct task_row *task, const struct tex
         db,
         "UPDATE OR FAIL task SET state = 'reported', outputs = ?3, run_ms = ?4, "
         "ended_ms = ?5, message = NULL WHERE id = ?1 AND state = ?2",
-        WITH(INT(task->id), TEXT(state_names[task->state]), BLOB(outputs->bytes, outputs->size),
-             INT(run_ms), INT(wall_ms)),
+        WITH(INT(task->id), TEXT(task_state_names[task->state]),
+             BLOB(outputs->bytes, outputs->size), INT(run_ms), INT(wall_ms)),
         err);
 }
 

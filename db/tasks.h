@@ -22,6 +22,8 @@ enum task_state {
     TASK_WITHDRAWN,
 };
 
+extern const char *const task_state_names[];
+
 /* How far a device is trusted. These numbers are stored. */
 enum standing {
     STANDING_NEW,

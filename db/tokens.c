@@ -124,20 +124,15 @@ bool db_tokens_have_admin(struct db *db, bool *has_admin, struct error *err)
                         NULL, has_admin, err);
 }
 
-static bool revoke_hash(struct db *db, const struct hash *hash, int64_t wall_ms, struct error *err)
+bool db_token_revoke(struct db *db, const struct hash *hash, int64_t wall_ms, struct error *err)
 {
-    return query_run(db, "DELETE FROM token WHERE sha256 = ?", WITH(HASH(hash)), err) &&
+    return query_run(db,
+                     "UPDATE host SET is_revoked = 1, lease_end_clock = min(lease_end_clock, 0) "
+                     "WHERE id = (SELECT host_id FROM token WHERE sha256 = ?)",
+                     WITH(HASH(hash)), err) &&
+           query_run(db, "DELETE FROM token WHERE sha256 = ?", WITH(HASH(hash)), err) &&
            query_run(db, "INSERT OR IGNORE INTO revoked_token VALUES (?, ?)",
                      WITH(HASH(hash), INT(wall_ms)), err);
-}
-
-bool db_token_revoke(struct db *db, const struct token_row *token, int64_t wall_ms,
-                     int64_t now_clock, struct error *err)
-{
-    return revoke_hash(db, &token->hash, wall_ms, err) &&
-           query_run(db,
-                     "UPDATE host SET lease_end_clock = ?2 WHERE id = ?1 AND lease_end_clock > ?2",
-                     WITH(INT(token->host_id), INT(now_clock)), err);
 }
 
 bool db_token_is_revoked(struct db *db, const struct hash *hash, bool *is_revoked,
@@ -155,7 +150,7 @@ static bool carry_revoked(struct db *from, struct db *to, struct error *err)
 
     for (struct hash hash; ok && rows_next(&rows);) {
         rows_fixed(&rows, &hash, sizeof hash);
-        ok = revoke_hash(to, &hash, rows_int(&rows), err);
+        ok = db_token_revoke(to, &hash, rows_int(&rows), err);
     }
     return rows_end(&rows, ok ? err : &unused) && ok;
 }

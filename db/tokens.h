@@ -65,8 +65,7 @@ bool db_tokens_drop_spent(struct db *db, int64_t account_id, int64_t wall_ms, st
 bool db_tokens_have_admin(struct db *db, bool *has_admin, struct error *err);
 
 /* A host's leases end with its token. */
-bool db_token_revoke(struct db *db, const struct token_row *token, int64_t wall_ms,
-                     int64_t now_clock, struct error *err);
+bool db_token_revoke(struct db *db, const struct hash *hash, int64_t wall_ms, struct error *err);
 bool db_token_is_revoked(struct db *db, const struct hash *hash, bool *is_revoked,
                          struct error *err);
 /* For a restore: what has been revoked or used in `from`, of any format, is so in `to` as well. */

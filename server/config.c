@@ -46,6 +46,8 @@ static bool check_prefix(const char *text, struct error *err)
 
 static const struct setting settings[] = {
     {"name", SETTING_TEXT, AT(name), "lull", .help = "What volunteers see this project called."},
+    {"description", SETTING_TEXT, AT(description), "",
+     .help = "A sentence or two for the front page: what it computes, and for whom."},
     {"url", SETTING_TEXT, AT(url), "",
      .help = "Where agents reach this server. If that changes, change the start of each link too."},
     {"listen", SETTING_TEXT, AT(listen), "*:8443",

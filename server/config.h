@@ -28,7 +28,8 @@ struct s3_config {
 };
 
 struct config {
-    char name[SETTING_TEXT_BYTES], url[SETTING_TEXT_BYTES], listen[SETTING_TEXT_BYTES];
+    char name[SETTING_TEXT_BYTES], description[SETTING_TEXT_BYTES];
+    char url[SETTING_TEXT_BYTES], listen[SETTING_TEXT_BYTES];
     char tls_certificate[SETTING_TEXT_BYTES], tls_key[SETTING_TEXT_BYTES];
     bool tls;
     char proxies[SETTING_TEXT_BYTES];

@@ -62,6 +62,7 @@ static bool choose_settings(const struct arguments *arguments, struct project *p
     struct config *config = &project->config;
     struct url *url = &project->link.url;
     const char *name = flag_value(arguments, "name"), *text;
+    const char *description = flag_value(arguments, "description");
 
     config_preset(config);
     if (!flag_required(arguments, "url", &text, err) || !url_parse(text, url, err))
@@ -83,7 +84,9 @@ static bool choose_settings(const struct arguments *arguments, struct project *p
     snprintf(config->listen, sizeof config->listen, "%s:%d", address.text, url->port);
     config->independence = reach == REACH_PUBLIC ? INDEPENDENCE_NETWORK : INDEPENDENCE_ACCOUNT;
     return set_text(config->name, "name", name ? name : word_printf("%.63s", url->host).text,
-                    NAME_BYTES - 1, err);
+                    NAME_BYTES - 1, err) &&
+           (!description ||
+            set_text(config->description, "description", description, SETTING_MAX_CHARACTERS, err));
 }
 
 static bool choose_listening(const struct arguments *arguments, struct config *config,

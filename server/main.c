@@ -16,6 +16,7 @@ int main(int argc, char **argv)
         {"url", "https://HOST:PORT", "where agents will reach this server; port 0 picks a free one",
          false},
         {"name", "TEXT", "what to call the project", false},
+        {"description", "TEXT", "a sentence or two about it, for its front page", false},
         {"tls-cert", "FILE", "your own certificate and its chain, in place of a self-signed one",
          false},
         {"tls-key", "FILE", "that certificate's key", false},

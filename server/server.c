@@ -44,6 +44,7 @@ static void start_threads(struct server *server, struct schedule *schedule, int6
     server->waiters = waiters_new(schedule->last_stamp, most_waiting);
     server->health = health_new();
     server->logs = logs_new();
+    server->ranking = ranking_new();
     server->survey = survey_new(server->policy.independence);
     /* These need the writer, whose news needs them: so they idle until nudged. */
     server->comparer =
@@ -68,6 +69,7 @@ static void stop_threads(struct server *server)
         free(chores[i]);
     waiters_free(server->waiters);
     survey_free(server->survey);
+    ranking_free(server->ranking);
     logs_free(server->logs);
     free(server->health);
 }

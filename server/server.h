@@ -8,6 +8,7 @@
 #include "server/config.h"
 #include "server/http/tls.h"
 #include "server/logs.h"
+#include "server/ranking.h"
 #include "server/schedule/waiters.h"
 #include "server/survey.h"
 #include "server/writer.h"
@@ -22,6 +23,7 @@ struct server {
     struct waiters *waiters;
     struct health *health;
     struct survey *survey;
+    struct ranking *ranking;
     struct logs *logs;
     struct chore *comparer, *keeper, *sweeper, *backfill;
     pthread_key_t readers;

@@ -14,10 +14,15 @@ bool access_sees_own(const struct token_row *caller)
            caller->role == TOKEN_READER;
 }
 
+bool access_is_insider(const struct token_row *caller, const struct batch_row *batch)
+{
+    return access_sees_all(caller) ||
+           (access_sees_own(caller) && caller->account_id == batch->account_id);
+}
+
 bool access_sees(const struct token_row *caller, const struct batch_row *batch)
 {
-    return batch->is_public || access_sees_all(caller) ||
-           (access_sees_own(caller) && caller->account_id == batch->account_id);
+    return batch->is_public || access_is_insider(caller, batch);
 }
 
 bool access_steers(const struct token_row *caller, const struct batch_row *batch)

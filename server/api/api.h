@@ -12,8 +12,18 @@ extern const char *const api_root_paths[];
 /* Checks the bearer token against the route's callers, and sees that an action is audited. */
 request_handler api_admit;
 
+/* project.c */
+request_handler api_project;
+/* The project's link with that token, which may be empty; or null, if join.link cannot be read. */
+json_t *api_link_json(const struct server *server, const char *token);
+/* stats.c */
+request_handler api_stats, api_stats_history;
+/* Without the digits that mean nothing. */
+json_t *api_rate_json(double per_second);
+/* volunteers.c */
+request_handler api_leaderboard, api_account;
 /* join.c */
-request_handler api_project, api_join;
+request_handler api_join;
 /* monitoring.c */
 request_handler api_health, api_metrics;
 /* agent.c */
@@ -25,6 +35,11 @@ request_handler api_file, api_upload_state, api_upload_prepare, api_upload_finis
 bool api_reply_stored(struct request *request, const struct file_ref *file, struct error *err);
 /* bundles.c */
 request_handler api_publish, api_app, api_bundle_part;
+/* `name` is the manifest's or its signature's. */
+bool api_reply_bundle_text(struct request *request, struct db *db, int64_t bundle_id,
+                           const char *name, struct error *err);
+/* apps.c */
+request_handler api_apps, api_batch_bundle;
 /* publishing.c */
 request_handler api_publish_own;
 /* trust.c */
@@ -33,6 +48,8 @@ request_handler api_trust, api_trust_publish;
 request_handler api_submission_begin, api_submission_add, api_submission_open;
 /* batches.c */
 request_handler api_batches, api_batch;
+/* units.c */
+request_handler api_units, api_unit;
 /* control.c */
 request_handler api_batch_pause, api_batch_resume, api_batch_cancel, api_batch_retry,
     api_batch_delete, api_batch_priority, api_batch_public, api_batch_private;
@@ -54,6 +71,15 @@ request_handler api_tokens, api_token_create;
 request_handler api_token_revoke, api_tokens_revoke;
 /* audit.c */
 request_handler api_audit, api_run_audited;
+
+/* paging.c. Leaves *choice alone if the query has no such name. */
+bool api_query_choice(const struct request *request, const char *name, const char *const *names,
+                      int *choice, struct error *err);
+/* Reads ?after= and ?limit=, or gives their defaults. */
+bool api_query_page(const struct request *request, int64_t greatest_after, int64_t *after,
+                    int *limit, struct error *err);
+/* Null for 0. */
+json_t *api_integer_or_null(int64_t integer);
 
 /* Adds to the detail of the request's entry in the audit log, if it has one. Never a secret. */
 void api_note(struct request *request, const char *format, ...) PRINTF_LIKE(2);

@@ -146,30 +146,38 @@ bool api_app(struct request *request, struct error *err)
            error_set(err, ERR_NOT_FOUND, "no app called %s has been published", request->parts[0]);
 }
 
-bool api_bundle_part(struct request *request, struct error *err)
+bool api_reply_bundle_text(struct request *request, struct db *db, int64_t bundle_id,
+                           const char *name, struct error *err)
 {
-    const bool wants_manifest = text_equal(request->parts[1], MANIFEST_FILE);
-    struct bundle_row bundle;
+    const bool wants_manifest = text_equal(name, MANIFEST_FILE);
     struct text text = {0};
-    bool is_allowed = true;
-    struct db *db;
-
-    if (!wants_manifest && !text_equal(request->parts[1], SIGNATURE_FILE))
-        return error_set(err, ERR_NOT_FOUND,
-                         "only " MANIFEST_FILE " and " SIGNATURE_FILE
-                         " are here; a bundle's other files are under /files");
     const bool ok =
-        request_part_hash(request, 0, &bundle.sha256, err) &&
-        server_reader(request->server, &db, err) &&
-        (request->caller.role != TOKEN_HOST ||
-         db_host_needs_bundle(db, request->caller.host_id, &bundle.sha256, &is_allowed, err)) &&
-        (is_allowed ||
-         error_set(err, ERR_FORBIDDEN, "no task that this host holds needs that bundle")) &&
-        db_bundle_of_hash(db, &bundle.sha256, &bundle, err) &&
-        db_bundle_texts(db, bundle.id, wants_manifest ? &text : NULL, wants_manifest ? NULL : &text,
+        db_bundle_texts(db, bundle_id, wants_manifest ? &text : NULL, wants_manifest ? NULL : &text,
                         err) &&
         reply_bytes(request, wants_manifest ? "application/json" : "text/plain; charset=utf-8",
                     text.bytes, text.size);
+
     text_free(&text);
     return ok;
+}
+
+bool api_bundle_part(struct request *request, struct error *err)
+{
+    const char *name = request->parts[1];
+    struct bundle_row bundle;
+    bool is_allowed = true;
+    struct db *db;
+
+    if (!text_equal(name, MANIFEST_FILE) && !text_equal(name, SIGNATURE_FILE))
+        return error_set(err, ERR_NOT_FOUND,
+                         "only " MANIFEST_FILE " and " SIGNATURE_FILE
+                         " are here; a bundle's other files are under /files");
+    return request_part_hash(request, 0, &bundle.sha256, err) &&
+           server_reader(request->server, &db, err) &&
+           (request->caller.role != TOKEN_HOST ||
+            db_host_needs_bundle(db, request->caller.host_id, &bundle.sha256, &is_allowed, err)) &&
+           (is_allowed ||
+            error_set(err, ERR_FORBIDDEN, "no task that this host holds needs that bundle")) &&
+           db_bundle_of_hash(db, &bundle.sha256, &bundle, err) &&
+           api_reply_bundle_text(request, db, bundle.id, name, err);
 }

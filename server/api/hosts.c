@@ -9,7 +9,7 @@
 
 static const char *const standing_names[] = {"new", "established", "proven", "referee"};
 
-/* Start from {0}, and free `bars`. */
+/* Start from {0}, and end with close_view. All that it reads is of one moment. */
 struct view {
     struct db *db;
     struct project_row project;
@@ -19,9 +19,16 @@ struct view {
 
 static bool open_view(struct request *request, struct view *view, struct error *err)
 {
-    return server_reader(request->server, &view->db, err) &&
+    return server_reader(request->server, &view->db, err) && db_begin_reading(view->db, err) &&
            db_project_get(view->db, &view->project, err) &&
            db_bars(view->db, &view->bars, &view->bar_count, err);
+}
+
+static void close_view(struct view *view)
+{
+    if (view->db)
+        db_rollback(view->db);
+    free(view->bars);
 }
 
 static json_t *device_json(const struct view *view, const struct host_card *host,
@@ -58,13 +65,44 @@ static bool add_host(const struct view *view, const struct host_card *host, json
         json_array_append_new(devices, device_json(view, host, &rows[i], &record));
     json_array_append_new(
         list,
-        json_pack("{sI so so sI so sb sb ss ss? so}", "host", (json_int_t)host->row.id, "name",
-                  json_printable(host->name), "account", json_printable(host->account),
+        json_pack("{sI so so sI so sb sb sb sI ss ss? so}", "host", (json_int_t)host->row.id,
+                  "name", json_printable(host->name), "account", json_printable(host->account),
                   "account_id", (json_int_t)host->row.origin.account_id, "version",
                   json_printable(host->version), "online", host->is_online, "referee",
-                  host->is_referee, "joined", clock_format(host->joined_ms).text, "seen",
-                  host->seen_ms ? clock_format(host->seen_ms).text : NULL, "devices", devices));
+                  host->is_referee, "revoked", host->row.is_revoked, "leased_tasks",
+                  (json_int_t)host->leased_count, "joined", clock_format(host->joined_ms).text,
+                  "seen", host->seen_ms ? clock_format(host->seen_ms).text : NULL, "devices",
+                  devices));
     free(rows);
+    return ok;
+}
+
+static bool read_only_true(const struct request *request, const char *name, bool *is_given,
+                           struct error *err)
+{
+    const char *text = request_query(request, name);
+
+    *is_given = text;
+    return !text || text_equal(text, "true") ||
+           error_set(err, ERR_INVALID, "%s takes only true", name);
+}
+
+static bool read_filter(const struct request *request, struct db *db, struct host_filter *filter,
+                        struct error *err)
+{
+    static const char *const truths[] = {"false", "true", NULL};
+    const char *name = request_query(request, "account");
+    struct account_row account = {0};
+    int online = -1;
+    const bool ok = read_only_true(request, "probation", &filter->is_on_probation, err) &&
+                    read_only_true(request, "referee", &filter->is_referee, err) &&
+                    api_query_choice(request, "online", truths, &online, err) &&
+                    (!name || db_account_named(db, name, &account, err));
+
+    filter->account_id = account.id;
+    filter->name = request_query(request, "name");
+    filter->asks_online = online >= 0;
+    filter->is_online = online > 0;
     return ok;
 }
 
@@ -72,19 +110,15 @@ static bool add_host(const struct view *view, const struct host_card *host, json
 static bool list_hosts(struct request *request, const struct view *view, json_t *list,
                        int64_t *next, struct error *err)
 {
-    const char *name = request_query(request, "account"),
-               *only = request_query(request, "probation");
-    int64_t after = 0, limit = PAGE_USUAL_ROWS;
-    struct account_row account = {0};
+    struct host_filter filter = {0};
     struct host_card host;
+    int64_t after;
+    int limit;
 
-    if (only && !text_equal(only, "true"))
-        return error_set(err, ERR_INVALID, "probation takes only true");
-    if (!request_query_number(request, "after", 0, ID_MAX, &after, err) ||
-        !request_query_number(request, "limit", 1, PAGE_MAX_ROWS, &limit, err) ||
-        (name && !db_account_named(view->db, name, &account, err)))
+    if (!api_query_page(request, ID_MAX, &after, &limit, err) ||
+        !read_filter(request, view->db, &filter, err))
         return false;
-    for (; db_host_after(view->db, after, account.id, only, &host, err); after = host.row.id) {
+    for (; db_host_after(view->db, after, &filter, &host, err); after = host.row.id) {
         if (!host.row.id || (int64_t)json_array_size(list) == limit) {
             *next = host.row.id ? after : 0;
             return true;
@@ -100,14 +134,13 @@ bool api_hosts(struct request *request, struct error *err)
     struct view view = {0};
     json_t *list = json_array();
     int64_t next = 0;
-    const bool ok = open_view(request, &view, err) &&
-                    list_hosts(request, &view, list, &next, err) &&
-                    reply_json(request, 200,
-                               json_pack("{sO so}", "hosts", list, "next",
-                                         next ? json_integer(next) : json_null()));
+    const bool ok =
+        open_view(request, &view, err) && list_hosts(request, &view, list, &next, err) &&
+        reply_json(request, 200,
+                   json_pack("{sO so}", "hosts", list, "next", api_integer_or_null(next)));
 
     json_decref(list);
-    free(view.bars);
+    close_view(&view);
     return ok;
 }
 
@@ -118,13 +151,13 @@ bool api_host(struct request *request, struct error *err)
     json_t *list = json_array();
     int64_t id;
     const bool ok = request_part_id(request, 0, &id, err) && open_view(request, &view, err) &&
-                    db_host_after(view.db, id - 1, 0, false, &host, err) &&
+                    db_host_after(view.db, id - 1, &(struct host_filter){0}, &host, err) &&
                     (host.row.id == id || error_set(err, ERR_NOT_FOUND, "there is no such host")) &&
                     add_host(&view, &host, list, err) &&
                     reply_json(request, 200, json_incref(json_array_get(list, 0)));
 
     json_decref(list);
-    free(view.bars);
+    close_view(&view);
     return ok;
 }
 

@@ -15,27 +15,6 @@ struct newcomer {
     char host_token[TOKEN_CHARACTERS + 1], account_token[TOKEN_CHARACTERS + 1];
 };
 
-bool api_project(struct request *request, struct error *err)
-{
-    const struct config *config = &request->server->config;
-    const struct token_row *caller = &request->caller;
-    /* An invitation's account is its maker's, which is not its holder's business. */
-    const bool has_account = request->has_caller && caller->role != TOKEN_INVITE;
-    char account[NAME_BYTES];
-    struct db *db;
-
-    if (has_account && (!server_reader(request->server, &db, err) ||
-                        !db_account_name(db, caller->account_id, account, err)))
-        return false;
-    return reply_json(request, 200,
-                      json_pack("{so ss ss ss? so ss?}", "name", json_printable(config->name),
-                                "version", LULL_VERSION, "joining", joining_names[config->joining],
-                                "role", request->has_caller ? token_role_names[caller->role] : NULL,
-                                "account", has_account ? json_printable(account) : json_null(),
-                                "token_id",
-                                request->has_caller ? token_id(&caller->hash).text : NULL));
-}
-
 static bool add_account(struct schedule *schedule, struct newcomer *newcomer, struct error *err)
 {
     const char *wished = newcomer->wished_name[0] ? newcomer->wished_name : "volunteer";
@@ -127,10 +106,11 @@ bool api_join(struct request *request, struct error *err)
          !json_get_text(json, "host_name", newcomer.host_name, sizeof newcomer.host_name, err)) ||
         !check_pace(request, err) || !writer_run(request->server->writer, add_host, &newcomer, err))
         return false;
-    return reply_json(request, 201,
-                      json_pack("{so ss sI ss ss*}", "project",
-                                json_printable(request->server->config.name), "account",
-                                newcomer.account_name, "host", (json_int_t)newcomer.holder.host_id,
-                                "token", newcomer.host_token, "account_token",
-                                newcomer.account_token[0] ? newcomer.account_token : NULL));
+    return reply_json(
+        request, 201,
+        json_pack("{so ss sI sI ss ss*}", "project", json_printable(request->server->config.name),
+                  "account", newcomer.account_name, "account_id",
+                  (json_int_t)newcomer.holder.account_id, "host",
+                  (json_int_t)newcomer.holder.host_id, "token", newcomer.host_token,
+                  "account_token", newcomer.account_token[0] ? newcomer.account_token : NULL));
 }

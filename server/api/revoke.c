@@ -27,7 +27,7 @@ static bool revoke_token(struct schedule *schedule, struct revocation *revocatio
         news_wake_host(&revocation->news, token->host_id);
     revocation->took_admin |= token->role == TOKEN_ADMIN;
     revocation->count++;
-    return db_token_revoke(schedule->db, token, schedule->wall_ms, schedule->now_clock, err);
+    return db_token_revoke(schedule->db, &token->hash, schedule->wall_ms, err);
 }
 
 static bool check_admin_remains(struct db *db, const struct revocation *revocation,

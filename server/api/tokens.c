@@ -176,8 +176,11 @@ bool api_token_create(struct request *request, struct error *err)
         return false;
     api_note(request, "token %s, account %s", token_id(&token->hash).text,
              json_string_at(reply, "account"));
-    json_object_update_new(
-        reply, json_pack("{ss sb}", "token", order.secret, "new_account", order.has_new_account));
+    json_object_update_new(reply, json_pack("{ss sb so}", "token", order.secret, "new_account",
+                                            order.has_new_account, "link",
+                                            token->role == TOKEN_MONITOR
+                                                ? json_null()
+                                                : api_link_json(request->server, order.secret)));
     return reply_json(request, 201, reply);
 }
 

@@ -2,6 +2,7 @@
 
 #include "db/feed.h"
 #include "server/schedule/docket.h"
+#include "server/schedule/ledger.h"
 
 #define UNITS_A_STEP 512
 #define MOVES_A_STEP 2000
@@ -78,8 +79,8 @@ static bool clear_some(struct docket *docket, struct job_row *job, bool *is_done
 {
     struct schedule *schedule = docket->schedule;
 
-    /* Later, the board would write to rows that are gone. */
-    return board_save(&schedule->board, &schedule->news, err) &&
+    /* Later, these would write to rows that are gone. */
+    return ledger_save(schedule, err) && board_save(&schedule->board, &schedule->news, err) &&
            db_batch_clear_some(schedule->db, job->batch_id, UNITS_A_STEP, is_done, err);
 }
 

@@ -2,6 +2,7 @@
 
 #include "db/feed.h"
 #include "server/schedule/discord.h"
+#include "server/schedule/ledger.h"
 #include "server/schedule/records.h"
 #include "server/schedule/trial.h"
 
@@ -63,6 +64,7 @@ static void judge(const struct hearing *hearing, struct verdict verdict, task_se
         conduct->agreed_count++;
         conduct->confirmed_count += agreed != 1U << place;
         conduct->credit += docket->batch->row.credit;
+        ledger_count_task(docket->schedule, task, 1);
     } else if (task->state == TASK_ERRORED) {
         conduct->has_faulted |= is_outranked;
     } else if (verdict.dissent >> place & 1 && !discord_excuses(hearing, verdict, place)) {
@@ -101,6 +103,7 @@ static void count_outcome(struct schedule *schedule, struct batch *batch, bool i
 
     row->valid_count += is_valid;
     row->failed_count += !is_valid;
+    schedule->ledger.valid_count += is_valid;
     schedule->news.valid_count += is_valid;
     schedule->news.failed_count += !is_valid;
     trial_review(schedule, batch);

@@ -2,6 +2,7 @@
 
 #include "db/feed.h"
 #include "server/schedule/docket.h"
+#include "server/schedule/ledger.h"
 #include "server/schedule/records.h"
 
 /* Tasks have no index by device, which every lease would pay for, so a recall reads them all. */
@@ -29,6 +30,7 @@ static bool unmake_agreement(struct docket *docket, int64_t recalled_id, struct 
         conduct->agreed_count--;
         conduct->confirmed_count -= task->id != recalled_id;
         conduct->credit -= docket->batch->row.credit;
+        ledger_count_task(docket->schedule, task, -1);
         ok = docket_move_task(docket, task,
                               task->id == recalled_id ? TASK_WITHDRAWN : TASK_REPORTED, NULL, err);
     }
@@ -44,6 +46,7 @@ static bool announce(struct docket *docket, bool is_caught, struct error *err)
 
     batch->valid_count--;
     batch->withdrawn_count++;
+    schedule->ledger.valid_count--;
     schedule->news.withdrawn_count++;
     if (batch->state == BATCH_DONE) {
         batch->state = batch->distrust[0] ? BATCH_HELD : BATCH_RUNNING;

@@ -35,7 +35,9 @@ static bool save_tally(struct schedule *schedule, const struct tally *tally, str
 
     if (!db_record_get(schedule->db, tally->device_id, &record, err))
         return false;
+    const int64_t credit_before = record.account.credit;
     standing_learn(&record, &tally->conduct, schedule->now_clock);
+    schedule->ledger.credit += record.account.credit - credit_before;
     if (standing_is_caught_anew(&record, &tally->conduct)) {
         if (!recall_start(schedule, &(struct suspects){.device_id = tally->device_id},
                           record.first_stamp, 0, err) ||

@@ -1,3 +1,4 @@
+#include "server/schedule/anonymity.h"
 #include "server/schedule/match.h"
 #include "server/schedule/trial.h"
 #include "server/schedule/visit.h"
@@ -81,7 +82,7 @@ static bool end_without_outputs(struct filing *filing, enum task_state state, co
         trial_note_error(docket->schedule, docket->batch);
     return (!message[0] ||
             schedule_note_problem(docket->schedule, docket->unit.id,
-                                  state == TASK_ERRORED ? "failed on a host" : "was handed back",
+                                  state == TASK_ERRORED ? PROBLEM_ERROR : "was handed back",
                                   message, err)) &&
            docket_end_task(docket, &filing->task, state, message, err);
 }
@@ -126,6 +127,19 @@ static bool take_outputs(struct filing *filing, struct error *err)
     return has_files ? accept_outputs(filing, err) : answer_with(filing, ANSWER_NEEDS_FILE, NULL);
 }
 
+/* Others will read it, in the batch's status and as a failure's reason. */
+static bool take_message(struct filing *filing, struct error *err)
+{
+    const struct report *report = filing->report;
+    char host_name[NAME_BYTES], message[MESSAGE_BYTES];
+
+    if (!db_host_name(filing->visit->schedule->db, filing->visit->host.id, host_name, err))
+        return false;
+    anonymity_copy(message, sizeof message, report->message, host_name);
+    return end_without_outputs(
+        filing, report->outcome == OUTCOME_ERRORED ? TASK_ERRORED : TASK_RETURNED, message, err);
+}
+
 static bool file_report(struct filing *filing, struct error *err)
 {
     const struct report *report = filing->report;
@@ -147,11 +161,7 @@ static bool file_report(struct filing *filing, struct error *err)
         return false;
     if (!is_useful)
         return answer_with(filing, ANSWER_UNNEEDED, NULL);
-    if (report->outcome == OUTCOME_DONE)
-        return take_outputs(filing, err);
-    return end_without_outputs(filing,
-                               report->outcome == OUTCOME_ERRORED ? TASK_ERRORED : TASK_RETURNED,
-                               report->message, err);
+    return report->outcome == OUTCOME_DONE ? take_outputs(filing, err) : take_message(filing, err);
 }
 
 bool visit_take_report(struct visit *visit, const struct report *report,

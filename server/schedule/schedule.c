@@ -6,6 +6,7 @@
 
 #include "common/file.h"
 #include "server/schedule/bars.h"
+#include "server/schedule/ledger.h"
 #include "server/schedule/records.h"
 
 bool schedule_start(struct schedule *schedule, struct error *err)
@@ -32,12 +33,14 @@ void schedule_free(struct schedule *schedule)
     roster_free(schedule->roster);
     bars_forget(schedule);
     records_discard(schedule);
+    ledger_discard(schedule);
     news_free(&schedule->news);
 }
 
 bool schedule_end_change(struct schedule *schedule, struct error *err)
 {
-    return records_save(schedule, err) && board_save(&schedule->board, &schedule->news, err);
+    return records_save(schedule, err) && ledger_save(schedule, err) &&
+           board_save(&schedule->board, &schedule->news, err);
 }
 
 bool schedule_save(struct schedule *schedule, struct error *err)
@@ -51,6 +54,7 @@ void schedule_undo_change(struct schedule *schedule)
     if (schedule->news.offer_count || board_is_marked(&schedule->board))
         schedule_forget(schedule);
     records_discard(schedule);
+    ledger_discard(schedule);
     news_free(&schedule->news);
 }
 
@@ -60,6 +64,7 @@ void schedule_forget(struct schedule *schedule)
     memos_forget(schedule->memos);
     bars_forget(schedule);
     records_discard(schedule);
+    ledger_discard(schedule);
     news_free(&schedule->news);
 }
 

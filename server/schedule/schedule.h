@@ -4,6 +4,7 @@
 #pragma once
 
 #include "db/bars.h"
+#include "db/volunteers.h"
 #include "server/schedule/board.h"
 #include "server/schedule/memos.h"
 #include "server/schedule/roster.h"
@@ -25,6 +26,13 @@ struct tally {
     struct conduct conduct;
 };
 
+/* What a change has added to the totals, until ledger_save. */
+struct ledger {
+    int64_t valid_count, credit;
+    struct contribution *contributions;
+    int contribution_count;
+};
+
 struct schedule {
     struct db *db;
     struct catalog *catalog;
@@ -35,6 +43,7 @@ struct schedule {
     struct memos *memos;
     struct tally *tallies;
     int tally_count;
+    struct ledger ledger;
     struct roster *roster;
     struct dice dice;
     struct bar_row *bars; /* see bars_load */
@@ -65,11 +74,13 @@ bool schedule_sync(struct schedule *schedule, int64_t host_id, const char *netwo
                    const struct sync_request *request, struct sync_reply *reply, uint32_t *hungry,
                    struct error *err);
 /* Does a bounded part of what comes due with time: expiries, the ends of trials, duplicates for
- * stragglers, summonses, jobs and recalls. `has_more` says to call it again at once. */
+ * stragglers, summonses, jobs, recalls and the history. `has_more` says to call it again at once.
+ */
 bool schedule_tidy(struct schedule *schedule, bool *has_more, struct error *err);
 
 /* Decides an open unit anew from its tasks: it becomes valid, fails, or is queued for more. */
 bool schedule_settle(struct schedule *schedule, int64_t unit_id, struct error *err);
-/* Keeps the latest trouble with a batch, for its status. */
+#define PROBLEM_ERROR "failed on a host"
+/* Keeps the latest trouble with a batch, for its status, as "unit 7 WHAT: DETAIL". */
 bool schedule_note_problem(struct schedule *schedule, int64_t unit_id, const char *what,
                            const char *detail, struct error *err);

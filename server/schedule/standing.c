@@ -62,6 +62,7 @@ static void learn_good(struct record *record, const struct conduct *conduct)
     const int agreed = GREATER(conduct->agreed_count, 0);
 
     add(&record->agreed_count, conduct->agreed_count);
+    add(&record->account.agreed_count, conduct->agreed_count);
     add(&record->credit, conduct->credit);
     add(&record->account.credit, conduct->credit);
     add(&record->streak, conduct->confirmed_count);

@@ -31,7 +31,14 @@ static bool same_description(const struct device *a, const struct device *b)
            text_equal(a->machine, b->machine);
 }
 
-/* The only refusal of a sync, so it comes before any row is changed. */
+/* It may have been waiting for the writer, behind the revocation. */
+static bool check_token(const struct visit *visit, struct error *err)
+{
+    return !visit->host.is_revoked ||
+           error_set(err, ERR_NO_LOGIN, "this host's token has been revoked");
+}
+
+/* The last refusal of a sync: those come before any row is changed. */
 static bool read_devices(struct visit *visit, struct error *err)
 {
     if (!db_devices_of_host(visit->schedule->db, visit->host.id, visit->devices,
@@ -220,6 +227,7 @@ static bool run_visit(struct visit *visit, const char *network, uint32_t *hungry
     const struct sync_request *request = visit->request;
     const bool is_repeat = request->number == visit->host.sync_number;
 
+    visit->reply->account_id = visit->host.origin.account_id;
     visit->reply->last_number = GREATER(request->number, visit->host.sync_number);
     if (request->number < visit->host.sync_number) {
         *hungry = UINT32_MAX;
@@ -253,7 +261,7 @@ bool schedule_sync(struct schedule *schedule, int64_t host_id, const char *netwo
         arena_new(&reply->arena, (size_t)request->held_count, sizeof *reply->cancelled);
     *hungry = 0;
     const bool ok = db_host_get(schedule->db, host_id, &visit.host, err) &&
-                    run_visit(&visit, network, hungry, err);
+                    check_token(&visit, err) && run_visit(&visit, network, hungry, err);
     docket_free(&visit.docket);
     return ok;
 }

@@ -1,6 +1,7 @@
 /* What comes due with time. Each part is bounded, so that syncs get their turn in between. */
 #include <stdlib.h>
 
+#include "db/history.h"
 #include "server/schedule/jobs.h"
 #include "server/schedule/recall.h"
 #include "server/schedule/runs.h"
@@ -83,5 +84,6 @@ bool schedule_tidy(struct schedule *schedule, bool *has_more, struct error *err)
     return board_load(&schedule->board, err) && expire_silent_hosts(schedule, has_more, err) &&
            review_units(schedule, has_more, err) && recall_work(schedule, has_more, err) &&
            submission_sweep(schedule, has_more, err) && runs_sweep(schedule, has_more, err) &&
-           jobs_work(schedule, has_more, err);
+           jobs_work(schedule, has_more, err) &&
+           db_history_note(schedule->db, schedule->wall_ms, err);
 }
