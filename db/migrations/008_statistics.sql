@@ -75,6 +75,11 @@ BEGIN
     UPDATE host SET is_online = 1 WHERE id = new.id AND lease_end_clock IS NOT NULL;
 END;
 
+CREATE TRIGGER host_moves AFTER UPDATE OF account_id ON host
+BEGIN
+    UPDATE project SET volunteers = (SELECT count(DISTINCT account_id) FROM host);
+END;
+
 CREATE TRIGGER host_comes_or_goes AFTER UPDATE OF lease_end_clock, is_revoked ON host
 WHEN new.is_online != (new.lease_end_clock IS NOT NULL AND NOT new.is_revoked)
 BEGIN

@@ -233,7 +233,8 @@ def test_every_route_treats_what_is_another_accounts_as_if_it_were_not_there(lab
             if method == "GET" and paths and paths[0]:
                 owner = lab.her_host.welcome["token"] if roles == "host" else lab.alice.token
                 assert ask(connection, method, paths[0].format(**lab.hers), owner)[0] == 200, route
-    assert lab.batch("hers") == before
+    by_the_clock = dict.fromkeys(["units_per_second", "seconds_left"])
+    assert lab.batch("hers") | by_the_clock == before | by_the_clock
 
 
 def test_every_route_that_changes_something_is_audited(lab):
