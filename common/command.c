@@ -136,7 +136,8 @@ static bool parse(struct parser *parser, int argc, char **argv, struct error *er
     for (char **word = argv + 1; *word; word++) {
         if (!parser->command && text_equal(*word, "help"))
             parser->wants_help = true;
-        else if (parser->flags_ended || **word != '-' || isdigit((unsigned char)(*word)[1])) {
+        else if (parser->flags_ended || **word != '-' || !(*word)[1] ||
+                 isdigit((unsigned char)(*word)[1])) {
             if (!parse_operand(parser, *word, err))
                 return false;
         } else if (text_equal(*word, "--"))
