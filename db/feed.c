@@ -7,8 +7,14 @@
 
 #define SELECT_EVENT                                                                               \
     "SELECT feed.seq, stamp, feed.unit_id, event, task_id, at_ms, method, agreed, reason, spec, "  \
-    "(SELECT outputs FROM task WHERE task.id = task_id) "
-#define AFTER_SEQ "CROSS JOIN unit ON unit.id = unit_id WHERE batch_id = ? AND feed.seq > ? "
+    "outputs "
+#define WITH_TASK "LEFT JOIN task ON task.id = task_id "
+#define BETWEEN_SEQS                                                                               \
+    "CROSS JOIN unit ON unit.id = feed.unit_id " WITH_TASK                                         \
+    "WHERE batch_id = ? AND feed.seq > ? AND feed.seq <= ? "
+#define VALID_IDS                                                                                  \
+    "SELECT id FROM unit INDEXED BY unit_valid WHERE id > ?1 AND id <= ?2 AND state = 'valid' "    \
+    "ORDER BY id"
 
 const char *const event_names[] = {"valid", "failed", "withdrawn", NULL};
 const char *const method_names[] = {"quorum", "adaptive", "audit", "majority", "referee", NULL};
@@ -43,48 +49,99 @@ static void read_agreed(struct rows *rows, struct event_row *event)
     }
 }
 
-static bool read_event(struct rows rows, struct event_row *event, struct error *err)
+static bool next_event(struct rows *rows, struct event_row *event)
 {
     event->seq = 0;
-    if (rows_next(&rows)) {
-        event->seq = rows_int(&rows);
-        event->stamp = rows_int(&rows);
-        event->unit_id = rows_int(&rows);
-        event->kind = rows_choice(&rows, event_names);
-        event->task_id = rows_int(&rows);
-        event->at_ms = rows_int(&rows);
-        const uint64_t method = (uint64_t)rows_int(&rows);
-        event->method = LESSER(method, METHOD_REFEREE);
-        read_agreed(&rows, event);
-        rows_bytes(&rows, &event->reason);
-        rows_bytes(&rows, &event->spec);
-        rows_bytes(&rows, &event->outputs);
-    }
+    if (!rows_next(rows))
+        return false;
+    event->seq = rows_int(rows);
+    event->stamp = rows_int(rows);
+    event->unit_id = rows_int(rows);
+    event->kind = rows_choice(rows, event_names);
+    event->task_id = rows_int(rows);
+    event->at_ms = rows_int(rows);
+    const uint64_t method = (uint64_t)rows_int(rows);
+    event->method = LESSER(method, METHOD_REFEREE);
+    read_agreed(rows, event);
+    rows_bytes(rows, &event->reason);
+    rows_bytes(rows, &event->spec);
+    rows_bytes(rows, &event->outputs);
+    return rows->result == SQLITE_ROW;
+}
+
+static bool read_event(struct rows rows, struct event_row *event, struct error *err)
+{
+    next_event(&rows, event);
     return rows_end(&rows, err);
+}
+
+static bool walk_events(struct rows rows, struct event_walk *walk, struct error *err)
+{
+    bool ok = true, goes_on = true;
+    struct error unused;
+
+    while (ok && goes_on && next_event(&rows, walk->event))
+        ok = walk->visit(walk->context, &goes_on, err);
+    walk->was_stopped = !goes_on;
+    return rows_end(&rows, ok ? err : &unused) && ok;
+}
+
+static struct rows query_events(struct db *db, int64_t batch_id, int64_t seq, int64_t last_seq,
+                                bool only_failures)
+{
+    const char *sql = only_failures ? SELECT_EVENT "FROM feed INDEXED BY feed_failed " BETWEEN_SEQS
+                                                   "AND event = 'failed' ORDER BY feed.seq"
+                                    : SELECT_EVENT "FROM feed " BETWEEN_SEQS "ORDER BY feed.seq";
+
+    return query(db, sql, WITH(INT(batch_id), INT(seq), INT(last_seq)));
+}
+
+static struct rows query_results(struct db *db, int64_t unit_id, int64_t last_id, int64_t last_seq)
+{
+    return query(db,
+                 SELECT_EVENT "FROM unit INDEXED BY unit_valid CROSS JOIN feed ON batch_id = ?1 "
+                              "AND feed.seq = unit.seq " WITH_TASK
+                              "WHERE unit.id > ?2 AND unit.id <= ?3 AND unit.state = 'valid' AND "
+                              "unit.seq <= ?4 ORDER BY unit.id",
+                 WITH(INT(UNIT_BATCH(unit_id)), INT(unit_id), INT(last_id), INT(last_seq)));
 }
 
 bool db_event_after(struct db *db, int64_t batch_id, int64_t seq, bool only_failures,
                     struct event_row *event, struct error *err)
 {
-    const char *sql = only_failures ? SELECT_EVENT "FROM feed INDEXED BY feed_failed " AFTER_SEQ
-                                                   "AND event = 'failed' ORDER BY feed.seq LIMIT 1"
-                                    : SELECT_EVENT "FROM feed " AFTER_SEQ
-                                                   "ORDER BY feed.seq LIMIT 1";
-
-    return read_event(query(db, sql, WITH(INT(batch_id), INT(seq))), event, err);
+    return read_event(query_events(db, batch_id, seq, INT64_MAX, only_failures), event, err);
 }
 
 bool db_result_after(struct db *db, int64_t unit_id, int64_t last_seq, struct event_row *event,
                      struct error *err)
 {
-    return read_event(query(db,
-                            SELECT_EVENT "FROM unit INDEXED BY unit_valid CROSS JOIN feed ON "
-                                         "batch_id = ?1 >> 32 AND feed.seq = unit.seq "
-                                         "WHERE unit.id > ?1 AND unit.id <= ?1 | 0xffffffff AND "
-                                         "unit.state = 'valid' AND unit.seq <= ?2 "
-                                         "ORDER BY unit.id LIMIT 1",
-                            WITH(INT(unit_id), INT(last_seq))),
-                      event, err);
+    return read_event(query_results(db, unit_id, unit_id | UINT32_MAX, last_seq), event, err);
+}
+
+bool db_events_walk(struct db *db, const struct batch_row *batch, int64_t seq, bool only_failures,
+                    struct event_walk *walk, struct error *err)
+{
+    return walk_events(query_events(db, batch->id, seq, batch->last_seq, only_failures), walk, err);
+}
+
+bool db_results_walk(struct db *db, int64_t unit_id, int64_t last_id, struct event_walk *walk,
+                     struct error *err)
+{
+    return walk_events(query_results(db, unit_id, last_id, INT64_MAX), walk, err);
+}
+
+bool db_results_range(struct db *db, int64_t batch_id, int64_t *first_id, int64_t *last_id,
+                      struct error *err)
+{
+    struct rows rows = query(db, "SELECT (" VALID_IDS " LIMIT 1), (" VALID_IDS " DESC LIMIT 1)",
+                             WITH(INT(UNIT_ID(batch_id, 0)), INT(UNIT_ID(batch_id, UINT32_MAX))));
+
+    *first_id = *last_id = 0;
+    if (rows_next(&rows)) {
+        *first_id = rows_int(&rows);
+        *last_id = rows_int(&rows);
+    }
+    return rows_end(&rows, err);
 }
 
 /* An event from before database format 6 lists none. Then only a withdrawal has changed them. */

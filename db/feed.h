@@ -46,6 +46,14 @@ struct provenance {
     int source_count, disagreed_count;
 };
 
+/* A walk reads one event after another into `event`, with a single statement, and visits each. */
+struct event_walk {
+    struct event_row *event;
+    bool (*visit)(void *context, bool *goes_on, struct error *err);
+    void *context;
+    bool was_stopped; /* by a visit, and not for lack of events */
+};
+
 bool db_event_add(struct db *db, const struct event_row *event, struct error *err);
 /* These two set `seq` to 0 if there is no such event. */
 bool db_event_after(struct db *db, int64_t batch_id, int64_t seq, bool only_failures,
@@ -53,6 +61,15 @@ bool db_event_after(struct db *db, int64_t batch_id, int64_t seq, bool only_fail
 /* The result of the first valid unit of the same batch after `unit_id`, as of `last_seq`. */
 bool db_result_after(struct db *db, int64_t unit_id, int64_t last_seq, struct event_row *event,
                      struct error *err);
+/* The events after `seq`, up to the last that `batch` knows of. */
+bool db_events_walk(struct db *db, const struct batch_row *batch, int64_t seq, bool only_failures,
+                    struct event_walk *walk, struct error *err);
+/* The results of the valid units after `unit_id`, up to `last_id` of the same batch. */
+bool db_results_walk(struct db *db, int64_t unit_id, int64_t last_id, struct event_walk *walk,
+                     struct error *err);
+/* The ids of the first and the last valid unit, or 0. */
+bool db_results_range(struct db *db, int64_t batch_id, int64_t *first_id, int64_t *last_id,
+                      struct error *err);
 /* For a valid event, as it was then. */
 bool db_event_provenance(struct db *db, const struct event_row *event,
                          struct provenance *provenance, struct error *err);

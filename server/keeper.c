@@ -14,6 +14,7 @@ void keeper_spread_news(void *context, const struct news *news)
     metrics_add(METRIC_DEVICES_CAUGHT, news->caught_count);
     if (news->offer_count || news->cancelled_count)
         waiters_announce(server->waiters, news);
+    followers_hear(server->followers, news);
     if (news->has_comparisons)
         chore_nudge(server->comparer);
     if (news->has_job)

@@ -45,6 +45,7 @@ static void start_threads(struct server *server, struct schedule *schedule, int6
     server->health = health_new();
     server->logs = logs_new();
     server->ranking = ranking_new();
+    followers_start(server);
     server->survey = survey_new(server->policy.independence);
     /* These need the writer, whose news needs them: so they idle until nudged. */
     server->comparer =
@@ -71,6 +72,7 @@ static void stop_threads(struct server *server)
     survey_free(server->survey);
     ranking_free(server->ranking);
     logs_free(server->logs);
+    followers_free(server->followers);
     free(server->health);
 }
 
@@ -125,6 +127,7 @@ static bool serve(struct server *server, struct schedule *schedule,
     server->is_stopping = true;
     store_interrupt(server->store);
     waiters_close(server->waiters);
+    followers_close(server->followers);
     logs_pass_time(server->logs, INT64_MAX);
     health_release_overdue(server->health, INT64_MAX);
     if (ok)

@@ -6,6 +6,7 @@
 
 #include "server/chore.h"
 #include "server/config.h"
+#include "server/followers.h"
 #include "server/http/tls.h"
 #include "server/logs.h"
 #include "server/ranking.h"
@@ -25,6 +26,7 @@ struct server {
     struct survey *survey;
     struct ranking *ranking;
     struct logs *logs;
+    struct followers *followers;
     struct chore *comparer, *keeper, *sweeper, *backfill;
     pthread_key_t readers;
     _Atomic int64_t trust_serial; /* that agents are told of */

@@ -53,7 +53,7 @@ request_handler api_units, api_unit;
 /* control.c */
 request_handler api_batch_pause, api_batch_resume, api_batch_cancel, api_batch_retry,
     api_batch_delete, api_batch_priority, api_batch_public, api_batch_private;
-/* results.c */
+/* results.c, results_feed.c, results_file.c */
 request_handler api_results, api_feed, api_result_file;
 /* log.c */
 request_handler api_log;

@@ -1,224 +1,199 @@
-/* Results stream in constant memory, and hold no transaction open between chunks. */
-#include <stdlib.h>
+/* A batch's valid units as of now, in the order of their numbers. */
+#include "server/api/results_listing.h"
 
-#include "common/npy.h"
-#include "common/outputs.h"
-#include "db/units.h"
-#include "server/api/api.h"
-#include "server/api/row.h"
-#include "server/files/relay.h"
-#include "server/files/store.h"
-#include "server/schedule/input_names.h"
+#define JSON_MOST_ROWS 10000
+#define SAMPLE_MOST_UNITS 10000
+/* For a filtered page of JSON, and for all of a filtered sample. */
+#define FILTER_MOST_LOOKS 20000
 
-#define CHUNK_BYTES 16384
-#define NDJSON "application/x-ndjson"
-
-struct listing {
-    struct batch_row batch; /* as it was when asked for: last_seq bounds the listing */
-    const struct manifest *manifest;
-    bool is_feed, is_csv, only_failures, needs_header, has_names;
-    int64_t after; /* a unit's id, or for the feed a seq */
-    int64_t rows_left;
-    struct event_row event;
+static const struct listing_keys keys = {
+    (const char *const[]){"format", "limit", "after", "columns", "where", "sample", NULL},
+    (const char *const[]){"ndjson", "csv", "json", NULL},
+    (const char *const[]){"after", "columns", "where", "sample", NULL},
 };
 
-static void free_listing(void *state)
+struct snapshot {
+    struct listing listing;
+    int64_t after, last; /* the numbers of the units that are still to come lie between these */
+    int64_t looks_left;  /* in the page, or in a sample's present stretch */
+    /* A sample cuts the `span` units after `before` into stretches, and takes a row from each. */
+    int64_t stretch_count, before, span;
+};
+
+static int64_t unit_id(const struct snapshot *snapshot, int64_t number)
 {
-    db_event_free(&((struct listing *)state)->event);
-    free(state);
+    return UNIT_ID(snapshot->listing.batch.id, number);
 }
 
-/* Rows vanish while a batch is deleted, and such a listing must not pass for a whole one. */
-static bool check_not_deleted(const struct listing *listing, struct db *db, struct error *err)
+/* Whether the listing's event is one that it is to show. */
+static bool look(struct slice *slice, bool *passes, struct error *err)
 {
-    struct batch_row now;
+    struct snapshot *snapshot = (struct snapshot *)slice->listing;
 
-    return db_batch_get(db, listing->batch.id, &now, err) &&
-           (now.opened_ms || error_set(err, ERR_GONE, "%s has been deleted", now.name));
-}
-
-static bool add_row(struct listing *listing, struct db *db, struct text *chunk, struct error *err)
-{
-    struct event_row *event = &listing->event;
-
-    if (listing->is_feed
-            ? !db_event_after(db, listing->batch.id, listing->after, listing->only_failures, event,
-                              err)
-            : !db_result_after(db, listing->after, listing->batch.last_seq, event, err))
+    snapshot->looks_left--;
+    if (!slice_look(slice, passes, err))
         return false;
-    if (!event->seq || event->seq > listing->batch.last_seq) {
-        listing->rows_left = 0;
+    *passes &= snapshot->listing.event.seq <= snapshot->listing.batch.last_seq;
+    return true;
+}
+
+static bool visit_in_order(void *context, bool *goes_on, struct error *err)
+{
+    struct slice *slice = context;
+    struct snapshot *snapshot = (struct snapshot *)slice->listing;
+    bool passes;
+
+    if (!look(slice, &passes, err) || (passes && !slice_add_row(slice, err)))
+        return false;
+    snapshot->after = UNIT_NUMBER(snapshot->listing.event.unit_id);
+    *goes_on = slice_has_room(slice) && snapshot->looks_left > 0;
+    return true;
+}
+
+static bool fill_in_order(struct slice *slice, struct error *err)
+{
+    struct snapshot *snapshot = (struct snapshot *)slice->listing;
+    struct event_walk walk = {&snapshot->listing.event, visit_in_order, .context = slice};
+
+    if (!db_results_walk(slice->db, unit_id(snapshot, snapshot->after),
+                         unit_id(snapshot, snapshot->last), &walk, err))
+        return false;
+    if (!walk.was_stopped)
+        snapshot->after = snapshot->last;
+    snapshot->listing.has_ended = snapshot->looks_left == 0;
+    return true;
+}
+
+static bool visit_until_one_passes(void *context, bool *goes_on, struct error *err)
+{
+    struct slice *slice = context;
+    struct snapshot *snapshot = (struct snapshot *)slice->listing;
+    bool passes;
+
+    if (!look(slice, &passes, err) || (passes && !slice_add_row(slice, err)))
+        return false;
+    snapshot->looks_left = passes ? 0 : snapshot->looks_left;
+    *goes_on = snapshot->looks_left > 0;
+    return true;
+}
+
+/* The number of the last unit before that stretch. */
+static int64_t stretch_start(const struct snapshot *snapshot, int64_t stretch)
+{
+    return snapshot->before + snapshot->span * stretch / snapshot->stretch_count;
+}
+
+/* The first that lies wholly after the units that have been dealt with. */
+static int64_t next_stretch(const struct snapshot *snapshot)
+{
+    const int64_t passed = GREATER(snapshot->after - snapshot->before, 0);
+
+    return (passed * snapshot->stretch_count + snapshot->span - 1) / snapshot->span;
+}
+
+/* With the same place in every stretch, a sample of two sweeps could show a single value of the
+ * inner one. Steps of the golden ratio fall in with no period. */
+static int64_t place_in_stretch(int64_t stretch, int64_t size)
+{
+    const uint32_t fraction = (uint32_t)stretch * UINT32_C(2654435769);
+
+    return fraction * size >> 32;
+}
+
+static bool add_from_stretch(struct slice *slice, int64_t stretch, struct error *err)
+{
+    struct snapshot *snapshot = (struct snapshot *)slice->listing;
+    struct event_walk walk = {&snapshot->listing.event, visit_until_one_passes, .context = slice};
+    const int64_t start = unit_id(snapshot, stretch_start(snapshot, stretch)),
+                  end = unit_id(snapshot, stretch_start(snapshot, stretch + 1)),
+                  place = start + place_in_stretch(stretch, end - start);
+
+    slice->looks_left--;
+    snapshot->looks_left = FILTER_MOST_LOOKS / snapshot->stretch_count;
+    snapshot->after = UNIT_NUMBER(end);
+    return db_results_walk(slice->db, place, end, &walk, err) &&
+           (walk.was_stopped || db_results_walk(slice->db, start, place, &walk, err));
+}
+
+static bool fill_with_sample(struct slice *slice, struct error *err)
+{
+    struct snapshot *snapshot = (struct snapshot *)slice->listing;
+
+    while (slice_has_room(slice) && snapshot->after < snapshot->last) {
+        const int64_t stretch = next_stretch(snapshot);
+
+        if (stretch >= snapshot->stretch_count)
+            snapshot->after = snapshot->last;
+        else if (!add_from_stretch(slice, stretch, err))
+            return false;
+    }
+    return true;
+}
+
+static void add_page_end(struct text *chunk, const struct snapshot *snapshot)
+{
+    text_add_string(chunk, "],\"next\":");
+    if (snapshot->after < snapshot->last)
+        text_add_integer(chunk, snapshot->after);
+    else
+        text_add_string(chunk, "null");
+    text_add_string(chunk, "}\n");
+}
+
+static bool produce(struct request *request, struct text *chunk, bool *has_ended, struct error *err)
+{
+    const struct snapshot *snapshot = request->state;
+    const struct listing *listing = &snapshot->listing;
+
+    if (!listing_slice(request, chunk, snapshot->stretch_count ? fill_with_sample : fill_in_order,
+                       err))
+        return false;
+    *has_ended = listing->has_ended || listing->row_count == listing->limit ||
+                 snapshot->after >= snapshot->last;
+    if (*has_ended && listing->format == FORMAT_JSON)
+        add_page_end(chunk, snapshot);
+    return true;
+}
+
+static bool limit_page(struct request *request, struct snapshot *snapshot, struct error *err)
+{
+    struct listing *listing = &snapshot->listing;
+
+    snapshot->looks_left = INT64_MAX;
+    if (listing->format != FORMAT_JSON)
         return true;
-    }
-    listing->rows_left--;
-    listing->after = listing->is_feed ? event->seq : event->unit_id;
-    return listing->is_csv
-               ? row_add_csv(chunk, &listing->manifest->app, event, listing->has_names, err)
-               : row_add_json(chunk, db, &listing->batch, listing->manifest, event,
-                              listing->is_feed, err);
+    snapshot->looks_left = FILTER_MOST_LOOKS;
+    listing->limit = JSON_MOST_ROWS;
+    return request_query_number(request, "limit", 1, JSON_MOST_ROWS, &listing->limit, err) ||
+           error_prefix(err, "with format=json");
 }
 
-static bool produce(struct request *request, struct text *chunk, struct error *err)
+/* A sample is spread over the units that have results, however few of the batch's those are. */
+static bool find_range(struct snapshot *snapshot, struct db *db, int64_t sample, struct error *err)
 {
-    struct listing *listing = request->state;
-    struct db *db;
+    const struct listing *listing = &snapshot->listing;
+    int64_t first_id, last_id;
 
-    if (!server_reader(request->server, &db, err))
+    if (!db_results_range(db, listing->batch.id, &first_id, &last_id, err))
         return false;
-    /* One transaction for the chunk spares each row two system calls. */
-    bool ok = db_begin_reading(db, err);
-    if (listing->needs_header)
-        row_add_csv_header(chunk, &listing->manifest->app, listing->has_names);
-    listing->needs_header = false;
-    while (ok && listing->rows_left > 0 && chunk->size < CHUNK_BYTES)
-        ok = add_row(listing, db, chunk, err);
-    ok = ok && check_not_deleted(listing, db, err);
-    db_rollback(db);
-    return ok;
-}
-
-static bool begin_listing(struct request *request, struct db **db, struct error *err)
-{
-    struct listing *listing = request_new_state(request, sizeof *listing, free_listing);
-
-    listing->rows_left = INT64_MAX;
-    return api_find_batch(request, db, &listing->batch, &listing->manifest, err) &&
-           request_query_number(request, "limit", 1, INT64_MAX, &listing->rows_left, err);
-}
-
-/* A submission names all of its files or none, so the batch's two ends tell. */
-static bool look_for_names(struct listing *listing, struct db *db, struct error *err)
-{
-    const int64_t ends[] = {1, listing->batch.unit_count};
-    struct unit_row unit = {0};
-    bool ok = true;
-
-    for (size_t i = 0; ok && i < COUNT_OF(ends) && app_input_count(&listing->manifest->app); i++) {
-        ok = db_unit_get(db, UNIT_ID(listing->batch.id, ends[i]), &unit, err);
-        listing->has_names |= ok && input_names_are_in(text_string(&unit.spec));
-    }
-    text_free(&unit.spec);
-    return ok;
+    snapshot->before = GREATER(UNIT_NUMBER(first_id) - 1, 0);
+    snapshot->last = UNIT_NUMBER(last_id);
+    filter_narrow(&listing->filter, &snapshot->before, &snapshot->last);
+    snapshot->after = GREATER(snapshot->after, snapshot->before);
+    snapshot->span = snapshot->last - snapshot->before;
+    if (sample < LESSER(snapshot->span, listing->batch.valid_count))
+        snapshot->stretch_count = sample;
+    return true;
 }
 
 bool api_results(struct request *request, struct error *err)
 {
-    const char *format = request_query(request, "format");
+    struct snapshot *snapshot = request_new_state(request, sizeof *snapshot, listing_free);
+    int64_t sample = 0;
     struct db *db;
 
-    if (format && !text_equal(format, "csv") && !text_equal(format, "ndjson"))
-        return error_set(err, ERR_INVALID, "format is \"%.60s\", but takes csv or ndjson", format);
-    if (!begin_listing(request, &db, err))
-        return false;
-    struct listing *listing = request->state;
-    listing->is_csv = listing->needs_header = format && text_equal(format, "csv");
-    listing->after = UNIT_ID(listing->batch.id, 0);
-    return (!listing->is_csv || look_for_names(listing, db, err)) &&
-           reply_stream(request, listing->is_csv ? "text/csv; charset=utf-8" : NDJSON, produce);
-}
-
-static bool follow_cursor(struct db *db, const char *cursor, struct listing *listing,
-                          struct error *err)
-{
-    char *end;
-
-    listing->after = strtoll(cursor, &end, 10);
-    if (listing->after < 1 || *end != '-')
-        return error_set(err, ERR_INVALID, "cursor is \"%.60s\", but must be one from this feed",
-                         cursor);
-    if (!db_event_after(db, listing->batch.id, listing->after - 1, false, &listing->event, err))
-        return false;
-    return text_equal(row_cursor(&listing->event).text, cursor) ||
-           error_set(err, ERR_GONE,
-                     "this feed has no such event: the project may have been restored. Read the "
-                     "feed from its start");
-}
-
-bool api_feed(struct request *request, struct error *err)
-{
-    const char *cursor = request_query(request, "cursor"), *event = request_query(request, "event");
-    const char *current = request_query(request, "current");
-    struct db *db;
-
-    if (current && (!event || !text_equal(current, "true")))
-        return error_set(err, ERR_INVALID, "current takes only true, and goes with event=failed");
-    if (event && !text_equal(event, "failed"))
-        return error_set(err, ERR_INVALID, "event is \"%.60s\", but takes only failed", event);
-    if (!begin_listing(request, &db, err))
-        return false;
-    struct listing *listing = request->state;
-    listing->is_feed = true;
-    listing->only_failures = event;
-    if (cursor && cursor[0] && !follow_cursor(db, cursor, listing, err))
-        return false;
-    if (current)
-        listing->after = GREATER(listing->after, listing->batch.retried_seq);
-    return reply_stream(request, NDJSON, produce);
-}
-
-static bool reply_npy(struct request *request, const struct app *app, const struct buffer *buffer,
-                      const char *spec, const struct output *output, struct error *err)
-{
-    const struct file_ref file = {output->sha256, output->size_bytes};
-    const struct server *server = request->server;
-    struct npy_shape shape;
-    struct text head = {0};
-    struct unit unit;
-    bool ok;
-
-    if (!unit_parse(app, spec, &unit, err) ||
-        !npy_shape_of_buffer(buffer, &unit, file.size_bytes / (int64_t)buffer->element.size_bytes,
-                             &shape, err))
-        return false;
-    npy_add_header(&head, &buffer->element, &shape);
-    if (output->bytes) {
-        text_add(&head, output->bytes, (size_t)file.size_bytes);
-        ok = reply_bytes(request, "application/octet-stream", head.bytes, head.size);
-    } else if (store_bucket(server->store)) {
-        ok = relay_reply_after(request, &head, &file, err);
-    } else {
-        ok = reply_file_after(request, &head, store_path(server->folder, &file.sha256).text, err);
-    }
-    text_free(&head);
-    return ok;
-}
-
-static bool reply_raw(struct request *request, const struct output *output, struct error *err)
-{
-    if (output->bytes)
-        return reply_bytes(request, "application/octet-stream", output->bytes,
-                           (size_t)output->size_bytes);
-    return api_reply_stored(request, &(struct file_ref){output->sha256, output->size_bytes}, err);
-}
-
-bool api_result_file(struct request *request, struct error *err)
-{
-    struct output outputs[APP_MAX_OUTPUTS];
-    int64_t number;
-    struct db *db;
-
-    if (!begin_listing(request, &db, err) ||
-        !value_parse_between("the unit's number", request->parts[1], 1, BATCH_MAX_UNITS, &number,
-                             err))
-        return false;
-    struct listing *listing = request->state;
-    const struct app *app = &listing->manifest->app;
-    const struct event_row *event = &listing->event;
-    const int64_t unit_id = UNIT_ID(listing->batch.id, number);
-    if (!db_result_after(db, unit_id - 1, INT64_MAX, &listing->event, err))
-        return false;
-    if (!event->seq || event->unit_id != unit_id)
-        return error_set(err, ERR_NOT_FOUND, "that unit has no result");
-    if (!outputs_unpack(app, event->outputs.bytes, event->outputs.size, outputs, err))
-        return false;
-    for (int i = 0; i < app->output_count; i++) {
-        const struct buffer *buffer = &app->buffers[app->outputs[i]];
-
-        if (text_equal(buffer->name, request->parts[2]))
-            return reply_raw(request, &outputs[i], err);
-        if (text_equal(word_printf("%s.npy", buffer->name).text, request->parts[2]))
-            return reply_npy(request, app, buffer, event->spec.bytes, &outputs[i], err);
-    }
-    return error_set(err, ERR_NOT_FOUND, "%s has no output called %s", app->name,
-                     request->parts[2]);
+    return listing_begin(request, &keys, false, &db, err) && limit_page(request, snapshot, err) &&
+           request_query_number(request, "after", 0, BATCH_MAX_UNITS, &snapshot->after, err) &&
+           request_query_number(request, "sample", 1, SAMPLE_MOST_UNITS, &sample, err) &&
+           find_range(snapshot, db, sample, err) && listing_reply(request, &keys, produce, err);
 }

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "common/outputs.h"
+#include "server/api/row_number.h"
+#include "server/api/row_text.h"
 #include "server/schedule/input_names.h"
 
 struct word row_cursor(const struct event_row *event)
@@ -19,24 +21,6 @@ static bool has_tolerance(const struct field *field)
     return !field->members && field->tolerance.given;
 }
 
-static json_t *devices_json(const struct provenance *provenance)
-{
-    json_t *devices = json_array();
-
-    for (int i = 0; i < provenance->source_count; i++) {
-        const struct source *source = &provenance->sources[i];
-        json_t *device =
-            json_pack("{sI sI so}", "account", (json_int_t)source->account_id, "device",
-                      (json_int_t)source->device_id, "model", json_printable(source->model));
-
-        if (source->arch)
-            json_object_update_new(
-                device, json_pack("{si si}", "arch", source->arch, "driver", source->driver));
-        json_array_append_new(devices, device);
-    }
-    return devices;
-}
-
 static const char *comparison_name(const struct batch_row *batch, const struct app *app)
 {
     for (int i = 0; i < app->output_count; i++)
@@ -46,154 +30,211 @@ static const char *comparison_name(const struct batch_row *batch, const struct a
     return batch->tolerance.given ? "tolerance" : "exact";
 }
 
-static json_t *validation_json(const struct batch_row *batch, const struct manifest *manifest,
-                               const struct event_row *event, const struct provenance *provenance)
+void row_form_start(struct row_form *form, const struct batch_row *batch,
+                    const struct manifest *manifest, bool for_feed)
+{
+    json_t *tolerance = tolerance_to_json(batch->tolerance);
+
+    *form = (struct row_form){batch, &manifest->app, for_feed,
+                              .comparison = comparison_name(batch, &manifest->app)};
+    text_printf(&form->bundle, ",\"bundle\":\"%s\"", hash_format(&manifest->id).text);
+    if (tolerance) {
+        text_add_string(&form->tolerance, ",\"tolerance\":");
+        json_add_text(&form->tolerance, tolerance);
+    }
+    json_decref(tolerance);
+}
+
+void row_form_free(struct row_form *form)
+{
+    text_free(&form->bundle);
+    text_free(&form->tolerance);
+}
+
+/* In these two, `before` ends with a key and its colon. */
+static void add_integer(struct text *out, const char *before, int64_t integer)
+{
+    text_add_string(out, before);
+    text_add_integer(out, integer);
+}
+
+static void add_string(struct text *out, const char *before, const char *string)
+{
+    text_add_string(out, before);
+    text_cell_add_json(out, string);
+}
+
+/* For a member of the object that `out` is in the middle of. */
+static void add_key(struct text *out, const char *name)
+{
+    add_string(out, out->bytes[out->size - 1] == '{' ? "" : ",", name);
+    text_add(out, ":", 1);
+}
+
+static void add_element(struct text *out, const struct field *element, const unsigned char *bytes);
+
+static void add_members(struct text *out, const struct field *record, const unsigned char *bytes)
+{
+    for (int i = 0; i < record->member_count; i++) {
+        const struct field *member = &record->members[i];
+
+        add_key(out, member->name);
+        text_add(out, "[", member->is_array);
+        for (int64_t k = 0; k < member->count; k++) {
+            text_add(out, ",", k > 0);
+            add_element(out, member, bytes + member->offset + k * member->size_bytes);
+        }
+        text_add(out, "]", member->is_array);
+    }
+}
+
+static void add_element(struct text *out, const struct field *element, const unsigned char *bytes)
+{
+    if (!element->members) {
+        number_add_json(out, scalar_load(element->type, bytes), element->type);
+        return;
+    }
+    text_add(out, "{", 1);
+    add_members(out, element, bytes);
+    text_add(out, "}", 1);
+}
+
+static void add_result(struct text *out, const struct app *app, const struct output *outputs)
+{
+    text_add_string(out, ",\"result\":{");
+    for (int i = 0; i < app->output_count; i++) {
+        const struct buffer *buffer = &app->buffers[app->outputs[i]];
+
+        if (buffer->role != ROLE_RESULT)
+            continue;
+        if (buffer->element.members) {
+            add_members(out, &buffer->element, outputs[i].bytes);
+        } else {
+            add_key(out, buffer->name);
+            add_element(out, &buffer->element, outputs[i].bytes);
+        }
+    }
+    text_add(out, "}", 1);
+}
+
+/* The names of batches and of buffers need no escaping, in JSON or in a URL. */
+static void add_files(struct text *out, const struct row_form *form, int64_t unit_id,
+                      const struct output *outputs, bool is_compared)
+{
+    text_add_string(out, ",\"files\":{");
+    for (int i = 0; i < form->app->output_count; i++) {
+        const struct buffer *buffer = &form->app->buffers[form->app->outputs[i]];
+
+        if (buffer->role != ROLE_OUTPUT)
+            continue;
+        const struct file_ref file = output_file_ref(&outputs[i]);
+        add_key(out, buffer->name);
+        add_integer(out, "{\"size\":", file.size_bytes);
+        add_string(out, ",\"sha256\":", hash_format(&file.sha256).text);
+        text_add_string(out, ",\"checked\":");
+        text_add_string(out, buffer->is_compared && is_compared ? "true" : "false");
+        text_add_string(out, ",\"url\":\"" API_PREFIX "/batches/");
+        text_add_string(out, form->batch->name);
+        add_integer(out, "/units/", UNIT_NUMBER(unit_id));
+        text_add_string(out, "/files/");
+        text_add_string(out, buffer->name);
+        text_add_string(out, "\"}");
+    }
+    text_add(out, "}", 1);
+}
+
+static void add_devices(struct text *out, const struct provenance *provenance)
+{
+    text_add_string(out, ",\"devices\":[");
+    for (int i = 0; i < provenance->source_count; i++) {
+        const struct source *source = &provenance->sources[i];
+
+        add_integer(out, i ? ",{\"account\":" : "{\"account\":", source->account_id);
+        add_integer(out, ",\"device\":", source->device_id);
+        add_string(out, ",\"model\":", source->model);
+        if (source->arch) {
+            add_integer(out, ",\"arch\":", source->arch);
+            add_integer(out, ",\"driver\":", source->driver);
+        }
+        text_add(out, "}", 1);
+    }
+    text_add(out, "]", 1);
+}
+
+static void add_validation(struct text *out, const struct row_form *form,
+                           const struct event_row *event, const struct provenance *provenance)
 {
     const bool is_compared = provenance->source_count > 1;
     const bool is_unchecked = !is_compared && event->method == METHOD_QUORUM;
 
-    return json_pack("{si ss si si so ss so so*}", "quorum", batch->quorum, "comparison",
-                     is_compared ? comparison_name(batch, &manifest->app) : "none", "agreed",
-                     provenance->source_count, "disagreed", provenance->disagreed_count, "bundle",
-                     json_from_hash(&manifest->id), "method",
-                     is_unchecked ? "none" : method_names[event->method], "devices",
-                     devices_json(provenance), "tolerance", tolerance_to_json(batch->tolerance));
+    add_integer(out, ",\"validation\":{\"quorum\":", form->batch->quorum);
+    add_string(out, ",\"comparison\":", is_compared ? form->comparison : "none");
+    add_integer(out, ",\"agreed\":", provenance->source_count);
+    add_integer(out, ",\"disagreed\":", provenance->disagreed_count);
+    text_add(out, form->bundle.bytes, form->bundle.size);
+    add_string(out, ",\"method\":", is_unchecked ? "none" : method_names[event->method]);
+    add_devices(out, provenance);
+    text_add(out, form->tolerance.bytes, form->tolerance.size);
+    text_add(out, "}", 1);
 }
 
-static json_t *files_json(const struct batch_row *batch, const struct app *app, int64_t unit_id,
-                          const struct output *outputs, bool is_compared)
+static bool add_outcome(struct text *out, struct db *db, const struct row_form *form,
+                        const struct event_row *event, struct error *err)
 {
-    json_t *files = json_object();
-
-    for (int i = 0; i < app->output_count; i++) {
-        const struct buffer *buffer = &app->buffers[app->outputs[i]];
-
-        if (buffer->role != ROLE_OUTPUT)
-            continue;
-        const struct file_ref ref = output_file_ref(&outputs[i]);
-        json_t *file = json_from_file_ref(&ref);
-        json_object_set_new(file, "checked", json_boolean(buffer->is_compared && is_compared));
-        json_object_set_new(file, "url",
-                            json_sprintf(API_PREFIX "/batches/%s/units/%" PRId64 "/files/%s",
-                                         batch->name, UNIT_NUMBER(unit_id), buffer->name));
-        json_object_set_new(files, buffer->name, file);
-    }
-    return files;
-}
-
-static bool add_result(json_t *row, struct db *db, const struct batch_row *batch,
-                       const struct manifest *manifest, const struct event_row *event,
-                       struct error *err)
-{
-    const struct app *app = &manifest->app;
     struct output outputs[APP_MAX_OUTPUTS];
     struct provenance provenance;
 
-    if (!outputs_unpack(app, event->outputs.bytes, event->outputs.size, outputs, err) ||
+    if (event->kind != EVENT_VALID) {
+        add_string(out, ",\"reason\":", text_string(&event->reason));
+        return true;
+    }
+    if (!outputs_unpack(form->app, event->outputs.bytes, event->outputs.size, outputs, err) ||
         !db_event_provenance(db, event, &provenance, err))
         return false;
-    json_object_set_new(row, "result", outputs_result_json(app, outputs));
-    json_object_set_new(
-        row, "files", files_json(batch, app, event->unit_id, outputs, provenance.source_count > 1));
-    json_object_set_new(row, "validation", validation_json(batch, manifest, event, &provenance));
+    add_result(out, form->app, outputs);
+    add_files(out, form, event->unit_id, outputs, provenance.source_count > 1);
+    add_validation(out, form, event, &provenance);
     return true;
 }
 
-bool row_add_json(struct text *out, struct db *db, const struct batch_row *batch,
-                  const struct manifest *manifest, const struct event_row *event, bool for_feed,
-                  struct error *err)
+/* Adds an object's members, without its braces. */
+static bool add_inside(struct text *out, const struct text *object, struct error *err)
 {
+    if (object->size <= 2 || object->bytes[0] != '{' || object->bytes[object->size - 1] != '}')
+        return error_set(err, ERR_STORE, "a unit's stored values are damaged");
+    text_add(out, ",", 1);
+    text_add(out, object->bytes + 1, object->size - 2);
+    return true;
+}
+
+static bool add_spec(struct text *out, const struct text *stored, struct error *err)
+{
+    struct text named = {0};
     json_t *spec;
 
-    if (!json_parse(event->spec.bytes, event->spec.size, &spec, err))
-        return false;
-    json_t *row = json_pack("{sI sI}", "seq", (json_int_t)event->seq, "unit",
-                            (json_int_t)UNIT_NUMBER(event->unit_id));
-    if (for_feed)
-        json_object_update_new(row, json_pack("{ss ss}", "event", event_names[event->kind],
-                                              "cursor", row_cursor(event).text));
+    if (!input_names_are_in(text_string(stored)))
+        return add_inside(out, stored, err);
+    if (!json_parse(stored->bytes, stored->size, &spec, err))
+        return error_recode(err, ERR_STORE);
     input_names_put_back(spec);
-    json_object_update_new(row, spec);
-    if (event->kind != EVENT_VALID)
-        json_object_set_new(row, "reason", json_printable(text_string(&event->reason)));
-    const bool ok = event->kind != EVENT_VALID || add_result(row, db, batch, manifest, event, err);
-    if (ok) {
-        json_add_text(out, row);
-        text_add_string(out, "\n");
-    }
-    json_decref(row);
+    json_add_text(&named, spec);
+    const bool ok = add_inside(out, &named, err);
+    json_decref(spec);
+    text_free(&named);
     return ok;
 }
 
-/* Such a cell is a number or is made of identifiers, so it needs no quoting, and is no formula. */
-struct csv_line {
-    struct text *out;
-    const unsigned char *record; /* NULL for the header */
-};
-
-static void add_cell(void *context, const char *path, enum scalar type, size_t offset)
+bool row_add_json(struct text *out, struct db *db, const struct row_form *form,
+                  const struct event_row *event, struct error *err)
 {
-    const struct csv_line *line = context;
-
-    text_add_string(line->out, ",");
-    text_add_string(line->out,
-                    line->record ? value_format(scalar_load(type, line->record + offset), type).text
-                                 : path);
-}
-
-static void add_result_cells(struct text *out, const struct app *app, const struct output *outputs)
-{
-    for (int i = 0; i < app->output_count; i++)
-        if (app->buffers[app->outputs[i]].role == ROLE_RESULT)
-            record_each_scalar(&app->buffers[app->outputs[i]].element, add_cell,
-                               &(struct csv_line){out, outputs ? outputs[i].bytes : NULL});
-    text_add_string(out, "\n");
-}
-
-/* After "./" it names the same file, and a spreadsheet does not take it for a formula. */
-static void add_name_cell(struct text *out, const char *name)
-{
-    const char *quote = strpbrk(name, ",;\"") ? "\"" : "";
-
-    text_printf(out, ",%s%s", quote, name[0] && strchr("=+-@ ", name[0]) ? "./" : "");
-    for (; *name; name++)
-        text_add(out, *name == '"' ? "\"\"" : name, *name == '"' ? 2 : 1);
-    text_add_string(out, quote);
-}
-
-void row_add_csv_header(struct text *out, const struct app *app, bool has_names)
-{
-    text_add_string(out, "unit");
-    for (int i = 0; i < app->param_count; i++)
-        text_printf(out, ",%s", app->params[i].name);
-    for (int i = 0; has_names && i < app->buffer_count; i++)
-        if (app->buffers[i].role == ROLE_INPUT)
-            text_printf(out, ",%s.name", app->buffers[i].name);
-    add_result_cells(out, app, NULL);
-}
-
-bool row_add_csv(struct text *out, const struct app *app, const struct event_row *event,
-                 bool has_names, struct error *err)
-{
-    struct output outputs[APP_MAX_OUTPUTS];
-    struct arena arena = {0};
-    struct unit unit;
-    json_t *spec;
-    const bool ok = outputs_unpack(app, event->outputs.bytes, event->outputs.size, outputs, err) &&
-                    json_parse_into(&arena, event->spec.bytes, event->spec.size, &spec, err) &&
-                    unit_read(app, spec, &unit, err);
-
-    if (ok) {
-        const json_t *names = json_object_get(spec, INPUT_NAMES_KEY);
-
-        text_printf(out, "%" PRId64, UNIT_NUMBER(event->unit_id));
-        for (int i = 0; i < app->param_count; i++)
-            text_printf(out, ",%s", value_format(unit.params[i], app->params[i].type).text);
-        for (int i = 0; has_names && i < app->buffer_count; i++)
-            if (app->buffers[i].role == ROLE_INPUT)
-                add_name_cell(out, json_string_at(names, app->buffers[i].name));
-        add_result_cells(out, app, outputs);
+    add_integer(out, "{\"seq\":", event->seq);
+    add_integer(out, ",\"unit\":", UNIT_NUMBER(event->unit_id));
+    if (form->for_feed) {
+        add_string(out, ",\"event\":", event_names[event->kind]);
+        add_string(out, ",\"cursor\":", row_cursor(event).text);
     }
-    arena_free(&arena);
-    return ok;
+    if (!add_spec(out, &event->spec, err) || !add_outcome(out, db, form, event, err))
+        return false;
+    text_add(out, "}", 1);
+    return true;
 }

@@ -17,8 +17,8 @@
 #define BUSY_SPREAD_SECONDS 4
 #define TOO_FAST_SPREAD_SECONDS 2
 
-static bool set_response(struct request *request, unsigned status, const char *type,
-                         struct MHD_Response *response)
+bool reply_response(struct request *request, unsigned status, const char *type,
+                    struct MHD_Response *response)
 {
     if (!response)
         abort(); /* out of memory */
@@ -39,7 +39,7 @@ static bool set_json(struct request *request, unsigned status, const char *type,
     json_add_text(&text, json);
     text_add_string(&text, "\n");
     json_decref(json);
-    return set_response(
+    return reply_response(
         request, status, type,
         MHD_create_response_from_buffer(text.size, text.bytes, MHD_RESPMEM_MUST_FREE));
 }
@@ -51,14 +51,14 @@ bool reply_json(struct request *request, unsigned status, json_t *json)
 
 bool reply_bytes(struct request *request, const char *type, const void *bytes, size_t size)
 {
-    return set_response(
+    return reply_response(
         request, MHD_HTTP_OK, type,
         MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
 }
 
 bool reply_lasting(struct request *request, unsigned status, const char *type, const char *text)
 {
-    return set_response(
+    return reply_response(
         request, status, type,
         MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_PERSISTENT));
 }
@@ -66,10 +66,15 @@ bool reply_lasting(struct request *request, unsigned status, const char *type, c
 void reply_set_header(struct request *request, const char *name, const char *value)
 {
     const char *before = MHD_get_response_header(request->response, name);
+    char *plain = string_copy(value);
 
+    for (char *at = plain; *at; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
     if (before)
         MHD_del_response_header(request->response, name, before);
-    MHD_add_response_header(request->response, name, value);
+    MHD_add_response_header(request->response, name, plain);
+    free(plain);
 }
 
 bool reply_save_as(struct request *request, const char *file_name)
@@ -154,8 +159,8 @@ bool reply_range(struct request *request, int64_t size_bytes, reply_part_maker *
                                 word_printf("bytes */%" PRId64, size_bytes).text);
         return false;
     }
-    set_response(request, is_part ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, BINARY,
-                 make(context, first, last + 1 - first));
+    reply_response(request, is_part ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, BINARY,
+                   make(context, first, last + 1 - first));
     MHD_add_response_header(request->response, "Accept-Ranges", "bytes");
     if (is_part)
         MHD_add_response_header(
@@ -224,51 +229,4 @@ bool reply_file_after(struct request *request, const struct text *head, const ch
 bool reply_file(struct request *request, const char *path, struct error *err)
 {
     return reply_file_after(request, &(struct text){0}, path, err);
-}
-
-struct stream {
-    struct request *request;
-    reply_producer *produce;
-    struct text chunk;
-    size_t sent;
-};
-
-static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t room)
-{
-    struct stream *stream = context;
-    struct error err;
-
-    (void)position;
-    if (!request_readmit(stream->request, &err))
-        return MHD_CONTENT_READER_END_WITH_ERROR;
-    if (stream->sent == stream->chunk.size) {
-        text_clear(&stream->chunk);
-        stream->sent = 0;
-        if (!stream->produce(stream->request, &stream->chunk, &err)) {
-            log_line("%s failed part of the way: %s", stream->request->route->pattern, err.message);
-            return MHD_CONTENT_READER_END_WITH_ERROR;
-        }
-        if (stream->chunk.size == 0)
-            return MHD_CONTENT_READER_END_OF_STREAM;
-    }
-    const size_t size = LESSER(stream->chunk.size - stream->sent, room);
-    memcpy(bytes, stream->chunk.bytes + stream->sent, size);
-    stream->sent += size;
-    return (ssize_t)size;
-}
-
-static void free_stream(void *context)
-{
-    text_free(&((struct stream *)context)->chunk);
-    free(context);
-}
-
-bool reply_stream(struct request *request, const char *type, reply_producer *produce)
-{
-    struct stream *stream =
-        memory_copy(&(struct stream){request, .produce = produce}, sizeof *stream);
-
-    return set_response(request, MHD_HTTP_OK, type,
-                        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
-                                                          read_stream, stream, free_stream));
 }

@@ -14,16 +14,20 @@
 #define ROUTE_OPTIONAL_BODY 1000
 
 struct peer;
+struct readers;
 struct request;
 struct server;
+struct stream;
 struct transport;
 
 typedef bool request_handler(struct request *request, struct error *err);
+typedef void request_keeper(struct request *request);
 
 enum route_thread {
     ON_CONNECTION,  /* for what is quick: other connections wait meanwhile */
     ON_WORKER,      /* for what may block */
     ON_FILE_WORKER, /* for what may take minutes, so that it cannot hold those up */
+    ON_READER,      /* for what only reads, and never waits for the writer: see readers.h */
 };
 
 struct route {
@@ -70,7 +74,8 @@ struct request {
     struct peer *peer;
     struct address address; /* the caller's, which a proxy may have passed on */
     bool is_proxied;
-    bool only_reads; /* by its method */
+    bool only_reads, is_head; /* by its method */
+    bool lacks_chunks;        /* by its version of HTTP */
     struct text body;
     struct arena arena; /* holds `json` */
     int64_t received_bytes, discarded_bytes, booked_bytes;
@@ -81,11 +86,20 @@ struct request {
     struct MHD_Response *response;
     unsigned status;
     struct request *next_for_worker;
+    struct readers *readers;
+    request_handler *job; /* what a reader is to run */
+    request_keeper *keep;
+    uint16_t *seat; /* its caller's count of them, if it has one */
+    struct stream *stream;
 };
 
 /* Both give NULL if there is none. */
 const char *request_header(const struct request *request, const char *name);
 const char *request_query(const struct request *request, const char *name);
+/* Visits each of the query's keys in order, until a visit fails. A bare key has the value "". */
+typedef bool query_visitor(void *context, const char *key, const char *value, struct error *err);
+bool request_each_query(const struct request *request, query_visitor *visit, void *context,
+                        struct error *err);
 /* Leaves *number alone if the query has no such name. */
 bool request_query_number(const struct request *request, const char *name, int64_t least,
                           int64_t greatest, int64_t *number, struct error *err);
@@ -96,6 +110,8 @@ bool request_part_id(const struct request *request, int part, int64_t *id, struc
 struct word request_network(const struct request *request);
 /* Whether it came through a reverse proxy, which may not wait long for a reply. */
 bool request_is_proxied(const struct request *request);
+/* Whether the caller has closed its connection. Nothing else shows that while it is parked. */
+bool request_is_abandoned(const struct request *request);
 /* New zeroed state. `clear` frees what it holds, and it. */
 void *request_new_state(struct request *request, size_t size, void (*clear)(void *state));
 
@@ -116,13 +132,24 @@ bool request_readmit(struct request *request, struct error *err);
 bool request_park(struct request *request, request_handler *continuation, struct error *err);
 void request_resume(struct request *request);
 
+/* Only ON_READER. A reply that streams or waits needs a seat, and keeps it to the request's end. */
+bool request_take_seat(struct request *request, struct error *err);
+/* For `return request_hold(...)`, in place of a reply. `keep` then has the request, and must see to
+ * exactly one request_wake, from any thread; after that, `continuation` runs as the handler. */
+bool request_hold(struct request *request, request_keeper *keep, request_handler *continuation);
+request_keeper request_wake;
+
 /* These return true, for `return reply_...(...)`. reply_json takes over `json`. */
 bool reply_json(struct request *request, unsigned status, json_t *json);
+/* Takes over `response`. */
+bool reply_response(struct request *request, unsigned status, const char *type,
+                    struct MHD_Response *response);
 bool reply_bytes(struct request *request, const char *type, const void *bytes, size_t size);
 /* For text that lasts as long as the program. */
 bool reply_lasting(struct request *request, unsigned status, const char *type, const char *text);
 /* These two add to a reply that has been made. With the second, a browser saves the reply and never
- * shows it. Every application/octet-stream has that already, but with no name. */
+ * shows it. Every application/octet-stream has that already, but with no name. What a header cannot
+ * hold is replaced. */
 void reply_set_header(struct request *request, const char *name, const char *value);
 bool reply_save_as(struct request *request, const char *file_name);
 /* Honours a Range header. */
@@ -135,11 +162,6 @@ bool reply_file_after(struct request *request, const struct text *head, const ch
 typedef struct MHD_Response *reply_part_maker(void *context, int64_t first, int64_t size_bytes);
 bool reply_range(struct request *request, int64_t size_bytes, reply_part_maker *make,
                  void *context);
-/* `produce` is called, on the connection's thread, each time that more is needed. It adds to
- * `chunk`, and adding nothing ends the reply. A failure cuts the connection, so the client knows.
- */
-typedef bool reply_producer(struct request *request, struct text *chunk, struct error *err);
-bool reply_stream(struct request *request, const char *type, reply_producer *produce);
 /* The status that a handler's error is answered with. */
 unsigned reply_status_of(const struct request *request, const struct error *problem);
 /* As RFC 9457 has it. `status` 0 takes that from the error's code. */

@@ -13,6 +13,8 @@
 #include "server/http/browsers.h"
 #include "server/http/listener.h"
 #include "server/http/loop.h"
+#include "server/http/readers.h"
+#include "server/http/stream.h"
 #include "server/http/workers.h"
 #include "server/metrics.h"
 #include "server/tokens.h"
@@ -35,6 +37,7 @@ struct transport {
     struct loop *loops[MOST_LOOPS];
     int loop_count, next_loop;
     struct workers *workers, *file_workers;
+    struct readers *readers;
     struct rates *rates[RATION_COUNT];
     _Atomic int64_t booked_bytes, revocation_count;
 
@@ -164,10 +167,12 @@ static bool hand_to_worker(struct request *request, struct error *err)
 {
     const struct transport *transport = request->transport;
 
+    if (request->route->thread == ON_READER)
+        return readers_take(request, parse_and_handle, err);
     if (!request_park(request, NULL, err))
         return false;
     workers_add(request->route->thread == ON_WORKER ? transport->workers : transport->file_workers,
-                request);
+                request, 0);
     return true;
 }
 
@@ -409,16 +414,18 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     struct request *request = *place;
     const size_t taken = *size;
 
-    (void)version;
     *size = 0;
     if (request)
         return taken ? take_body(request, bytes, taken) : finish(request);
     request = *place = memory_new(1, sizeof *request);
     request->server = transport->options->server;
     request->transport = transport;
+    request->readers = transport->readers;
     request->connection = connection;
+    request->is_head = text_equal(method, "HEAD");
+    request->lacks_chunks = text_equal(version, MHD_HTTP_VERSION_1_0);
     request->peer = peer_begin_request(connection);
-    return begin(request, text_equal(method, "HEAD") ? "GET" : method, url);
+    return begin(request, request->is_head ? "GET" : method, url);
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **place,
@@ -432,6 +439,8 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     if (request->is_unread && how == MHD_REQUEST_TERMINATED_COMPLETED_OK)
         listener_linger(fcntl(peer_arrival(request->peer)->socket, F_DUPFD_CLOEXEC, 0));
     peer_end_request(request->peer);
+    stream_close(request);
+    readers_free_seat(request);
     if (request->state)
         request->free_state(request->state);
     if (request->response)
@@ -462,8 +471,9 @@ bool transport_start(const struct transport_options *options, struct transport *
                            doorway_new(&(struct doorway_options){
                                options->socket, &options->proxies, options->most_connections,
                                options->address_connections, welcome, transport}),
-                           .workers = workers_start(work),
-                           .file_workers = workers_start(work),
+                           .workers = workers_start(work, WORKERS_MOST_THREADS, 0),
+                           .file_workers = workers_start(work, WORKERS_MOST_THREADS, 0),
+                           .readers = readers_start(options->most_connections),
                            .lock = PTHREAD_MUTEX_INITIALIZER,
                            .is_quiet = PTHREAD_COND_INITIALIZER};
     for (int i = 0; i < RATION_COUNT; i++)
@@ -502,6 +512,7 @@ void transport_stop(struct transport *transport)
         loop_join(transport->loops[i]);
     workers_stop(transport->workers);
     workers_stop(transport->file_workers);
+    readers_stop(transport->readers);
     doorway_free(transport->doorway);
     for (int i = 0; i < RATION_COUNT; i++)
         free(transport->rates[i]);

@@ -60,7 +60,7 @@ def test_wrong_paths_and_methods(project):
     assert_problem(project.call("GET", "/files/..%2F..%2Flull.db"), 404)
     assert_problem(project.call("GET", "/files/abc"), 400, "SHA-256")
     assert_problem(project.call("GET", "/batches/none/results"), 404, "no batch called none")
-    assert_problem(project.call("GET", "/batches/none/results?format=xml"), 400, "csv or ndjson")
+    assert_problem(project.call("GET", "/batches/none/results?format=xml"), 400, "ndjson, csv")
     reply = project.call("DELETE", "/batches")
     assert_problem(reply, 405)
     assert reply.headers["Allow"] == "GET"
