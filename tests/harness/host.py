@@ -18,9 +18,9 @@ def collatz_record(best, delay, total, padding=b"\0\0\0\0"):
 
 
 class Host:
-    def __init__(self, project, token=None, source="127.0.0.1", **device):
+    def __init__(self, project, token=None, source="127.0.0.1", joining=None, **device):
         self.project, self.source = project, source
-        self.welcome = project.call("POST", "/agent/join", {}, token=token).json()
+        self.welcome = project.call("POST", "/agent/join", joining or {}, token=token).json()
         self.device = {
             "id": "cpu",
             "kind": "cpu",
