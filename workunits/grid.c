@@ -4,12 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "common/log.h"
 #include "common/protocol.h"
-
-#define MAX_FILES 1000000
 
 static char *trimmed(char *text)
 {
@@ -42,56 +38,19 @@ static bool claim_name(struct grid *grid, struct axis *axis, int place, const ch
     if (buffer >= 0 ? grid->app->buffers[buffer].role != ROLE_INPUT
                     : app_find_param(grid->app, name) < 0)
         return unit_unknown_name(grid->app, name, err);
-    for (const struct axis *other = grid->axes; other <= axis; other++)
-        if (text_equal(other->names[0], name) || text_equal(other->names[1], name))
-            return error_set(err, ERR_INVALID, "%s is given twice", name);
+    if (grid_gives(grid, name))
+        return error_set(err, ERR_INVALID, "%s is given twice", name);
     text_copy_printable(axis->names[place], NAME_BYTES, name);
     return true;
 }
 
-/* A program reads its files itself. */
-static const struct buffer *buffer_to_fit(const struct grid *grid, const struct axis *axis)
-{
-    return grid->app->step_count ? &grid->app->buffers[axis->buffer] : NULL;
-}
-
-/* A path that is too long keeps its end. */
-static json_t *name_of_file(const char *path)
-{
-    const size_t size = strlen(path);
-
-    return json_printable(size <= INPUT_NAME_MAX_BYTES
-                              ? path
-                              : path_printf("...%s", path + size + 3 - INPUT_NAME_MAX_BYTES).text);
-}
-
 static bool add_file(struct grid *grid, struct axis *axis, const char *path, struct error *err)
 {
-    struct input_file file;
-
-    if (grid->file_count == MAX_FILES)
-        return error_set(err, ERR_INVALID, "a submission takes at most %d files", MAX_FILES);
-    if (!grid->scratch.text[0] && !folder_make_temporary(&grid->scratch, err))
+    if (!grid_add_file(grid, axis->buffer, path, axis->is_each ? path : NULL, err))
         return false;
-    const struct path converted = path_printf("%s/%d", grid->scratch.text, grid->file_count);
-    if (!input_file_read(path, buffer_to_fit(grid, axis), converted.text, &file, err))
-        return false;
-    if (file.guessed_header && !grid->told_of_header)
-        log_line("Line %" PRId64 " of %s is taken for a header. Its names are not all those of the "
-                 "fields, so the columns are taken in order.",
-                 file.guessed_header, path);
-    grid->told_of_header |= file.guessed_header > 0;
-    grid->files_differ |= axis->is_each || file.shape.count > 1;
-    if (axis->is_each)
-        unlink(converted.text);
-    grid->files = memory_grow(grid->files, grid->file_count, sizeof *grid->files);
-    grid->files[grid->file_count++] =
-        (struct grid_file){string_copy(file.is_converted ? converted.text : path), file.ref,
-                           string_copy(path), file.shape};
-    json_t *entry = json_from_file_ref(&file.ref);
-    if (axis->is_each)
-        json_object_set_new(entry, "name", name_of_file(path));
-    json_array_append_new(axis->listed, entry);
+    const struct grid_file *file = &grid->files[grid->file_count - 1];
+    grid->files_differ |= axis->is_each || file->shape.count > 1;
+    json_array_append(axis->listed, file->entry);
     return true;
 }
 
@@ -103,7 +62,7 @@ struct listing {
     struct error *err;
 };
 
-static bool is_folder(const char *path)
+bool grid_is_folder(const char *path)
 {
     struct stat status;
 
@@ -117,7 +76,7 @@ static void add_entry(void *context, const char *name)
     const struct path path =
         path_printf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
 
-    if (listing->ok && name[0] != '.' && !is_folder(path.text))
+    if (listing->ok && name[0] != '.' && !grid_is_folder(path.text))
         listing->ok = add_file(listing->grid, listing->axis, path.text, listing->err);
 }
 
@@ -128,7 +87,7 @@ static bool add_file_or_folder(struct grid *grid, struct axis *axis, const char 
     struct listing listing = {grid, axis, path, true, err};
     const int count_before = grid->file_count;
 
-    if (!is_folder(path))
+    if (!grid_is_folder(path))
         return add_file(grid, axis, path, err);
     folder_each(path, add_entry, &listing);
     return listing.ok && (grid->file_count > count_before ||
@@ -306,26 +265,12 @@ json_t *grid_row(const struct grid *grid, int64_t index)
     return row;
 }
 
-/* An array with its sides swapped has the right size, and would give a wrong answer. */
-static bool check_shape(const struct grid *grid, int index, const struct grid_file *file,
-                        const struct unit *unit, struct error *err)
+bool grid_gives(const struct grid *grid, const char *name)
 {
-    const struct buffer *buffer = &grid->app->buffers[index];
-    struct text found = {0}, wanted = {0};
-    struct npy_shape shape;
-
-    if (file->shape.count < 2 || buffer->dimension_count < 2)
-        return true;
-    if (!npy_shape_of_buffer(buffer, unit, unit->counts[index], &shape, err))
-        return false;
-    npy_add_shape(&found, &file->shape);
-    npy_add_shape(&wanted, &shape);
-    const bool ok = text_equal(found.bytes, wanted.bytes) ||
-                    error_set(err, ERR_INVALID, "%s has the shape %s, but these values need %s",
-                              file->given_path, found.bytes, wanted.bytes);
-    text_free(&found);
-    text_free(&wanted);
-    return ok;
+    for (const struct axis *axis = grid->axes; axis < grid->axes + grid->axis_count; axis++)
+        if (text_equal(axis->names[0], name) || text_equal(axis->names[1], name))
+            return true;
+    return false;
 }
 
 bool grid_unit(const struct grid *grid, int64_t index, struct unit *unit, struct error *err)
@@ -337,44 +282,7 @@ bool grid_unit(const struct grid *grid, int64_t index, struct unit *unit, struct
 
     json_decref(names);
     json_decref(row);
-    for (int i = grid->axis_count - 1; i >= 0; index /= grid->axes[i--].count) {
-        const struct axis *axis = &grid->axes[i];
-        const struct grid_file *file =
-            axis->is_input ? &grid->files[axis->first_file + index % axis->count] : NULL;
-
-        if (file && axis->is_each && !is_read)
-            return error_prefix(err, "%s", file->given_path);
-        if (file && is_read && !check_shape(grid, axis->buffer, file, unit, err))
-            return false;
-    }
-    return is_read;
-}
-
-static bool visit_file(const struct grid *grid, const struct axis *axis,
-                       const struct grid_file *file, grid_file_visitor *visit, void *context,
-                       struct error *err)
-{
-    struct input_file again;
-
-    if (!axis->is_each || text_equal(file->path, file->given_path))
-        return visit(context, file->path, &file->ref, err);
-    const bool ok =
-        input_file_read(file->given_path, buffer_to_fit(grid, axis), file->path, &again, err) &&
-        (hash_equal(&again.ref.sha256, &file->ref.sha256) ||
-         error_set(err, ERR_INVALID, "%s changed while it was submitted", file->given_path)) &&
-        (visit(context, file->path, &file->ref, err) || error_prefix(err, "%s", file->given_path));
-    unlink(file->path);
-    return ok;
-}
-
-bool grid_each_file(const struct grid *grid, grid_file_visitor *visit, void *context,
-                    struct error *err)
-{
-    for (const struct axis *axis = grid->axes; axis < grid->axes + grid->axis_count; axis++)
-        for (int64_t i = 0; axis->is_input && i < axis->count; i++)
-            if (!visit_file(grid, axis, &grid->files[axis->first_file + i], visit, context, err))
-                return false;
-    return true;
+    return is_read && grid_check_files(grid, index, unit, err);
 }
 
 void grid_free(struct grid *grid)
@@ -384,6 +292,7 @@ void grid_free(struct grid *grid)
     for (int i = 0; i < grid->file_count; i++) {
         free(grid->files[i].path);
         free(grid->files[i].given_path);
+        json_decref(grid->files[i].entry);
     }
     free(grid->files);
     if (grid->scratch.text[0])

@@ -18,10 +18,13 @@ struct axis {
 };
 
 struct grid_file {
-    char *path; /* of its raw elements; but for --each, see grid_each_file */
+    char *path; /* of its raw elements; but for one of many, see grid_each_file */
     struct file_ref ref;
     char *given_path;
     struct npy_shape shape;
+    int buffer;
+    bool is_one_of_many; /* given by --each, or by a table */
+    json_t *entry;       /* as a row has it */
 };
 
 struct grid {
@@ -43,10 +46,23 @@ json_t *grid_columns(const struct grid *grid);
 json_t *grid_row(const struct grid *grid, int64_t index);
 /* Makes and checks the unit at `index`, counting from 0. */
 bool grid_unit(const struct grid *grid, int64_t index, struct unit *unit, struct error *err);
-/* Visits each file's raw elements. Those of --each are converted again, one at a time, so that a
+/* Checks what a unit's size cannot show about its files: those that `index` chooses, or one. */
+bool grid_check_files(const struct grid *grid, int64_t index, const struct unit *unit,
+                      struct error *err);
+bool grid_check_file(const struct grid *grid, const struct grid_file *file, const struct unit *unit,
+                     struct error *err);
+/* The file of --each that `index` chooses, or NULL. */
+const char *grid_each_path(const struct grid *grid, int64_t index);
+/* Whether a flag gives values for that parameter or input. */
+bool grid_gives(const struct grid *grid, const char *name);
+/* Adds to grid->files. A `name` makes it one of many, and goes with its units. */
+bool grid_add_file(struct grid *grid, int buffer, const char *path, const char *name,
+                   struct error *err);
+/* Visits each file's raw elements. One of many is converted again when its turn comes, so that a
  * batch needs no room for a second copy of itself. */
 typedef bool grid_file_visitor(void *context, const char *path, const struct file_ref *ref,
                                struct error *err);
 bool grid_each_file(const struct grid *grid, grid_file_visitor *visit, void *context,
                     struct error *err);
+bool grid_is_folder(const char *path);
 void grid_free(struct grid *grid);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "workunits/table.h"
+#include "workunits/table_records.h"
 
 #define CHUNK_BYTES ((size_t)MIB)
 #define SAMPLE_BYTES ((size_t)(64 * KIB))
@@ -166,25 +166,26 @@ static bool convert_npy(const struct source *source, const struct field *element
 static bool convert_table(const struct source *source, const struct field *element,
                           struct writer *writer, struct input_file *file, struct error *err)
 {
-    struct text text = {0};
-
     if (!element->members)
         return error_set(err, ERR_INVALID,
                          "it is text, but only an input with \"fields\" takes a table: %s takes "
                          "raw %s or .npy; " RAW_ADVICE,
                          element->name, scalar_names[element->type]);
     const bool ok =
-        file_read(source->path, TABLE_MAX_BYTES, &text, err) && text_decode(&text, err) &&
-        table_read(text.bytes, element, write_bytes, writer, &file->guessed_header, err);
+        (source->size_bytes <= RECORDS_MAX_BYTES ||
+         error_set(err, ERR_TOO_LARGE, "it is larger than the limit of %s for a table",
+                   word_bytes(RECORDS_MAX_BYTES).text)) &&
+        table_records_read(source->fd, element, write_bytes, writer, &file->guessed_header, err);
     if (!ok && err->code == ERR_INVALID && !ends_in(source->path, " .csv .tsv .txt "))
         error_append(err, " (it was read as a table: " RAW_ADVICE ")");
-    text_free(&text);
     return ok;
 }
 
 static bool convert(const struct source *source, enum form form, const struct field *element,
                     const char *path, struct input_file *file, struct error *err)
 {
+    if (form == FORM_ARCHIVE && ends_in(source->path, " .xlsx .xls .ods ") && element->members)
+        return error_set(err, ERR_INVALID, "it is a workbook: save the sheet as CSV");
     if (form == FORM_ARCHIVE)
         return error_set(err, ERR_INVALID,
                          "an input takes raw bytes, .npy or a text table: unpack it, or save it as "

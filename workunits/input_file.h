@@ -9,7 +9,7 @@
 struct input_file {
     struct file_ref ref;    /* of the raw elements */
     struct npy_shape shape; /* where the file tells it */
-    int64_t guessed_header; /* see table_read */
+    int64_t guessed_header; /* see table_records_read */
     bool is_converted;
 };
 

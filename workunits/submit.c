@@ -7,8 +7,8 @@
 #include "common/manifest.h"
 #include "common/protocol.h"
 #include "workunits/commands.h"
-#include "workunits/grid.h"
-#include "workunits/progress.h"
+#include "workunits/dry_run.h"
+#include "workunits/meter.h"
 #include "workunits/session.h"
 
 #define ONLY_MOST 64
@@ -18,11 +18,10 @@ struct submission {
     struct session session;
     const char *name;
     int64_t quorum, priority, credit, id;
-    bool appends, may_repeat, has_trial, is_public, is_adaptive, names_files;
+    bool appends, may_repeat, has_trial, is_public, is_adaptive, is_dry;
     json_t *only, *tolerance;
     struct manifest *manifest;
-    struct grid grid;
-    struct unit unit;
+    struct lineup lineup;
 };
 
 /* A batch stays on the bundle and the quorum that it began with. */
@@ -63,23 +62,6 @@ static bool fetch_manifest(struct submission *submission, const char *app, struc
     return ok;
 }
 
-static bool make_unit(struct submission *submission, int64_t index, struct error *err)
-{
-    return grid_unit(&submission->grid, index, &submission->unit, err) ||
-           (submission->grid.unit_count > 1 && error_prefix(err, "unit %" PRId64, index + 1));
-}
-
-/* A wrong value is most often at one end, and is better found before anything is sent. */
-static bool check_units(struct submission *submission, struct error *err)
-{
-    const int64_t last = submission->grid.unit_count - 1;
-
-    for (int64_t index = 0; index < last; index += submission->grid.files_differ ? 1 : last)
-        if (!make_unit(submission, index, err))
-            return false;
-    return make_unit(submission, last, err);
-}
-
 /* Every one of these requests may safely be sent again. Takes over `body`. */
 static bool post(struct submission *submission, const char *action, json_t *body, json_t **reply,
                  struct error *err)
@@ -104,9 +86,10 @@ static bool check_server(const struct submission *submission, const json_t *repl
     const bool has_terms = submission->tolerance || submission->is_public ||
                            submission->is_adaptive || json_array_size(submission->only) > 0;
 
-    return json_has(reply, submission->names_files ? "most_name_bytes"
-                           : has_terms             ? "only_count"
-                                                   : "most_rows") ||
+    return json_has(reply, json_array_size(submission->lineup.label_names) ? "most_labels"
+                           : submission->lineup.names_files                ? "most_name_bytes"
+                           : has_terms                                     ? "only_count"
+                                                                           : "most_rows") ||
            error_set(err, ERR_INVALID, "the server is older than this lull: upgrade lull-server");
 }
 
@@ -115,13 +98,14 @@ static bool begin(struct submission *submission, struct error *err)
     json_t *reply;
     const bool ok =
         post(submission, NULL,
-             json_pack("{sO* ss sI so sI sI sb sb sb sO sI ss}", "tolerance", submission->tolerance,
+             json_pack("{sO* sO ss sI so sI sI sb sb sb sO sI ss}", "tolerance",
+                       submission->tolerance, "label_columns", submission->lineup.label_names,
                        "name", submission->name, "credit", (json_int_t)submission->credit, "bundle",
                        json_from_hash(&submission->manifest->id), "quorum",
                        (json_int_t)submission->quorum, "priority", (json_int_t)submission->priority,
                        "trial", submission->has_trial, "public", submission->is_public, "adaptive",
                        submission->is_adaptive, "only", submission->only, "units",
-                       (json_int_t)submission->grid.unit_count, "if_exists",
+                       (json_int_t)submission->lineup.unit_count, "if_exists",
                        submission->appends      ? "append"
                        : submission->may_repeat ? "match"
                                                 : "refuse"),
@@ -134,9 +118,8 @@ static bool begin(struct submission *submission, struct error *err)
 }
 
 struct uploading {
-    struct submission *submission;
-    struct progress bar;
-    int done_count;
+    struct session *session;
+    struct meter meter;
 };
 
 static bool upload_file(void *context, const char *path, const struct file_ref *ref,
@@ -144,49 +127,68 @@ static bool upload_file(void *context, const char *path, const struct file_ref *
 {
     struct uploading *uploading = context;
 
-    progress_show(&uploading->bar,
-                  (double)uploading->done_count++ / uploading->submission->grid.file_count,
-                  "uploading");
-    return session_upload(&uploading->submission->session, path, ref, err);
+    return session_upload_metered(uploading->session, path, ref, &uploading->meter, err);
 }
 
 static bool send_files(struct submission *submission, struct error *err)
 {
-    struct uploading uploading = {.submission = submission};
-    const bool ok = grid_each_file(&submission->grid, upload_file, &uploading, err);
+    struct uploading uploading = {
+        &submission->session, {"uploading", .total_bytes = lineup_file_bytes(&submission->lineup)}};
+    const bool ok = grid_each_file(&submission->lineup.grid, upload_file, &uploading, err);
 
-    progress_clear(&uploading.bar);
+    progress_clear(&uploading.meter.bar);
     return ok;
 }
 
-static bool send_piece(struct submission *submission, int64_t first, int64_t end, struct error *err)
+/* No less than it takes as JSON. No string here has a control that needs six bytes. */
+static int64_t most_bytes_of(const json_t *row)
 {
-    json_t *rows = json_array(), *reply = NULL;
+    size_t size = 3;
 
-    for (int64_t index = first; index < end; index++)
-        json_array_append_new(rows, grid_row(&submission->grid, index));
-    const bool ok = post(submission, "units",
-                         json_pack("{sI so so}", "first", (json_int_t)first + 1, "columns",
-                                   grid_columns(&submission->grid), "rows", rows),
-                         &reply, err);
+    for (size_t i = 0; i < json_array_size(row); i++) {
+        const json_t *value = json_array_get(row, i);
+
+        size += json_is_object(value)   ? 128 + 2 * strlen(json_string_at(value, "name"))
+                : json_is_string(value) ? 3 + 2 * json_string_length(value)
+                                        : 26;
+    }
+    return (int64_t)size;
+}
+
+static bool send_piece(struct submission *submission, int64_t *sent_count, struct error *err)
+{
+    struct lineup *lineup = &submission->lineup;
+    const int64_t most = LESSER(piece_most_rows(app_input_count(&submission->manifest->app)),
+                                lineup->unit_count - *sent_count);
+    json_t *rows = json_array(), *reply = NULL, *row;
+    int64_t count = 0;
+    bool ok = true;
+
+    /* The other half is room for the row that passes the mark, and for the names. */
+    for (int64_t size_bytes = 0; ok && count < most && size_bytes < PIECE_MAX_BYTES / 2; count++) {
+        ok = lineup_row(lineup, *sent_count + count, &row, err);
+        size_bytes += most_bytes_of(row);
+        json_array_append_new(rows, row);
+    }
+    ok = ok && post(submission, "units",
+                    json_pack("{sI sO sO sO}", "first", (json_int_t)*sent_count + 1, "columns",
+                              lineup->columns, "label_columns", lineup->label_names, "rows", rows),
+                    &reply, err);
+    *sent_count += count;
+    json_decref(rows);
     json_decref(reply);
     return ok;
 }
 
 static bool send_units(struct submission *submission, struct error *err)
 {
-    /* 100 bytes is more than a flag's values take in a row, but for a file's name. */
-    const int name_bytes = submission->names_files ? 2 * INPUT_NAME_MAX_BYTES : 0;
-    const int64_t piece =
-        LESSER(piece_most_rows(app_input_count(&submission->manifest->app)),
-               PIECE_MAX_BYTES / (INT64_C(100) * submission->grid.axis_count + 10 + name_bytes));
-    const int64_t total = submission->grid.unit_count;
+    const int64_t total = submission->lineup.unit_count;
     struct progress bar = {0};
     bool ok = true;
 
-    for (int64_t first = 0; ok && first < total; first += piece) {
-        progress_show(&bar, (double)first / (double)total, "submitting");
-        ok = send_piece(submission, first, LESSER(first + piece, total), err);
+    for (int64_t sent_count = 0; ok && sent_count < total;) {
+        progress_count(&bar, sent_count, total, "unit", "submitting");
+        ok = send_piece(submission, &sent_count, err);
     }
     progress_clear(&bar);
     return ok;
@@ -194,7 +196,7 @@ static bool send_units(struct submission *submission, struct error *err)
 
 static void describe_outcome(const struct submission *submission, const json_t *batch)
 {
-    const struct word units = word_count(submission->grid.unit_count, "unit");
+    const struct word units = word_count(submission->lineup.unit_count, "unit");
     const int64_t first = json_integer_at(batch, "first_unit");
 
     if (json_is_true(json_object_get(batch, "repeated")))
@@ -257,6 +259,15 @@ static bool read_bound(struct submission *submission, const struct arguments *ar
     return true;
 }
 
+static bool read_name(struct submission *submission, const struct arguments *arguments,
+                      struct error *err)
+{
+    if (submission->is_dry && !submission->appends && !flag_given(arguments, "name"))
+        return true;
+    return flag_required(arguments, "name", &submission->name, err) &&
+           session_check_name("a batch", submission->name, err);
+}
+
 static bool read_flags(struct submission *submission, const struct arguments *arguments,
                        struct error *err)
 {
@@ -265,10 +276,7 @@ static bool read_flags(struct submission *submission, const struct arguments *ar
     submission->has_trial = !flag_given(arguments, "no-trial");
     submission->is_public = flag_given(arguments, "public");
     submission->is_adaptive = flag_given(arguments, "adaptive");
-    submission->names_files = flag_given(arguments, "each");
-    if (arguments->operand_count > 1 && !submission->names_files)
-        return error_set(err, ERR_USAGE, "did not expect \"%.60s\": files go after --each INPUT",
-                         arguments->operands[1]);
+    submission->is_dry = flag_given(arguments, "dry-run");
     if (submission->appends && flag_given(arguments, "priority"))
         return error_set(err, ERR_USAGE,
                          "a batch has one priority: \"lull batch priority\" sets it");
@@ -276,25 +284,36 @@ static bool read_flags(struct submission *submission, const struct arguments *ar
         return error_set(err, ERR_USAGE, "a batch keeps the credit that it began with");
     submission->credit = 1;
     return flag_number(arguments, "credit", 1, CREDIT_MOST, &submission->credit, err) &&
-           flag_required(arguments, "name", &submission->name, err) &&
+           lineup_check_flags(arguments, err) && read_name(submission, arguments, err) &&
            read_only(submission, arguments, err) &&
            read_bound(submission, arguments, "rtol", err) &&
            read_bound(submission, arguments, "atol", err) &&
            flag_number(arguments, "quorum", 1, QUORUM_MOST, &submission->quorum, err) &&
            flag_number(arguments, "priority", -PRIORITY_MOST, PRIORITY_MOST, &submission->priority,
-                       err) &&
-           session_check_name("a batch", submission->name, err);
+                       err);
+}
+
+static bool prepare(struct submission *submission, const struct arguments *arguments,
+                    struct error *err)
+{
+    struct lineup *lineup = &submission->lineup;
+
+    if (!read_flags(submission, arguments, err) ||
+        !session_open(arguments, &submission->session, err) ||
+        !fetch_manifest(submission, arguments->operands[0], err) ||
+        !lineup_read(&submission->manifest->app, arguments, lineup, err))
+        return false;
+    for (size_t i = 0; i < json_array_size(lineup->notes); i++)
+        log_line("%s", json_string_value(json_array_get(lineup->notes, i)));
+    return lineup_check(lineup, submission->is_dry, err);
 }
 
 static bool fill(struct submission *submission, const struct arguments *arguments,
                  struct error *err)
 {
-    if (read_flags(submission, arguments, err) &&
-        session_open(arguments, &submission->session, err) &&
-        fetch_manifest(submission, arguments->operands[0], err) &&
-        grid_read(&submission->manifest->app, arguments, &submission->grid, err) &&
-        check_units(submission, err) && begin(submission, err) && send_files(submission, err) &&
-        send_units(submission, err))
+    if (prepare(submission, arguments, err) &&
+        (submission->is_dry ||
+         (begin(submission, err) && send_files(submission, err) && send_units(submission, err))))
         return true;
     error_append(err, ". Nothing was submitted.");
     if (err->code == ERR_CONFLICT && !submission->id && !submission->appends &&
@@ -303,24 +322,32 @@ static bool fill(struct submission *submission, const struct arguments *argument
     return false;
 }
 
+static bool open_batch(struct submission *submission, bool as_json, struct error *err)
+{
+    json_t *batch = NULL;
+    const bool ok =
+        post(submission, "open",
+             json_pack("{sI}", "units", (json_int_t)submission->lineup.unit_count), &batch, err);
+
+    if (ok)
+        describe(submission, batch, as_json);
+    else if (err->code == ERR_CONFLICT)
+        error_append(err, ". Nothing was submitted.");
+    json_decref(batch);
+    return ok;
+}
+
 static bool run(const struct arguments *arguments, struct error *err)
 {
     struct submission *submission = memory_new(1, sizeof *submission);
-    json_t *batch = NULL;
+    const bool as_json = flag_given(arguments, "json");
+    const bool ok = fill(submission, arguments, err) &&
+                    (submission->is_dry ? dry_run_show(&submission->lineup, as_json, err)
+                                        : open_batch(submission, as_json, err));
 
-    const bool is_filled = fill(submission, arguments, err);
-    const bool ok =
-        is_filled &&
-        post(submission, "open",
-             json_pack("{sI}", "units", (json_int_t)submission->grid.unit_count), &batch, err);
-    if (is_filled && !ok && err->code == ERR_CONFLICT)
-        error_append(err, ". Nothing was submitted.");
-    if (ok)
-        describe(submission, batch, flag_given(arguments, "json"));
-    json_decref(batch);
     json_decref(submission->only);
     json_decref(submission->tolerance);
-    grid_free(&submission->grid);
+    lineup_free(&submission->lineup);
     manifest_free(submission->manifest);
     session_close(&submission->session);
     free(submission);
@@ -333,6 +360,11 @@ static const struct flag flags[] = {
     {"sweep", "NAME=FIRST..LAST:STEP", "a unit for each value, LAST too; or NAME=A,B,C", true},
     {"range", "START,COUNT=FIRST..LAST:SIZE", "a unit for each piece of the range, LAST too", true},
     {"each", "INPUT", "a unit for each FILE, or for each file in a folder", false},
+    {"label", "COLUMN", "keep this column of the table, to come back with the results", true},
+    {"ignore", "COLUMN", "pass over this column of the table", true},
+    {"decimal", "point|comma", "the table's decimal mark, where its numbers do not show it", false},
+    {"encoding", "NAME", "the table's, if not UTF-8, UTF-16 or Windows-1252", false},
+    {"dry-run", NULL, "check the units and show some of them, and send nothing", false},
     {"quorum", "N", "how many independent hosts must agree (2)", false},
     {"rtol", "X", "with --atol, replaces the app's tolerance on every real field", false},
     {"atol", "X", "the same; whichever of the two is not given is 0", false},
@@ -350,9 +382,11 @@ static const struct flag flags[] = {
 
 const struct command submit_command = {
     "submit",
-    "APP [FILE...]",
+    "APP [TABLE | FILE...]",
     1,
     INT32_MAX,
-    "Submit a batch of units; several sweeps and ranges multiply",
+    "Submit a batch of units; a table's rows, sweeps and ranges multiply\n"
+    "TABLE is CSV, TSV, JSON or NDJSON, with a column for each parameter or input that it gives.\n"
+    "As \"-\", it is read from stdin.",
     flags,
     run};

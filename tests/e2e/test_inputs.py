@@ -41,6 +41,9 @@ def census(bundles, tmp_path):
         "# made by hand\n# mass id at[0] at[1]\n0.5 -1.000e+00 1.25 -2\n1e-3 7.000e+00 0 3e4\n",
         "sep=;\n% stars\nid;m;x;y\r-1;0.5;1.25;-2;\r7;1e-3;0;3e4;\r",
         PLAIN.encode("utf-16"),
+        "Stars of 2024\n\nId;Mass;at[0];at[1];note\n-1;0,5;1,250;-2;#1\n7;0,001;0;30.000;\n",
+        '-1\t0,5\t1,25\t-2\n7\t1e-3\t0\t3e4\n',
+        'id,mass,at[0],at[1],note\n-1,0.5,1.25,-2,"a\nb"\n7,1e-3,0,"30,000","# ""c"""\n',
         npy.pack(DESCR, (2,), PACKED),
         npy.pack(PADDED_DESCR, (2,), STARS, version=2),
         npy.pack(
@@ -59,11 +62,13 @@ def test_records_are_read_as_people_save_them(census, tmp_path, content):
     "content, message",
     [
         (PLAIN + "8 1 2\n", "line 3: it has 3 values, but must have 4; the fields are id, mass"),
-        ("1.5 1 1 1\r\n", 'line 1: id is "1.5", but must be a whole number that fits the type i32'),
-        ("1,,1,1\n", 'line 1: mass is "", but must be a finite number'),
-        ("nan nan nan nan\n" + PLAIN, 'line 1: id is "nan"'),
-        (PLAIN + "#N/A 1 1 1\n", 'line 3: id is "#N/A"'),
-        ("1;0,5;1;1\n", "with no comma in it"),
+        ("1.5 1 1 1\r\n", 'line 1, column 1: id is "1.5", but must be a whole number that fits'),
+        ("1,,1,1\n", 'line 1, column 2: mass is "", but must be a finite number'),
+        ("nan nan nan nan\n" + PLAIN, 'line 1, column 1: id is "nan"'),
+        (PLAIN + "#N/A 1 1 1\n", 'line 3, column 1: id is "#N/A"'),
+        ("1;1,234;1;1\n", 'column 2: mass is "1,234", which is 1234 with a decimal point, but'),
+        ("1,5 2,5 3,5\n", 'line 1, column 2: mass is "5 2"'),
+        ("id,mas,at[0],at[1],note\n1,1,1,1,a\n", 'one column called mass (is that "mas"?)'),
         ("1 1 1e39 1\n", 'at[0] is "1e39"'),
         ("mass id x y\n" + PLAIN, "line 1: as the header, it must have one column called at[0]"),
         ("id mass at[0] at[1]\n", "the table has no rows"),
@@ -126,7 +131,8 @@ def test_each_file_makes_a_unit_that_its_result_names(project, bundles, tmp_path
     refused = submit(names[0], "short", names[2], status=1).stderr
     assert "short: the file for stars has 23 bytes" in refused and "Nothing was sub" in refused
     assert "the files must follow it" in submit(status=2).stderr
-    assert "files go after --each" in project.submit("census", "sky", status=2).stderr
+    refused = project.submit("census", tmp_path / "sky", status=2).stderr
+    assert "files go after --each" in refused
 
     submit("sky", names[2])
     project.add_agent()

@@ -4,7 +4,7 @@
 #include "tests/fuzz/text.h"
 #include "workunits/app_draft.h"
 #include "workunits/source_scan.h"
-#include "workunits/table.h"
+#include "workunits/table_records.h"
 
 static bool read_element(struct input *input, struct arena *arena, struct field *element)
 {
@@ -32,11 +32,13 @@ bool fuzz_table(struct input input)
     int64_t header = 0;
     size_t rows = 0;
     bool ok = read_element(&input, &arena, &element) && element.members;
-    char *text = input_string(input);
+    int fd;
 
-    ok = ok && fuzz_outcome(table_read(text, &element, count_row, &rows, &header, &err), &err);
+    REQUIRE_OK(file_open(fuzz_file("table", input.bytes, input.size).text, &fd, NULL, &err), err);
+    ok =
+        ok && fuzz_outcome(table_records_read(fd, &element, count_row, &rows, &header, &err), &err);
     REQUIRE(!ok || (rows >= 1 && 2 * rows <= input.size + 1));
-    free(text);
+    file_close(&fd);
     arena_free(&arena);
     return ok;
 }
