@@ -166,6 +166,20 @@ def read_results(api):
     assert api.listBatches(public=True, before=1 << 40)["batches"][0]["name"] == "plates"
 
 
+def read_the_public_pages(api, host):
+    assert api.getStats()["units"]["valid"] == 2 and api.getHistory(span="day")["points"]
+    assert api.getLeaderboard(after=api.getLeaderboard(limit=1)["next"])["accounts"]
+    assert api.getAccount(host.welcome["account_id"])["batches"][0]["name"] == "plates"
+    assert len(api.listUnits("plates", after=1, limit=2)["units"]) == 2
+    (disputed,) = api.listUnits("plates", state="disputed")["units"]
+    assert api.getUnit("plates", disputed["unit"])["disagreements"]
+    assert "it broke" in api.getUnit("plates", 3)["reason"]
+    api.getBatchBundleFile("plates", "manifest.json")
+    api.getBatchBundleFile("plates", "manifest.json.minisig")
+    part = api.getBatchBundleFile("plates", "cpu.so", Range="bytes=1-3", direct=0, status=206)
+    assert part == b"ELF"
+
+
 def follow_a_run(api, host, bundle):
     account = api.findTarget(body={"on": host.welcome["account"]})["account"]
     terms = {"quorum": 1, "only": [account], "host": host.welcome["host"]}
@@ -185,6 +199,7 @@ def manage_hosts(api, host):
     assert api.listHosts(after=api.listHosts(limit=1)["next"])["hosts"]
     assert api.listHosts(account=account)["hosts"] == [api.getHost(number)]
     api.listHosts(probation=True)
+    assert not api.listHosts(online=True, referee=True, name=f"{account}-pc")["hosts"]
     assert api.appointReferee(number)["referee"] and not api.dismissReferee(number)["referee"]
     api.pardonHost(number)
     terms = {"model": "scripted", "host": number, "account": account, "reason": "a test"}
@@ -241,12 +256,15 @@ def test_every_operation_answers_as_it_is_documented(project, bundles, run_bundl
 
     bundle = publish(owner, bundles("heat"))
     assert owner.getApp("heat")["bundle"] == bundle
+    assert [app["app"] for app in owner.listApps(after="a", limit=5)["apps"]] == ["heat"]
     submit_plates(owner, bundle)
     assert owner.getFile(sha256(PLATE), Range="bytes=0-3", direct=0, status=206) == PLATE[:4]
     owner.planUpload(sha256(RESULT), body={"size": len(RESULT)}, status=409)
     hosts = [Volunteer(admin, f"volunteer{i}", invitation) for i in range(5)]
     compute_plates(owner, hosts)
     read_results(stranger)
+    read_the_public_pages(stranger, hosts[0])
+    assert all("host" in task for task in admin.getUnit("plates", 1)["tasks"])
     follow_a_run(owner, hosts[4], publish(owner, run_bundle))
     manage_hosts(admin, hosts[1])
     steer(owner)
