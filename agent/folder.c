@@ -1,5 +1,6 @@
 #include "agent/folder.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "agent/settings.h"
@@ -49,11 +50,17 @@ struct path folder_of_trust(const char *folder, const struct membership *members
     return path_join(folder_of_project(folder, membership).text, "trust");
 }
 
+struct path membership_page(const struct membership *membership, int64_t account_id)
+{
+    return path_printf("%s/accounts/%" PRId64, membership->link.url.text, account_id);
+}
+
 static bool read_membership(const json_t *json, struct membership *membership, struct error *err)
 {
     const char *link;
 
     membership->share = SHARE_DEFAULT;
+    membership->account_id = json_integer_at(json, "account_id");
     membership->allows_programs = json_is_true(json_object_get(json, "allows_programs"));
     return json_check_format(json, MEMBERSHIP_FORMAT, err) &&
            (!json_has(json, "share") ||
@@ -114,10 +121,10 @@ bool membership_write(const char *folder, struct membership *membership, struct 
     }
     const struct path project = folder_of_project(folder, membership);
     json_t *json = json_pack(
-        "{si ss ss sI ss ss sb sb si}", "format", MEMBERSHIP_FORMAT, "name", membership->name,
+        "{si ss ss sI ss ss sb sb si sI}", "format", MEMBERSHIP_FORMAT, "name", membership->name,
         "account", membership->account, "host", (json_int_t)membership->host, "link", link.bytes,
         "account_token", membership->account_token, "allows_cpu", membership->allows_cpu,
-        "allows_programs", membership->allows_programs, "share", membership->share);
+        "allows_programs", membership->allows_programs, "share", membership->share, "account_id", (json_int_t)membership->account_id);
     const bool ok = folder_make(project.text, 0700, err) &&
                     json_write_file(path_join(project.text, MEMBERSHIP_FILE).text, json, 0600, err);
     json_decref(json);

@@ -14,6 +14,7 @@ struct membership {
     char id[NAME_BYTES]; /* its folder's name */
     char name[NAME_BYTES], account[NAME_BYTES];
     int64_t host;
+    int64_t account_id; /* 0 if the server did not say */
     struct link link; /* with this host's token; see trust/ for what came later */
     char account_token[TOKEN_CHARACTERS + 1]; /* adds a host to the account */
     bool allows_cpu, allows_programs;
@@ -28,6 +29,8 @@ bool folder_prepare(const char *folder, struct error *err);
 void folder_remove_leftovers(const char *folder);
 struct path folder_of_project(const char *folder, const struct membership *membership);
 struct path folder_of_trust(const char *folder, const struct membership *membership);
+/* The volunteer's own page on the project's dashboard. */
+struct path membership_page(const struct membership *membership, int64_t account_id);
 
 bool memberships_read(const char *folder, struct membership memberships[AGENT_MAX_PROJECTS],
                       int *count, struct error *err);

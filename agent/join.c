@@ -43,6 +43,7 @@ static bool read_welcome(const json_t *reply, struct membership *membership, str
     struct link *link = &membership->link;
     struct hash token;
 
+    membership->account_id = json_integer_at(reply, "account_id");
     memcpy(membership->account_token, link->token, sizeof link->token);
     if (json_get_text(reply, "project", membership->name, sizeof membership->name, err) &&
         json_get_text(reply, "account", membership->account, sizeof membership->account, err) &&
@@ -177,6 +178,9 @@ static void print_next_step(const struct arguments *arguments, const char *folde
 
     log_line("Joined %s at %s as %s.", membership->name, membership->link.url.text,
              membership->account);
+    if (membership->account_id > 0)
+        log_line("Anyone can see that name, and what your devices have done, at %s",
+                 membership_page(membership, membership->account_id).text);
     log_line(
         "Only code signed by its key, %s, or by one that this vouches for, will run: on GPUs%s.",
         minisign_key_id(membership->link.root.id).text,

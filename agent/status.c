@@ -71,6 +71,8 @@ static void print_project(const json_t *project)
     if (json_is_number(json_object_get(project, "credit")))
         command_print("  The account's credit: %.15g.",
                       round(100 * json_number_value(json_object_get(project, "credit"))) / 100);
+    if (json_string_at(project, "page")[0])
+        command_print("  Your page: %s", json_string_at(project, "page"));
     if (json_has(project, "tasks_held"))
         command_print("  %s held, and %s delivered since the agent started.",
                       word_count(json_integer_at(project, "tasks_held"), "task").text,

@@ -12,13 +12,15 @@
 static json_t *describe_membership(const struct membership *membership, int reports_waiting,
                                    const struct tally *tally)
 {
-    return json_pack("{ss ss ss ss sI sb sb si si sI sI}", "id", membership->id, "name",
+    const int64_t account_id = membership->account_id ? membership->account_id : tally->account_id;
+
+    return json_pack("{ss ss ss ss sI sb sb si si sI sI ss?}", "id", membership->id, "name",
                      membership->name, "url", membership->link.url.text, "account",
                      membership->account, "host", (json_int_t)membership->host, "allows_cpu",
                      membership->allows_cpu, "allows_programs", membership->allows_programs,
                      "share", membership->share, "reports_waiting", reports_waiting,
                      "tasks_contributed", (json_int_t)tally->task_count, "ms_contributed",
-                     (json_int_t)tally->run_ms);
+                     (json_int_t)tally->run_ms, "page", account_id > 0 ? membership_page(membership, account_id).text : NULL);
 }
 
 static json_t *text_or_null(const char *text)

@@ -114,7 +114,7 @@ static void save_tallies(struct agent *agent)
         struct project *project = agent->projects[i];
         const struct tally tally = project->tally;
 
-        if (tally.task_count == project->saved_tally.task_count)
+        if (tally.task_count == project->saved_tally.task_count && tally.account_id == project->saved_tally.account_id)
             continue;
         agent_unlock(agent);
         const bool ok = tally_write(project->folder.text, &tally, &unused);

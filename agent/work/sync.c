@@ -278,6 +278,8 @@ static void take_standing(struct project *project, const struct sync_reply *repl
         project->has_credit = true;
         project->credit = reply->credit;
     }
+    if (reply->account_id > 0)
+        project->tally.account_id = reply->account_id;
     text_copy_printable(project->notice, sizeof project->notice, reply->notice);
 }
 

@@ -5,6 +5,7 @@
 
 struct tally {
     int64_t task_count, run_ms;
+    int64_t account_id; /* from a sync, for a host that joined before servers told it; or 0 */
 };
 
 /* A file that is missing or damaged counts as nothing. */

@@ -107,3 +107,22 @@ def test_a_restore_brings_back_no_revoked_token_and_no_use(project, tmp_path):
     [kept] = project.call("GET", "/tokens?account=lab").json()["tokens"]
     assert kept["expires"] == lab["expires"]
     run("lull-server", "link", project.folder, "--admin", "lab")
+
+
+def test_a_volunteer_is_told_the_address_of_their_page(project):
+    agent = project.add_agent(start=False)
+    said = agent.command_line("join", project.join_link, "--allow", "cpu").stderr
+    page = agent.status()["projects"][0]["page"]
+    origin, _, number = page.partition("/accounts/")
+    assert page in said and f"Your page: {page}" in agent.command_line("status").stdout
+    assert origin == f"https://127.0.0.1:{project.port}"
+    shown = project.call("GET", f"/accounts/{number}", token=None).json()
+    assert shown["name"] == agent.status()["projects"][0]["account"]
+
+    # A host that joined before servers told it the number hears it in a sync, and remembers.
+    (membership,) = agent.folder.glob("projects/*/project.json")
+    membership.write_text(membership.read_text().replace('"account_id"', '"unknown"'))
+    assert agent.status()["projects"][0]["page"] is None
+    agent.start()
+    wait_for(lambda: agent.status()["projects"][0]["page"] == page, "the first sync")
+    assert agent.stop() is None and agent.status()["projects"][0]["page"] == page
