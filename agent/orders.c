@@ -6,6 +6,7 @@
 #include "agent/settings.h"
 #include "agent/work/describe.h"
 #include "common/clock.h"
+#include "common/quantity.h"
 
 bool orders_change_pauses(struct pauses *pauses, const json_t *request, bool is_owner,
                           struct error *err)
@@ -52,7 +53,7 @@ bool orders_set(const char *folder, const json_t *request, struct error *err)
         return agent_settings_change(folder, json_string_at(request, "device"), name, value, err);
     if (!find_membership(folder, json_string_at(request, "project"), &membership, err) ||
         (strcasecmp(value, "default") != 0 &&
-         !value_parse_between("share", value, 1, SHARE_MOST, &share, err)))
+         !quantity_parse("share", value, 1, SHARE_MOST, &share, err)))
         return false;
     membership.share = (int)share;
     return membership_write(folder, &membership, err);

@@ -169,29 +169,60 @@ bool agent_settings_read(const char *folder, struct agent_settings *settings, st
     return ok;
 }
 
+/* Whether the file's first fault is in that setting's value. */
+static bool is_first_fault(const struct settings_file *file, const char *name)
+{
+    const struct setting *setting;
+    struct agent_settings unused;
+    struct error fault;
+
+    return settings_find(table, name, &setting, &fault) && !parse(file, &unused, &fault) &&
+           fault.culprit == setting;
+}
+
+/* An edit must leave the file right, unless it mends the first of several faults. */
+static bool edit(struct settings_file *file, const char *device_id, const char *name,
+                 const char *value, struct error *err)
+{
+    const bool was_at_fault = is_first_fault(file, name);
+    struct agent_settings scratch;
+
+    return settings_edit(file, device_id[0] ? device_id : NULL,
+                         device_id[0] ? limits_table() : table, name, value, &scratch, err) &&
+           (parse(file, &scratch, err) || (was_at_fault && !is_first_fault(file, name)));
+}
+
+bool agent_settings_check_name(const char *device_id, const char **name, struct error *err)
+{
+    const struct setting *setting;
+
+    if (!settings_find(table, *name, &setting, err))
+        return false;
+    *name = setting->name;
+    return !device_id[0] || setting >= limits_table() ||
+           error_set(err, ERR_INVALID, "%s is for the whole machine, not for one GPU", *name);
+}
+
 bool agent_settings_change(const char *folder, const char *device_id, const char *name,
                            const char *value, struct error *err)
 {
     const struct path path = agent_settings_path(folder);
     struct settings_file file = {path.text, .part_prefix = GPU_PREFIX,
                                  .check_heading = check_heading};
-    struct agent_settings settings;
-    const struct setting *setting;
     struct path target;
 
-    if (device_id[0] && settings_find(table, name, &setting, err) && setting < limits_table())
-        return error_set(err, ERR_INVALID, "%s is for the whole machine, not for one GPU",
-                         setting->name);
+    if (!agent_settings_check_name(device_id, &name, err))
+        return false;
     if (device_id[0] && !(text_starts_with(device_id, GPU_PREFIX) && text_is_name(device_id)))
         return error_set(err, ERR_INVALID, "only a GPU has settings of its own");
     const bool ok =
         agent_settings_prepare(folder, err) && settings_load(&file, err) &&
-        settings_edit(&file, device_id[0] ? device_id : NULL, device_id[0] ? limits_table() : table,
-                      name, strcasecmp(value, "default") ? value : NULL, &settings, err) &&
-        parse(&file, &settings, err) &&
+        edit(&file, device_id, name, strcasecmp(value, "default") ? value : NULL, err) &&
         /* It may be a link, to where the owner keeps such files. */
         file_write(realpath(path.text, target.text) ? target.text : path.text, file.text.bytes,
-                   file.text.size, 0644, err);
+                   file.text.size, 0644, err) &&
+        (parse(&file, &(struct agent_settings){0}, err) ||
+         error_prefix(err, "%s has been mended, but the file has another fault", name));
     text_free(&file.text);
     return ok;
 }

@@ -35,8 +35,11 @@ void agent_settings_preset(struct agent_settings *settings);
 bool agent_settings_prepare(const char *folder, struct error *err);
 /* A missing file gives the defaults. */
 bool agent_settings_read(const char *folder, struct agent_settings *settings, struct error *err);
+/* Makes *name the setting's own, if there is one such for the device, or with "" for any. */
+bool agent_settings_check_name(const char *device_id, const char **name, struct error *err);
 /* Changes one line, for one GPU unless `device_id` is "". The value "default" removes it. Nothing
- * is written unless the whole file would then be right. */
+ * is written unless the whole file would then be right, or that mends its first fault: then this
+ * still fails, with the next. */
 bool agent_settings_change(const char *folder, const char *device_id, const char *name,
                            const char *value, struct error *err);
 const struct device_limits *agent_settings_limits(const struct agent_settings *settings,

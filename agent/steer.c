@@ -208,12 +208,12 @@ static bool resume_work(const struct arguments *arguments, struct error *err)
     return end(&steering, ok);
 }
 
-static bool keep_only(json_t *settings, const char *name)
+static void keep_only(json_t *settings, const char *name)
 {
     json_t *value = json_incref(json_object_get(settings, name));
 
     json_object_clear(settings);
-    return value && json_object_set_new(settings, name, value) == 0;
+    json_object_set_new(settings, name, value);
 }
 
 static void say_set(const struct steering *steering, bool was_running)
@@ -223,7 +223,7 @@ static void say_set(const struct steering *steering, bool was_running)
 
     if (!was_running)
         log_line("Set %s to %s. No agent is running in %s.", name, value, steering->folder.text);
-    else if (strcasecmp(name, "cpu_threads") == 0 && json_has(steering->status, "cpu_flag"))
+    else if (text_equal(name, "cpu_threads") && json_has(steering->status, "cpu_flag"))
         log_line("Set %s to %s, but the running agent keeps to its --cpu flag.", name, value);
     else
         log_line("Set %s to %s, and the running agent has taken that up.", name, value);
@@ -233,19 +233,21 @@ static bool show_settings(const struct steering *steering, struct error *err)
 {
     const char *wanted =
         steering->arguments->operand_count ? steering->arguments->operands[0] : NULL;
+    const char *device_id = json_string_at(steering->request, "device");
     struct agent_settings settings;
     struct text text = {0};
     const char *name;
     json_t *value;
 
+    if (wanted && !agent_settings_check_name(device_id, &wanted, err)) {
+        error_append(err, "; to change one, give KEY VALUE");
+        return error_recode(err, ERR_USAGE);
+    }
     if (!agent_settings_read(steering->folder.text, &settings, err))
         return false;
-    json_t *json = agent_settings_to_json(&settings, json_string_at(steering->request, "device"));
-    if (wanted && !keep_only(json, wanted)) {
-        json_decref(json);
-        return error_set(err, ERR_USAGE,
-                         "there is no setting \"%.60s\"; to change one, give KEY VALUE", wanted);
-    }
+    json_t *json = agent_settings_to_json(&settings, device_id);
+    if (wanted)
+        keep_only(json, wanted);
     json_object_foreach(flag_given(steering->arguments, "json") ? NULL : json, name, value) {
         text_clear(&text);
         json_add_text(&text, value);
@@ -269,10 +271,13 @@ static bool change_setting(struct steering *steering, struct error *err)
 
     if (is_share ? steering->device != NULL : flag_given(arguments, "project"))
         return error_set(err, ERR_USAGE, "a project has a share, and no other setting of its own");
+    if (!is_share &&
+        !agent_settings_check_name(json_string_at(steering->request, "device"), &name, err))
+        return false;
     /* A schedule need not be quoted, and each word of a list is one program. */
     for (int i = 1; i < arguments->operand_count; i++) {
         const bool needs_comma = value.size && value.bytes[value.size - 1] != ',' &&
-                                 strcasecmp(name, "pause_for_programs") == 0;
+                                 text_equal(name, "pause_for_programs");
 
         text_printf(&value, "%s%s", needs_comma ? ", " : i > 1 ? " " : "", arguments->operands[i]);
     }

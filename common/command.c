@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/quantity.h"
 #include "common/spelling.h"
-#include "common/value.h"
 
 struct parser {
     const struct program *program;
@@ -251,7 +251,7 @@ bool flag_number(const struct arguments *arguments, const char *name, int64_t le
     const char *value = flag_value(arguments, name);
 
     return !value ||
-           value_parse_between(word_printf("--%s", name).text, value, least, greatest, number,
+           quantity_parse(word_printf("--%s", name).text, value, least, greatest, number,
                                err) ||
            error_recode(err, ERR_USAGE);
 }

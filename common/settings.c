@@ -3,14 +3,15 @@
 #include <ini.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "common/file.h"
-#include "common/value.h"
+#include "common/quantity.h"
+#include "common/spelling.h"
 
 #define SETTINGS_MAX_BYTES (64 * KIB)
+#define EXPECTED_FORM "expected NAME = VALUE, or a # comment"
 
 struct reader {
     const struct settings_file *file;
@@ -19,8 +20,8 @@ struct reader {
     const struct setting *table;
     void *values;
     const char *current; /* the line that inih has */
+    const char *fault;   /* where on it a failure lies */
     const char *next;    /* the text not yet handed to inih */
-    int line;
     uint64_t seen;
     struct error *err;
     bool failed;
@@ -42,7 +43,7 @@ bool settings_assign(const struct setting *setting, const char *text, void *valu
     void *place = (char *)values + setting->offset;
 
     if (setting->kind == SETTING_NUMBER)
-        return value_parse_between(setting->name, text, setting->least, setting->greatest, place,
+        return quantity_parse(setting->name, text, setting->least, setting->greatest, place,
                                    err);
     if (setting->kind == SETTING_TEXT) {
         snprintf(place, SETTING_TEXT_BYTES, "%s", text);
@@ -53,7 +54,7 @@ bool settings_assign(const struct setting *setting, const char *text, void *valu
     const int choice = find_ignoring_case(names, text);
     if (choice < 0) {
         error_record(err, ERR_INVALID, "%s is \"%.60s\", but takes one of", setting->name, text);
-        return names_append(names, err);
+        return guess_append_list(names, text, err);
     }
     if (setting->kind == SETTING_SWITCH)
         *(bool *)place = choice % 2;
@@ -70,71 +71,74 @@ void settings_preset(const struct setting *table, void *values)
         settings_assign(setting, setting->preset, values, &unused);
 }
 
-/* Drops a comment after the value, and quotes around it. */
-static char *bare_value(char *value)
-{
-    char *closing = value[0] == '"' || value[0] == '\'' ? strchr(value + 1, value[0]) : NULL;
-    size_t size = 0;
-
-    if (closing) {
-        *closing = '\0';
-        return value + 1;
-    }
-    while (value[size] && !(value[size] == '#' && (size == 0 || strchr(" \t", value[size - 1]))))
-        size++;
-    while (size > 0 && strchr(" \t", value[size - 1]))
-        size--;
-    value[size] = '\0';
-    return value;
-}
-
 bool settings_find(const struct setting *table, const char *name, const struct setting **setting,
                    struct error *err)
 {
-    for (*setting = table; (*setting)->name; ++*setting)
-        if (strcasecmp((*setting)->name, name) == 0)
+    struct guess guess = {.typed = name};
+
+    for (*setting = table; (*setting)->name; ++*setting) {
+        if (spelling_alike((*setting)->name, name))
             return true;
-    error_record(err, ERR_INVALID, "unknown setting \"%.60s\"; the settings are", name);
+        guess_offer(&guess, (*setting)->name);
+    }
+    error_record(err, ERR_INVALID, "unknown setting \"%.60s\"", name);
+    if (guess.name)
+        return guess_append(guess, err);
     for (int i = 0; table[i].name; i++)
-        error_append(err, "%s %s", i ? "," : "", table[i].name);
+        error_append(err, "%s %s", i ? "," : "; the settings are", table[i].name);
     return false;
 }
 
-static bool check_list_line(const char *line, const char *name, struct error *err)
+static bool check_list(const struct setting_line *line, const char *name, struct error *err)
 {
-    const char *value = line + strcspn(line, "=:") + 1;
+    const char *before = line->value - 1;
 
-    value += strspn(value, " \t");
-    const size_t size = strcspn(value, "#\r\n");
-    const char *closing =
-        strchr("\"'", value[0]) && size ? memchr(value + 1, value[0], size - 1) : NULL;
-    if (closing && closing + 1 + strspn(closing + 1, " \t") < value + size)
+    if (line->is_partly_quoted)
         return error_set(err, ERR_INVALID, "write %s with no quotes, or one pair around it all",
                          name);
-    return !memmem(value - 1, size + 1, " ;", 2) ||
+    return !memmem(before, strcspn(before, "#\r\n"), " ;", 2) ||
            error_set(err, ERR_INVALID,
                      "in %s, a semicolon after a space would begin a comment. Take the space out, "
                      "or begin the comment with #",
                      name);
 }
 
-static bool take_setting(struct reader *reader, const char *name, const char *value)
+static bool check_format(const char *value, struct error *err)
 {
-    const struct setting *setting;
     int64_t format;
 
-    if (strcasecmp(name, "format") == 0)
-        return value_parse_between(name, value, 1, INT32_MAX, &format, reader->err) &&
-               (format <= SETTINGS_FORMAT ||
-                error_set(reader->err, ERR_INVALID, "format %s needs a newer lull", value));
-    if (!settings_find(reader->table, name, &setting, reader->err))
+    return value_parse_between("format", value, 1, INT32_MAX, &format, err) &&
+           (format <= SETTINGS_FORMAT ||
+            error_set(err, ERR_INVALID, "format %s needs a newer lull", value));
+}
+
+static bool find_unset(struct reader *reader, const char *name, const struct setting **setting)
+{
+    if (!settings_find(reader->table, name, setting, reader->err))
         return reader->part && error_prefix(reader->err, "under [%s]", reader->part);
-    const uint64_t bit = UINT64_C(1) << (setting - reader->table);
+    const uint64_t bit = UINT64_C(1) << (*setting - reader->table);
     if (reader->seen & bit)
-        return error_set(reader->err, ERR_INVALID, "%s is set twice", setting->name);
+        return error_set(reader->err, ERR_INVALID, "%s is set twice", (*setting)->name);
     reader->seen |= bit;
-    return (!setting->is_list || check_list_line(reader->current, setting->name, reader->err)) &&
-           settings_assign(setting, value, reader->values, reader->err);
+    return true;
+}
+
+/* The value is read from the line itself, since inih knows nothing of quotes. */
+static bool take_setting(struct reader *reader, const char *name)
+{
+    const struct setting_line line = settings_split_line(reader->current);
+    const struct setting *setting = NULL;
+    char value[SETTING_TEXT_BYTES];
+
+    if (!spelling_alike(name, "format") && !find_unset(reader, name, &setting))
+        return false;
+    snprintf(value, sizeof value, "%.*s", (int)line.value_size, line.value);
+    reader->fault = line.value;
+    if (!setting)
+        return check_format(value, reader->err);
+    return ((!setting->is_list || check_list(&line, setting->name, reader->err)) &&
+            settings_assign(setting, value, reader->values, reader->err)) ||
+           error_blame(reader->err, setting);
 }
 
 bool settings_is_in_part(const struct settings_file *file, const char *heading, const char *part)
@@ -159,16 +163,35 @@ static bool list_part(struct settings_parts *parts, const char *heading, struct 
 static int on_setting(void *context, const char *heading, const char *name, const char *value)
 {
     struct reader *reader = context;
-    char *copy = string_copy(value);
 
+    (void)value;
     if (reader->file->check_heading && !reader->file->check_heading(heading, name, reader->err))
         reader->failed = true;
     else if (settings_is_in_part(reader->file, heading, reader->part))
-        reader->failed = !take_setting(reader, name, bare_value(copy));
+        reader->failed = !take_setting(reader, name);
     else if (reader->parts)
         reader->failed = !list_part(reader->parts, heading, reader->err);
-    free(copy);
     return 1;
+}
+
+/* A block that was copied from a page may still have its fence. */
+static bool is_comment(const char *line)
+{
+    return strchr("#;", *line) || text_starts_with(line, "//") || text_starts_with(line, "```");
+}
+
+static bool check_form(struct reader *reader, size_t size, size_t most)
+{
+    const char *line = reader->current;
+
+    if (size > most) {
+        reader->fault = line + most;
+        return error_set(reader->err, ERR_INVALID, "it is longer than %zu characters", most);
+    }
+    if (size == 0 || *line == '[' || strcspn(line, "=:") < size)
+        return true;
+    reader->fault = line + strcspn(line, " \t\r\n");
+    return error_set(reader->err, ERR_INVALID, EXPECTED_FORM);
 }
 
 /* Hands inih one line without its indent, which it would take for more of the line above. */
@@ -180,16 +203,11 @@ static char *next_line(char *line, int room, void *context)
 
     if (reader->failed || !*start)
         return NULL;
-    reader->line++;
-    reader->current = start;
+    reader->current = reader->fault = start;
     reader->next = start + size + (text_starts_with(start + size, "\r\n") ? 2 : start[size] != 0);
-    if (size + 2 >= (size_t)room && !strchr("#;", *start)) {
-        error_record(reader->err, ERR_INVALID, "it is longer than %d characters", room - 3);
-        reader->failed = true;
-        return NULL;
-    }
-    snprintf(line, (size_t)room, "%.*s\n", (int)LESSER(size, (size_t)room - 3), start);
-    return line;
+    reader->failed = !is_comment(start) && !check_form(reader, size, (size_t)room - 3);
+    snprintf(line, (size_t)room, "%.*s\n", is_comment(start) ? 0 : (int)size, start);
+    return reader->failed ? NULL : line;
 }
 
 bool settings_load(struct settings_file *file, struct error *err)
@@ -217,9 +235,9 @@ bool settings_parse(const struct settings_file *file, const char *part, const st
     const int bad_line = ini_parse_stream(next_line, &reader, on_setting, &reader);
 
     if (bad_line)
-        return error_set(err, ERR_INVALID, "%s line %d: expected NAME = VALUE, or a # comment",
+        return error_set(err, ERR_INVALID, "%s line %d: " EXPECTED_FORM ", or a [heading]",
                          file->path, bad_line);
-    return !reader.failed || error_prefix(err, "%s line %d", file->path, reader.line);
+    return !reader.failed || error_prefix(err, "%s %s", file->path, text_place(file->text.bytes, reader.fault).text);
 }
 
 bool settings_read(const char *path, const struct setting *table, void *values, struct error *err)
@@ -230,13 +248,6 @@ bool settings_read(const char *path, const struct setting *table, void *values, 
 
     text_free(&file.text);
     return ok;
-}
-
-void settings_add_line(struct text *text, const char *name, const char *value)
-{
-    const char *quote = strpbrk(value, "#'") ? "\"" : "";
-
-    text_printf(text, "%s =%s%s%s%s\n", name, value[0] ? " " : "", quote, value, quote);
 }
 
 void settings_add_value(struct text *text, const struct setting *setting, const void *values)

@@ -43,7 +43,8 @@ struct settings_parts {
 
 /* Every table ends with an empty setting. */
 void settings_preset(const struct setting *table, void *values);
-/* Sets what the file gives. An error names the line, the setting and what is allowed. */
+/* Sets what the file gives. An error names the line, the column and what is allowed; if it is in
+ * a value, that setting is its culprit. */
 bool settings_read(const char *path, const struct setting *table, void *values, struct error *err);
 /* Settings at their defaults are written as comments. */
 bool settings_write(const char *path, const char *heading, const struct setting *table,
@@ -65,4 +66,15 @@ bool settings_find(const struct setting *table, const char *name, const struct s
 bool settings_assign(const struct setting *setting, const char *text, void *values,
                      struct error *err);
 void settings_add_value(struct text *text, const struct setting *setting, const void *values);
+
+/* These point into the line. */
+struct setting_line {
+    const char *value; /* without its quotes */
+    size_t value_size;
+    const char *comment;   /* with the spaces before it, or else the line's end */
+    bool is_partly_quoted; /* as in "a", "b": the quotes are then part of the value */
+};
+
+/* `start` must have = or : before its line ends. Both are defined in settings_line.c. */
+struct setting_line settings_split_line(const char *start);
 void settings_add_line(struct text *text, const char *name, const char *value);

@@ -1,8 +1,9 @@
 /* Changing one line of a settings file, and leaving the rest as its owner wrote it. */
 #include <string.h>
-#include <strings.h>
 
+#include "common/file.h"
 #include "common/settings.h"
+#include "common/spelling.h"
 
 /* What inih reads of a line, less the spaces, quotes and ending that go around a value. */
 #define LINE_MAX_CHARACTERS 192
@@ -17,10 +18,10 @@ struct search {
 
 static bool sets(const char *line, const char *name)
 {
-    const size_t size = strlen(name);
+    const size_t size = strcspn(line, "=:\r\n");
 
-    return strncasecmp(line, name, size) == 0 && line[size + strspn(line + size, " \t")] &&
-           strchr("=:", line[size + strspn(line + size, " \t")]);
+    return (line[size] == '=' || line[size] == ':') &&
+           spelling_alike(path_printf("%.*s", (int)size, line).text, name);
 }
 
 static void offer(struct search *search, int quality, size_t from, size_t to)
@@ -68,27 +69,9 @@ static bool check_line(const char *name, const char *value, struct error *err)
     if (strlen(name) + strlen(value) > LINE_MAX_CHARACTERS)
         return error_set(err, ERR_INVALID, "%s takes at most %zu characters", name,
                          LINE_MAX_CHARACTERS - strlen(name));
-    /* inih takes it for a comment, even between quotes. */
-    if (value[0] == ';' || strstr(value, " ;"))
-        return error_set(err, ERR_INVALID, "in %s, a semicolon would begin a comment", name);
     text_copy_printable(printable, sizeof printable, value);
     return (text_equal(printable, value) && !strchr(value, '"')) ||
            error_set(err, ERR_INVALID, "%s takes one line of text, with no double quotes", name);
-}
-
-/* Where the comment after a line's value begins, with the spaces before it, or else `end`. */
-static const char *find_comment(const char *line, const char *end)
-{
-    const char *value = line + strcspn(line, "=:") + 1;
-    const char *at = value + strspn(value, " \t");
-    const char *closing = *at == '"' || *at == '\'' ? memchr(at + 1, *at, end - at - 1) : NULL;
-
-    for (at = closing ? closing + 1 : at; at < end; at++)
-        if ((*at == '#' || *at == ';') && (at == value || closing || strchr(" \t", at[-1])))
-            break;
-    while (at < end && strchr(" \t", at[-1]))
-        at--;
-    return at;
 }
 
 /* Adds what takes the place of the line `old`, which may be empty, and keeps its comment. */
@@ -96,7 +79,7 @@ static void add_replacement(struct text *edited, const char *old, size_t old_siz
                             const char *value)
 {
     const char *end = old + (old_size ? strcspn(old, "\r\n") : 0);
-    const char *comment = old_size ? find_comment(old, end) : end;
+    const char *comment = old_size ? settings_split_line(old).comment : end;
     const size_t size = (size_t)(end - comment), indent = size ? strspn(comment, " \t") : 0;
     const bool stays_beside =
         value && indent && strlen(name) + strlen(value) + size <= LINE_MAX_CHARACTERS;

@@ -102,6 +102,23 @@ def test_init_fits_its_settings_to_the_url(tmp_path, url, listen, independence):
     assert (tmp_path / "admin.link").stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.parametrize(
+    "words, meant",
+    [
+        ("lull reslts", '"results"'),
+        ("lull results b --fromat=csv", "--format"),
+        ("lull results b -wait", "--wait"),
+        ("lull submit a --if_new", "--if-new"),
+        ("lull batch puase b", '"pause"'),
+        ("lull trust rnew", '"renew"'),
+        ("lull-server bakup", '"backup"'),
+        ("lull-agent set idle_second", '"idle_seconds"'),
+    ],
+)
+def test_a_slip_gets_a_suggestion(words, meant):
+    assert f"(did you mean {meant}?)" in run(*words.split(), status=2).stderr
+
+
 def test_settings_as_people_save_them(project):
     conf = project.folder / "server.conf"
     assert project.server.stop() is None
@@ -114,13 +131,13 @@ def test_settings_as_people_save_them(project):
 @pytest.mark.parametrize(
     "line, message",
     [
-        ("lease_second = 5", 'unknown setting "lease_second"; the settings are name, url'),
+        ("lease_second = 5", '1: unknown setting "lease_second" (did you mean "lease_seconds"?)'),
         (
             "lease_seconds = soon",
-            'lease_seconds is "soon", but takes a whole number from 1 to 604800',
+            '17: lease_seconds is "soon", but takes a whole number from 1 to 604800',
         ),
-        ("name = again", "name is set twice"),
-        ("just words", "expected NAME = VALUE"),
+        ("name = again", "1: name is set twice"),
+        ("just words", "5: expected NAME = VALUE"),
     ],
 )
 def test_a_wrong_setting_is_named_with_its_line(project, line, message):
@@ -128,6 +145,6 @@ def test_a_wrong_setting_is_named_with_its_line(project, line, message):
     lines = conf.read_text().splitlines() + [line]
     conf.write_text("\n".join(lines))
     assert (
-        f"server.conf line {len(lines)}: {message}"
+        f"server.conf line {len(lines)}, column {message}"
         in run("lull-server", "run", project.folder, status=1).stderr
     )

@@ -426,15 +426,15 @@ def test_a_project_with_no_work_saves_up_no_claim(contest):
     [
         (
             'pause_for_programs = "blender", "obs"',
-            "line 1: write pause_for_programs with no quotes",
+            "line 1, column 22: write pause_for_programs with no quotes",
         ),
         (
             "schedule = weekdays 6pm-8am ; weekends",
-            "line 1: in schedule, a semicolon after a space",
+            "line 1, column 12: in schedule, a semicolon after a space",
         ),
-        ("[1]\ngpu_percent = 20", "line 2: [1] does not name a GPU"),
-        ("[GPU 1]\nmax_gpu_watts = 20", "line 2: [GPU 1] does not name a GPU"),
-        ("[GPU-0]\ngpu_percent = 20", "line 2: [GPU-0] does not name a GPU"),
+        ("[1]\ngpu_percent = 20", "line 2, column 1: [1] does not name a GPU"),
+        ("[GPU 1]\nmax_gpu_watts = 20", "line 2, column 1: [GPU 1] does not name a GPU"),
+        ("[GPU-0]\ngpu_percent = 20", "line 2, column 1: [GPU-0] does not name a GPU"),
     ],
 )
 def test_a_setting_that_would_be_half_read_is_refused(project, lines, words):
