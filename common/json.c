@@ -213,9 +213,10 @@ bool json_blame(const json_t *object, const char *key, struct error *err)
 {
     const json_t *member = json_object_get(object, key);
 
-    /* Jansson has one true, one false and one null for every place. */
-    return error_blame(err, !member || json_is_boolean(member) || json_is_null(member) ? object
-                                                                                       : member);
+    /* Jansson has one true, one false and one null for every place, so their entries stand for them. */
+    if (json_is_boolean(member) || json_is_null(member))
+        return error_blame(err, json_object_iter_at((json_t *)object, key));
+    return error_blame(err, member ? member : object);
 }
 
 bool json_check_keys(const json_t *json, const char *const *allowed, struct error *err)

@@ -25,7 +25,7 @@ void json_add_indented(struct text *text, const json_t *json);
 /* On one line of stdout. */
 void json_print(const json_t *json);
 
-/* Blames that member for the error, or the object if it has none to tell apart. Returns false. */
+/* Blames that member for the error, or the object if it is missing. Returns false. */
 bool json_blame(const json_t *object, const char *key, struct error *err);
 /* Fails unless `json` is an object whose keys are all in `allowed`, which ends with NULL. */
 bool json_check_keys(const json_t *json, const char *const *allowed, struct error *err);

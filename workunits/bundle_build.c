@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "workunits/app_file.h"
 #include "workunits/bundle.h"
 #include "workunits/compile.h"
+#include "workunits/kernel_names.h"
 
 #define MAX_SOURCES 256
 /* The first with atomicAdd for doubles. */
@@ -32,13 +34,17 @@ static bool check_sources(const struct builder *builder, struct error *err)
     json_array_foreach(sources, i, source) {
         const char *name = json_string_value(source);
 
-        if (!name || !name[0] || name[0] == '/' || strpbrk(name, "\"\\\r\n"))
-            return error_set(
+        if (!name || !name[0] || name[0] == '/' || strpbrk(name, "\"\\\r\n")) {
+            error_record(
                 err, ERR_INVALID,
                 "sources[%zu] is %s, but must be a relative path, with / between folders", i,
                 json_brief(source).text);
-        if (!file_open(path_join(builder->app_folder, name).text, &fd, NULL, err))
+            return error_blame(err, source);
+        }
+        if (!file_open(path_join(builder->app_folder, name).text, &fd, NULL, err)) {
+            error_blame(err, source);
             return error_prefix(err, "sources[%zu]", i);
+        }
         close(fd);
     }
     return json_array_size(sources) > 0 || error_set(err, ERR_INVALID, "\"sources\" is empty");
@@ -116,6 +122,13 @@ static void explain_no_variant(const struct builder *builder, const struct error
              (int)strcspn(line, "\n"), line);
 }
 
+/* In place of the compiler's errors, if they come of a mistyped name. */
+static bool check_kernel_names(const struct builder *builder, struct error *err)
+{
+    return !strstr(text_string(&builder->job.output), KERNEL_NAME_PLACE) ||
+           kernel_names_check(builder->app_folder, builder->declaration, &builder->app, err);
+}
+
 static bool compile(struct builder *builder, const struct build_options *options, struct error *err)
 {
     struct compilation *job = &builder->job;
@@ -124,6 +137,8 @@ static bool compile(struct builder *builder, const struct build_options *options
         const bool compiled = compile_for_gpu(job, options->only_arch, &builder->cuda, err);
         const bool has_toolkit = compiled || err->code != ERR_NOT_FOUND;
 
+        if (!compiled && !check_kernel_names(builder, err))
+            return false;
         if (has_toolkit)
             show_output(&job->output);
         if (!compiled && (has_toolkit || !options->for_cpu))
@@ -136,7 +151,7 @@ static bool compile(struct builder *builder, const struct build_options *options
         return true;
     if (builder->cuda)
         explain_no_variant(builder, err);
-    else
+    else if (check_kernel_names(builder, err))
         show_output(&job->output);
     return builder->cuda != NULL;
 }
@@ -186,33 +201,16 @@ static bool write_manifest(struct builder *builder, struct bundle *bundle, struc
     return ok;
 }
 
-bool bundle_build(const char *app_folder, const struct build_options *options,
-                  struct bundle *bundle, struct error *err)
+static bool build_kernels(const char *app_folder, json_t *declaration,
+                          const struct build_options *options, struct bundle *bundle,
+                          struct error *err)
 {
-    const struct path path = path_join(app_folder, APP_FILE);
-    struct builder builder = {.app_folder = app_folder};
+    struct builder builder = {app_folder, declaration, .files = json_object()};
+    const bool ok = app_read(declaration, &builder.app, err) && check_sources(&builder, err) &&
+                    build_flags_read(declaration, &builder.flags, err) &&
+                    prepare_scratch(&builder, bundle, err) && compile(&builder, options, err) &&
+                    add_files(&builder, err) && write_manifest(&builder, bundle, err);
 
-    if (!options->for_gpu && !options->for_cpu)
-        return error_set(err, ERR_USAGE, "--no-gpu and --no-cpu together leave nothing to build");
-    if (!file_exists(path.text))
-        return error_set(err, ERR_NOT_FOUND, "%s is not a folder with an " APP_FILE " in it",
-                         app_folder);
-    if (!json_read_file(path.text, APP_MAX_BYTES, &builder.declaration, err))
-        return false;
-    if (json_has(builder.declaration, "program")) {
-        const bool is_built = bundle_build_program(app_folder, builder.declaration, bundle, err);
-
-        json_decref(builder.declaration);
-        return is_built || error_prefix(err, "%s", path.text);
-    }
-    builder.files = json_object();
-    const bool ok =
-        (app_read(builder.declaration, &builder.app, err) && check_sources(&builder, err) &&
-         build_flags_read(builder.declaration, &builder.flags, err) &&
-         prepare_scratch(&builder, bundle, err) && compile(&builder, options, err) &&
-         add_files(&builder, err) && write_manifest(&builder, bundle, err)) ||
-        error_prefix(err, "%s", path.text);
-    json_decref(builder.declaration);
     json_decref(builder.job.kernels);
     json_decref(builder.job.symbols);
     build_flags_free(&builder.flags);
@@ -221,5 +219,25 @@ bool bundle_build(const char *app_folder, const struct build_options *options,
     json_decref(builder.files);
     text_free(&builder.job.output);
     app_free(&builder.app);
+    return ok;
+}
+
+bool bundle_build(const char *app_folder, const struct build_options *options,
+                  struct bundle *bundle, struct error *err)
+{
+    const struct path path = path_join(app_folder, APP_FILE);
+    struct loose_json file = {0};
+
+    if (!options->for_gpu && !options->for_cpu)
+        return error_set(err, ERR_USAGE, "--no-gpu and --no-cpu together leave nothing to build");
+    if (!file_exists(path.text))
+        return error_set(err, ERR_NOT_FOUND, "%s is not a folder with an " APP_FILE " in it",
+                         app_folder);
+    const bool ok = app_file_read(path.text, &file, err) &&
+                    ((json_has(file.root, "program")
+                          ? bundle_build_program(app_folder, file.root, bundle, err)
+                          : build_kernels(app_folder, file.root, options, bundle, err)) ||
+                     loose_json_locate(&file, err));
+    loose_json_free(&file);
     return ok;
 }

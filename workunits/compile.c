@@ -29,7 +29,7 @@ bool compile_write_source(const struct compilation *job, const char *name, const
         const char *kernel = job->app->kernels[i];
 
         /* So that a compiler that knows no such kernel blames the right file. */
-        text_printf(&source, "#line 1 \"a kernel named in app.json\"\n");
+        text_printf(&source, "#line 1 \"" KERNEL_NAME_PLACE "\"\n");
         text_printf(&source,
                     "extern \"C\" { %s auto lull_signature_%d = "
                     "lull::signature<decltype(&%s)>::of_kernel(%d); }\n",

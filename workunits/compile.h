@@ -9,6 +9,9 @@
 #define FATBIN_FILE "kernels.fatbin"
 #define CPU_VARIANT_FILE "cpu.so"
 
+/* The file that a compiler blames for a kernel that it cannot find. */
+#define KERNEL_NAME_PLACE "a kernel named in app.json"
+
 struct compilation {
     const struct app *app;
     const json_t *sources; /* their paths, within the app's folder */

@@ -137,9 +137,14 @@ def edit(path, old, new):
             "is not a step; a step has one of the keys kernel, fill, copy",
         ),
         ('"steps": {', '"size": {', "duplicate object key"),
-        ('["heat.cu"]', '["heat.cu",]', "line 5, column 25"),
+        ('["heat.cu"]', '["heat.cu";]', "app.json line 5, column 24"),
         ('["heat.cu"]', '["hot.cu"]', "sources[0]: cannot open"),
-        ('"kernel": "spread"', '"kernel": "sprawl"', "sprawl"),
+        (
+            '"kernel": "spread"',
+            '"kernel": "spraed"',
+            'line 20, column 8: the sources have no kernel called "spraed"; they have spread, '
+            'summarise (did you mean "spread"?)',
+        ),
         (
             '["next", "now", "size"]',
             '["next", "now"]',
@@ -205,9 +210,10 @@ def test_app_json_as_editors_save_it_builds_the_same_bundle(heat, tmp_path, enco
     edit(
         heat / "app.json",
         '"u32", "default": 11',
-        '"u64", "max": 18446744073709551615, "default": 1e3',
+        '"u64", "max": 18446744073709551615, "default": 1000',
     )
     plain = lull("build", heat, "--out", tmp_path / "out", "--no-gpu").stdout
+    edit(heat / "app.json", '"default": 1000}', "“Default”: 1,000, }, // passes")
     (heat / "app.json").write_bytes(
         (heat / "app.json").read_text().replace("\n", "\r\n").encode(encoding)
     )

@@ -12,6 +12,8 @@ bool fuzz_grid(struct input input);
 
 /* A JSON file, against what Jansson alone makes of it. */
 bool fuzz_json_file(struct input input);
+/* An app.json, with all that people put in one. */
+bool fuzz_app_file(struct input input);
 /* A file in any encoding. */
 bool fuzz_encoding(struct input input);
 /* A line with a buffer's declaration, and then a text table, or a .npy file. */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "tests/fuzz/text.h"
+#include "workunits/app_file.h"
 
 static void check_written(const json_t *json)
 {
@@ -63,6 +64,34 @@ bool fuzz_json_file(struct input input)
     json_decref(strict);
     json_decref(as_reals);
     text_free(&decoded);
+    return ok;
+}
+
+/* What is JSON already is read as such, and whatever is read can be placed. */
+bool fuzz_app_file(struct input input)
+{
+    const struct path path = fuzz_file("app.json", input.bytes, input.size);
+    struct loose_json file = {0}, tidied = {0};
+    struct error err = {0};
+    const bool is_read = loose_json_read(path.text, MIB, &file, &err);
+    json_t *strict = NULL,
+           *as_reals = json_loadb((const char *)input.bytes, input.size,
+                                  JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
+
+    if (json_parse((const char *)input.bytes, input.size, &strict, &err))
+        REQUIRE(is_read && same_but_for_integers(file.root, as_reals));
+    const bool ok = fuzz_outcome(app_file_read(path.text, &tidied, &err), &err);
+    if (ok) {
+        check_written(tidied.root);
+        error_record(&err, ERR_INVALID, "wrong");
+        error_blame(&err, tidied.root);
+        loose_json_locate(&tidied, &err);
+        REQUIRE(strstr(err.message, ", column "));
+    }
+    json_decref(strict);
+    json_decref(as_reals);
+    loose_json_free(&file);
+    loose_json_free(&tidied);
     return ok;
 }
 
