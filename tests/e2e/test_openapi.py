@@ -37,7 +37,7 @@ def test_the_routes_and_their_roles_are_the_servers():
 
 def test_every_query_parameter_that_the_server_reads_is_documented():
     source = "".join(path.read_text() for path in (ROOT / "server/api").glob("*.c"))
-    read = set(re.findall(r'request_query\w*\(\s*request,\s+"(\w+)"', source))
+    read = set(re.findall(r'\(\s*request,\s+"([a-z_]+)"', source))
     documented = {name for op in DOCUMENT.operations.values() for name in DOCUMENT.parameters(op)}
     assert "cursor" in read and read - documented == set()
 
@@ -155,6 +155,13 @@ def read_results(api):
     rows = api.getResults("plates")
     assert [row["result"] for row in rows] == [{"hottest": 7, "mean": 0.5}] * 2
     assert len(api.getResults("plates", format="csv", limit=1).splitlines()) == 2
+    page = api.getResults("plates", format="json", limit=1)
+    assert api.getResults("plates", format="json", after=page["next"])["rows"][0][0] == 2
+    chosen = api.getResults("plates", columns=["note", "mean"], where=["steps>1", "mean=0.5"])
+    assert chosen == [{"note": "second", "mean": 0.5}]
+    assert len(api.getResults("plates", sample=1)) == 1
+    api.getResults("plates", where=["stepz>1"], status=400)
+    assert len(api.getFeed("plates", format="csv", columns=["unit"], wait=1).splitlines()) == 4
     first, *rest = api.getFeed("plates")
     assert api.getFeed("plates", cursor=first["cursor"], limit=5) == rest
     assert "it broke" in api.getFeed("plates", event="failed", current=True)[0]["reason"]

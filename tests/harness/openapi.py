@@ -84,6 +84,8 @@ class Client:
         responses, kind = operation["responses"], reply.headers.get_content_type()
         code = "default" if reply.status in (401, 403) else str(reply.status)
         schema = self.document.follow(responses[code])["content"][kind].get("schema")
+        for name, header in responses[code].get("headers", {}).items():
+            self.document.check(reply.headers[name], header["schema"])
         if reply.status < 300:
             self.seen.add((operation["operationId"], kind))
         if kind == "application/x-ndjson":
