@@ -121,8 +121,11 @@ static bool quote_long_integer(struct json_cursor *cursor, const json_error_t *p
 
 static bool refuse(const struct json_cursor *cursor, const json_error_t *problem, struct error *err)
 {
-    error_record(err, ERR_INVALID, "line %" PRId64 ": not valid JSON: %s",
-                 cursor->line + GREATER(problem->line, 1) - 1, problem->text);
+    const bool has_nul = json_error_code(problem) == json_error_null_character;
+
+    error_record(
+        err, ERR_INVALID, "line %" PRId64 ": %s%s", cursor->line + GREATER(problem->line, 1) - 1,
+        has_nul ? "a text holds a NUL, " : "not valid JSON: ", has_nul ? "\\u0000" : problem->text);
     if (strstr(problem->text, "near 'NaN'") || strstr(problem->text, "near 'None'"))
         error_append(err, " (write null for the default)");
     else if (strstr(problem->text, "near '/'") || strstr(problem->text, "near '#'"))

@@ -236,6 +236,14 @@ static bool weigh_lines(struct table_csv *csv, struct search *search, struct err
     return true;
 }
 
+/* A title may have a number in it too, as "Run,5" has. */
+static bool looks_like_row(const struct table_row *row, int width)
+{
+    const int count = count_numbers(row);
+
+    return 2 * count > row->filled_count || (count && width > 2 && row->filled_count == width);
+}
+
 /* Sorting a file can leave its header below some rows, which must not pass for a title. */
 static bool pass_titles(struct table_csv *csv, const struct candidate *best,
                         struct csv_header *header, struct error *err)
@@ -247,8 +255,8 @@ static bool pass_titles(struct table_csv *csv, const struct candidate *best,
             continue;
         header->title_count++;
         if (!strchr("#%/", csv->line[strspn(csv->line, " \t")]) &&
-            table_csv_try_split(csv, csv->line, best->separator) && csv->row.count >= best->width &&
-            2 * count_numbers(&csv->row) > csv->row.filled_count)
+            table_csv_try_split(csv, csv->line, best->separator) &&
+            looks_like_row(&csv->row, best->width))
             return error_set(err, ERR_INVALID,
                              "line %" PRId64 ": it looks like a row, but is above the header, on "
                              "line %" PRId64 " (put a # before it if it is a title)",

@@ -135,9 +135,26 @@ static struct table_column pass_over(struct table_header *header, const char *na
     return (struct table_column){USE_PASSED_OVER, -1};
 }
 
-/* For a column that neither the app nor a flag names. */
+static void find_missing(struct table_header *header, const struct grid *grid)
+{
+    int count = 0;
+
+    for (const char *const *name = header->names; *name; name++) {
+        const struct table_column wanted = column_of(header->app, *name);
+        bool is_given = grid_gives(grid, *name);
+
+        for (int i = 0; i < header->count; i++)
+            is_given |=
+                header->columns[i].use == wanted.use && header->columns[i].index == wanted.index;
+        if (!is_given)
+            header->missing[count++] = *name;
+    }
+}
+
+/* For a column that neither the app nor a flag names. If it could be a parameter under another
+ * name, to pass over it would run that parameter's default. */
 static bool settle_unknown(struct table_header *header, const char *name, int place,
-                           const json_t *fields, struct error *err)
+                           bool has_values, const json_t *fields, struct error *err)
 {
     struct table_column *column = &header->columns[place];
 
@@ -148,10 +165,15 @@ static bool settle_unknown(struct table_header *header, const char *name, int pl
         *column = pass_over(header, name);
     if (!name[0] || column->use != USE_NONE)
         return true;
-    const struct guess guess = guess_among(header->names, name);
+    const struct guess guess = guess_among(header->missing, name);
     if (header->is_results && !guess.name) {
         *column = (struct table_column){USE_LABEL, (int)json_array_size(header->label_names)};
         json_array_append_new(header->label_names, json_printable(name));
+        return true;
+    }
+    if (!guess.name && (!header->missing[0] || !has_values)) {
+        *column = pass_over(header, name);
+        header->has_strangers = true;
         return true;
     }
     error_record(err, ERR_INVALID, "the column \"%.60s\" is unknown", name);
@@ -198,7 +220,8 @@ static bool check_flag(const struct table_header *header, const struct sheet *sh
     return true;
 }
 
-bool table_header_read(struct table_header *header, const struct sheet *sheet, struct error *err)
+bool table_header_read(struct table_header *header, const struct sheet *sheet,
+                       const struct grid *grid, const bool *has_values, struct error *err)
 {
     json_t *fields = result_columns(header->app);
 
@@ -208,12 +231,14 @@ bool table_header_read(struct table_header *header, const struct sheet *sheet, s
         json_array_append_new(header->label_names, json_printable(*label));
     for (int i = 0; i < header->count; i++)
         header->columns[i] = find_column(header, table_row_cell(sheet->names, i));
+    find_missing(header, grid);
     bool ok = label_check_names(header->app, header->label_names, err) &&
               check_flag(header, sheet, USE_LABEL, err) &&
               check_flag(header, sheet, USE_PASSED_OVER, err);
     for (int i = 0; ok && i < header->count; i++)
         ok = (header->columns[i].use == USE_NONE
-                  ? settle_unknown(header, table_row_cell(sheet->names, i), i, fields, err)
+                  ? settle_unknown(header, table_row_cell(sheet->names, i), i, has_values[i],
+                                   fields, err)
                   : check_first_of_its_kind(header, sheet, i, err)) ||
              sheet_blame_header(sheet, i, err);
     json_decref(fields);

@@ -34,18 +34,31 @@ static void keep_name(struct table_row *names, const char *cell)
     free(name);
 }
 
-static bool refuse_headless(struct sheet *sheet, struct error *err)
+static bool next_filled_line(struct table_csv *csv, struct error *err)
 {
     do
-        if (!table_csv_next_line(&sheet->csv, err))
+        if (!table_csv_next_line(csv, err))
             return false;
-    while (sheet->csv.line && !sheet->csv.line[strspn(sheet->csv.line, " \t,;")]);
-    if (!sheet->csv.line)
+    while (csv->line && !csv->line[strspn(csv->line, " \t,;")]);
+    return true;
+}
+
+static bool refuse_headless(struct table_csv *csv, struct error *err)
+{
+    if (!next_filled_line(csv, err))
+        return false;
+    if (!csv->line)
         return error_set(err, ERR_INVALID, "it is empty");
+    const struct word first =
+        word_printf("line %" PRId64 " is \"%.60s\"", csv->row.line, csv->line);
+    if (!next_filled_line(csv, err))
+        return false;
+    if (csv->line && (csv->line[0] == '{' || csv->line[0] == '['))
+        return error_set(err, ERR_INVALID, "%s, but JSON may have no title or comment before it",
+                         first.text);
     return error_set(err, ERR_USAGE,
-                     "line %" PRId64 " is \"%.60s\", and neither that nor any of the next %d is a "
-                     "header that names a parameter",
-                     sheet->csv.row.line, sheet->csv.line, CSV_HEADER_LINES - 1);
+                     "it has no header: %s, and none of the first %d lines names a parameter",
+                     first.text, CSV_HEADER_LINES);
 }
 
 static bool open_csv(struct sheet *sheet, csv_scorer *score, void *context, struct error *err)
@@ -58,7 +71,7 @@ static bool open_csv(struct sheet *sheet, csv_scorer *score, void *context, stru
         !table_csv_find_header(csv, score, context, &sheet->header, err))
         return false;
     if (!sheet->header.line)
-        return refuse_headless(sheet, err);
+        return refuse_headless(csv, err);
     if (csv->row.filled_count > TABLE_MAX_COLUMNS)
         return error_set(err, ERR_INVALID,
                          "line %" PRId64 ": there are more than the limit of %d columns",
@@ -134,6 +147,8 @@ bool sheet_blame_row(const struct sheet *sheet, int column, struct error *err)
 {
     if (!sheet->is_json)
         return blame_line(sheet->row->line, column, err);
+    if (sheet->json.form == JSON_FORM_LINES)
+        return blame_line(sheet->row->line, -1, err);
     if (sheet->json.form == JSON_FORM_COLUMNS)
         return error_prefix(err, "row %" PRId64, sheet->json.row_count);
     return error_prefix(err, "line %" PRId64 ", row %" PRId64, sheet->row->line,

@@ -1,14 +1,42 @@
 #include "workunits/table_units.h"
 
+#include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "common/protocol.h"
 
-/* A first pass finds how many rows there are, and what each column shows of its decimal mark. */
-static bool survey(struct table_units *table, unsigned char shown[TABLE_MAX_COLUMNS],
-                   struct error *err)
+/* What a first pass finds in each column. */
+struct findings {
+    unsigned char marks[TABLE_MAX_COLUMNS]; /* see number_shows */
+    bool has_values[TABLE_MAX_COLUMNS];
+};
+
+/* "2 K" is no number, but shows what its column is meant for. */
+static bool may_be_value(const char *cell)
+{
+    static const char *const truths[] = {"true", "false", "yes", "no"};
+
+    for (size_t i = 0; i < COUNT_OF(truths); i++)
+        if (strcasecmp(cell, truths[i]) == 0)
+            return true;
+    return cell[0] && (strchr("0123456789+-.,", cell[0]) ||
+                       (!isalpha((unsigned char)cell[0]) && number_is_written(cell)));
+}
+
+static void examine(const struct table_row *row, struct findings *findings)
+{
+    for (int i = 0; i < LESSER(row->filled_count, TABLE_MAX_COLUMNS); i++) {
+        const char *cell = table_row_cell(row, i);
+
+        findings->has_values[i] = findings->has_values[i] || may_be_value(cell);
+        if (!row->cells[i].is_typed)
+            findings->marks[i] |= number_shows(cell);
+    }
+}
+
+static bool survey(struct table_units *table, struct findings *findings, struct error *err)
 {
     struct sheet *sheet = &table->sheet;
     const struct table_row *row = sheet->row;
@@ -24,9 +52,7 @@ static bool survey(struct table_units *table, unsigned char shown[TABLE_MAX_COLU
             return error_set(err, ERR_TOO_LARGE, "it has more than the limit of %" PRId64 " rows",
                              BATCH_MAX_UNITS);
         narrowest = LESSER(narrowest, row->count);
-        for (int i = 0; i < LESSER(row->filled_count, TABLE_MAX_COLUMNS); i++)
-            if (!row->cells[i].is_typed)
-                shown[i] |= number_shows(table_row_cell(row, i));
+        examine(row, findings);
     }
     return false;
 }
@@ -84,7 +110,8 @@ static void add_notes(const struct table_units *table, json_t *notes)
         note(notes, table, "passed over ", word_count(sheet->comment_count, "comment").text,
              " among the rows");
     if (header->passed_over.size)
-        note(notes, table, "passed over these columns: ", header->passed_over.bytes, "");
+        note(notes, table, "passed over these columns: ", header->passed_over.bytes,
+             header->has_strangers ? " (--label COLUMN keeps one with the results)" : "");
     while (header->choices->labels[chosen_count])
         chosen_count++;
     for (size_t i = chosen_count; i < json_array_size(header->label_names); i++)
@@ -113,17 +140,17 @@ bool table_units_open(const char *path, const struct table_choices *choices, str
     /* A shell's <(...) is no more in a folder than stdin is. */
     const bool is_in_folder =
         strchr(path, '/') && !text_starts_with(path, "/dev/fd/") && !text_equal(path, "/dev/stdin");
-    unsigned char shown[TABLE_MAX_COLUMNS] = {0};
+    struct findings findings = {0};
 
     *table =
         (struct table_units){text_equal(path, "-") ? "stdin" : path,
                              is_in_folder ? path_parent(path) : (struct path){""}, grid,
                              .style.told = choices->decimal_mark, .file_places = json_object()};
     table_header_start(grid->app, choices, &table->header);
-    if (!open_sheet(table, path, err) || !survey(table, shown, err) ||
+    if (!open_sheet(table, path, err) || !survey(table, &findings, err) ||
         !(table->row_count || error_set(err, ERR_INVALID, "it has no rows")) ||
-        !table_header_read(&table->header, &table->sheet, err) ||
-        !take_columns(table, shown, columns, err))
+        !table_header_read(&table->header, &table->sheet, grid, findings.has_values, err) ||
+        !take_columns(table, findings.marks, columns, err))
         return error_prefix(err, "%s", table->name);
     table->style.separator = (char)(table->sheet.is_json ? ',' : table->sheet.header.separator);
     add_notes(table, notes);
