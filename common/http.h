@@ -83,6 +83,9 @@ bool http_get(struct http *http, const char *path, json_t **reply, struct error 
 bool http_post(struct http *http, const char *path, json_t *body, json_t **reply,
                struct error *err);
 
+/* Puts the server's certificate in `pem`, which starts empty, once it is checked as for a call. */
+bool http_fetch_certificate(struct http *http, struct text *pem, struct error *err);
+
 /* How long the call that is under way has heard nothing; 0 if there is none. For any thread. */
 int64_t http_quiet_ms(const struct http *http);
 /* Of all bodies so far, both ways. */

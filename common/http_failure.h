@@ -1,4 +1,4 @@
-/* Says why a call over libcurl got no answer, and what to do about it. For http.c alone. */
+/* Says why a call over libcurl got no answer, and what to do about it. For http_call.c alone. */
 #pragma once
 
 #include <curl/curl.h>
