@@ -33,6 +33,16 @@ bool http_origin(const char *url, struct url *origin, struct error *err)
     return true;
 }
 
+void http_add_escaped(struct text *query, const char *value)
+{
+    char *escaped = curl_easy_escape(NULL, value, 0);
+
+    if (!escaped)
+        abort();
+    text_add_string(query, escaped);
+    curl_free(escaped);
+}
+
 struct http *http_open(const struct link *link)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -92,6 +102,11 @@ void http_interrupt(struct http *http)
     pthread_cond_signal(&http->woken);
     pthread_mutex_unlock(&http->lock);
     curl_multi_wakeup(http->multi);
+}
+
+bool http_is_interrupted(const struct http *http)
+{
+    return http->interrupted;
 }
 
 void http_resume(struct http *http)

@@ -46,6 +46,8 @@ struct http_call {
 
 /* Gives the start of an http or https URL, up to its path. */
 bool http_origin(const char *url, struct url *origin, struct error *err);
+/* Adds a value to a query. */
+void http_add_escaped(struct text *query, const char *value);
 
 struct http *http_open(const struct link *link);
 void http_close(struct http *http);
@@ -60,6 +62,7 @@ void http_on_wrong_pin(struct http *http, void (*look)(struct http *http, void *
 void http_watch(struct http *http, void (*watch)(void *context), void *context);
 /* Makes the current call and all later ones fail at once, until http_resume. */
 void http_interrupt(struct http *http);
+bool http_is_interrupted(const struct http *http);
 void http_resume(struct http *http);
 /* From the next call on, bodies keep to these limits. Either may be NULL; both must outlive `http`.
  */

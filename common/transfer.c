@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -14,13 +16,15 @@
 #define SLOWEST_HASHING_BYTES_PER_MS (10 * KIB)
 /* Small enough to wait in a socket's buffer, and large beside a request's headers. */
 #define LEAST_PART_BYTES (16 * KIB)
+#define HASH_BLOCK_BYTES (256 * KIB)
 
 struct download {
     struct http *http;
     const char *name;
     const char *api_path;
+    const struct text *head;
     int fd;
-    int64_t size_bytes, expected_bytes;
+    int64_t size_bytes, expected_bytes; /* after the head */
     bool may_go_direct, has_gone_direct;
     struct error store_failure; /* why it no longer may */
     struct request {
@@ -54,7 +58,7 @@ static bool take_bytes(void *context, const char *bytes, size_t size, struct err
 
     if (!request->has_begun && is_whole) {
         download->size_bytes = 0;
-        if (ftruncate(download->fd, 0) != 0)
+        if (ftruncate(download->fd, (off_t)download->head->size) != 0)
             return error_errno(err, "cannot save %s", download->name);
     }
     request->has_begun = true;
@@ -78,7 +82,7 @@ static bool fill_from(struct download *download, struct http_call call, struct e
 
     call.sink = take_bytes;
     call.context = download;
-    download->size_bytes = lseek(download->fd, 0, SEEK_END);
+    download->size_bytes = lseek(download->fd, 0, SEEK_END) - (int64_t)download->head->size;
     while (download->size_bytes < download->expected_bytes) {
         const int64_t left_bytes = download->expected_bytes - download->size_bytes;
         const int64_t most_bytes = part_bytes(download);
@@ -137,20 +141,63 @@ static bool fill_partial(struct download *download, struct error *err)
     return ok;
 }
 
+static bool has_after_head(int fd, int64_t size_bytes, const struct text *head,
+                           const struct hash *expected)
+{
+    char *block = memory_new(GREATER(HASH_BLOCK_BYTES, head->size), 1);
+    bool ok = file_read_at(fd, block, head->size, 0) && memcmp(block, head->bytes, head->size) == 0;
+    struct hasher hasher;
+
+    hasher_start(&hasher);
+    for (int64_t at = (int64_t)head->size; ok && at < size_bytes; at += HASH_BLOCK_BYTES) {
+        const size_t size = (size_t)LESSER(size_bytes - at, HASH_BLOCK_BYTES);
+
+        ok = file_read_at(fd, block, size, at);
+        hasher_add(&hasher, block, size);
+    }
+    const struct hash found = hasher_finish(&hasher);
+    free(block);
+    return ok && hash_equal(&found, expected);
+}
+
+bool transfer_check(const char *path, const char *name, const struct text *head,
+                    const struct file_ref *expected, struct error *err)
+{
+    int64_t size_bytes;
+    int fd = -1;
+    const bool ok = !head->size
+                        ? hash_open_checked(path, name, expected, &fd, err)
+                        : file_open(path, &fd, &size_bytes, err) &&
+                              ((size_bytes == (int64_t)head->size + expected->size_bytes &&
+                                has_after_head(fd, size_bytes, head, &expected->sha256)) ||
+                               error_set(err, ERR_UNTRUSTED,
+                                         "%s has been changed: it does not have the hash %s", name,
+                                         hash_brief(&expected->sha256).text));
+
+    file_close(&fd);
+    return ok;
+}
+
+static bool write_head(const struct download *download, struct error *err)
+{
+    return (ftruncate(download->fd, 0) == 0 &&
+            file_write_all(download->fd, download->head->bytes, download->head->size)) ||
+           error_errno(err, "cannot save %s", download->name);
+}
+
 static bool download_to(struct download *download, const struct file_ref *expected,
                         const char *target, struct error *err)
 {
     const struct path partial = path_printf("%s" PARTIAL_SUFFIX, target);
-    int checked = -1;
 
     download->fd = open(partial.text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (download->fd < 0)
         return error_errno(err, "cannot write %s", partial.text);
-    const bool resumed = lseek(download->fd, 0, SEEK_END) > 0;
-    const bool ok = fill_partial(download, err) &&
-                    hash_open_checked(partial.text, download->name, expected, &checked, err) &&
+    const bool resumed =
+        lseek(download->fd, 0, SEEK_END) >= GREATER((int64_t)download->head->size, 1);
+    const bool ok = (resumed || write_head(download, err)) && fill_partial(download, err) &&
+                    transfer_check(partial.text, download->name, download->head, expected, err) &&
                     file_commit(download->fd, partial.text, target, err);
-    file_close(&checked);
     close(download->fd);
     if (ok || (err->code != ERR_UNTRUSTED && err->code != ERR_INVALID))
         return ok;
@@ -164,7 +211,18 @@ static bool download_to(struct download *download, const struct file_ref *expect
 bool transfer_download(struct http *http, const char *api_path, const char *name,
                        const struct file_ref *expected, const char *target, struct error *err)
 {
-    struct download download = {http, name, api_path, .expected_bytes = expected->size_bytes,
+    return transfer_download_after(http, api_path, name, &(struct text){0}, expected, target, err);
+}
+
+bool transfer_download_after(struct http *http, const char *api_path, const char *name,
+                             const struct text *head, const struct file_ref *expected,
+                             const char *target, struct error *err)
+{
+    struct download download = {http,
+                                name,
+                                api_path,
+                                head,
+                                .expected_bytes = expected->size_bytes,
                                 .may_go_direct = !http_shuns_store(http)};
     const bool ok = download_to(&download, expected, target, err);
 

@@ -12,6 +12,13 @@
  * it differs, calling it `name`. */
 bool transfer_download(struct http *http, const char *api_path, const char *name,
                        const struct file_ref *expected, const char *target, struct error *err);
+/* The same, where the target is to begin with `head`, which is ours and no part of the file. */
+bool transfer_download_after(struct http *http, const char *api_path, const char *name,
+                             const struct text *head, const struct file_ref *expected,
+                             const char *target, struct error *err);
+/* Whether `path` holds exactly what that would leave there. */
+bool transfer_check(const char *path, const char *name, const struct text *head,
+                    const struct file_ref *expected, struct error *err);
 /* Succeeds once the server holds the whole file. */
 bool transfer_upload(struct http *http, const char *api_path, int fd, const struct file_ref *ref,
                      struct error *err);

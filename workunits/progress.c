@@ -129,3 +129,9 @@ void progress_clear(struct progress *bar)
         fputs("\r\033[K", stderr);
     bar->is_on_screen = false;
 }
+
+void progress_end(struct progress *bar)
+{
+    progress_clear(bar);
+    *bar = (struct progress){0};
+}

@@ -31,6 +31,8 @@ void progress_count(struct progress *bar, int64_t done, int64_t total, const cha
 void progress_show(struct progress *bar, double fraction, const char *note);
 /* Call before printing anything else. */
 void progress_clear(struct progress *bar);
+/* The same, and the bar is then new, for other work. */
+void progress_end(struct progress *bar);
 
 /* As "12.5/s" or "3/min". */
 struct word progress_rate(double per_second);

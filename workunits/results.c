@@ -1,256 +1,311 @@
 #include <inttypes.h>
-#include <stdio.h>
+#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 #include "common/log.h"
 #include "workunits/commands.h"
-#include "workunits/npy_download.h"
-#include "workunits/progress.h"
-#include "workunits/session.h"
+#include "workunits/output_folder.h"
+#include "workunits/row_printer.h"
 
-#define ROW_MAX_BYTES MIB
 #define FAILURES_SHOWN 10
-#define POLL_LEAST_MS 20
-#define POLL_LONGEST_MS 2000
+#define QUERY_MAX_BYTES 3500
+/* A batch that is paused or held makes no event, so it is looked at this often. */
+#define FOLLOW_WAIT_SECONDS 5
+#define FOLLOW_LEAST_ROUND_MS 200
 
 struct fetch {
-    struct session session;
-    const char *batch, *out;
-    struct http *file_http; /* the session's is busy with the rows while files come */
-    struct text line;
-    bool (*take_row)(struct fetch *fetch, const json_t *row, struct error *err);
-    int failures_seen;
-    bool as_npy;
+    struct batch_view view;
+    bool as_csv, follows, only_failures;
+    struct text filter; /* as part of a query */
+    struct text query;  /* that, and what else shapes the printed rows */
+    struct row_printer printer;
+    struct output_folder out; /* its path is NULL without --out */
+    struct manifest *manifest;
 };
 
-struct tally {
-    int64_t total, valid, failed;
-};
-
-static struct tally tally_of(const json_t *batch)
+static bool choose_format(const struct arguments *arguments, struct fetch *fetch, struct error *err)
 {
-    const json_t *units = json_object_get(batch, "units");
+    const bool as_json = flag_given(arguments, "json");
+    const char *format = flag_value(arguments, "format");
 
-    return (struct tally){json_integer_at(units, "total"), json_integer_at(units, "valid"),
-                          json_integer_at(units, "failed")};
+    if (!format)
+        format = as_json ? "ndjson" : isatty(STDOUT_FILENO) ? "table" : "csv";
+    fetch->printer.as_table = text_equal(format, "table");
+    fetch->as_csv = fetch->printer.as_table || text_equal(format, "csv");
+    return text_equal(format, "ndjson") || (fetch->as_csv && !as_json) ||
+           error_set(err, ERR_USAGE,
+                     "--format takes table, csv or ndjson, and --json means ndjson");
 }
 
-static bool get_batch(struct fetch *fetch, json_t **batch, struct error *err)
+static void add_flags(const struct arguments *arguments, const char *name, struct text *query)
 {
-    json_decref(*batch);
-    return http_get(fetch->session.http, word_printf("/batches/%s", fetch->batch).text, batch, err);
-}
-
-static void show_progress(struct progress *bar, const json_t *batch)
-{
-    const char *waiting = json_string_at(json_object_get(batch, "waiting"), "detail");
-    const struct tally units = tally_of(batch);
-
-    progress_show(bar, (double)(units.valid + units.failed) / (double)GREATER(units.total, 1),
-                  path_printf("%" PRId64 " of %s valid%s%s", units.valid,
-                              word_count(units.total, "unit").text, waiting[0] ? "; " : "", waiting)
-                      .text);
-}
-
-/* A batch that is held has met trouble, which a script should hear of. */
-static bool may_change(const json_t *batch)
-{
-    const char *state = json_string_at(batch, "state");
-
-    return text_equal(state, "running") || text_equal(state, "paused") ||
-           json_is_true(json_object_get(batch, "rechecking"));
-}
-
-/* Asks often at first, so that a quick batch is seen at once, and seldom later. */
-static bool await_batch(struct fetch *fetch, json_t **batch, struct error *err)
-{
-    const int64_t began_ms = clock_monotonic_ms();
-    struct progress bar = {0};
-
-    while (may_change(*batch)) {
-        int failures = 0;
-
-        show_progress(&bar, *batch);
-        clock_sleep_ms(
-            LESSER(POLL_LEAST_MS + (clock_monotonic_ms() - began_ms) / 50, POLL_LONGEST_MS));
-        while (!get_batch(fetch, batch, err)) {
-            progress_clear(&bar);
-            if (!session_retries(&fetch->session, &failures, err))
-                return false;
-        }
+    for (int i = 0; i < arguments->flag_count; i++) {
+        if (!text_equal(arguments->flags[i].flag->name, name))
+            continue;
+        text_printf(query, "&%s=", name);
+        http_add_escaped(query, arguments->flags[i].value);
     }
-    progress_clear(&bar);
-    return true;
 }
 
-static bool print_bytes(void *context, const char *bytes, size_t size, struct error *err)
+static bool check_together(const struct arguments *arguments, struct error *err)
 {
-    const bool at_terminal = *(bool *)context;
+    static const char *const clashes[][2] = {{"follow", "wait"},
 
-    for (size_t i = 0; at_terminal && i < size; i++)
-        if ((unsigned char)bytes[i] < ' ' && bytes[i] != '\n' && bytes[i] != '\r')
-            return error_set(err, ERR_INVALID,
-                             "the server sent control characters among the results");
-    return fwrite(bytes, 1, size, stdout) == size || error_errno(err, "cannot write the output");
+                                             {"failed", "follow"},
+                                             {"failed", "where"},
+                                             {"failed", "out"}};
+
+    for (size_t i = 0; i < COUNT_OF(clashes); i++)
+        if (flag_given(arguments, clashes[i][0]) && flag_given(arguments, clashes[i][1]))
+            return error_set(err, ERR_USAGE, "--%s does not go with --%s", clashes[i][0],
+                             clashes[i][1]);
+    return flag_given(arguments, "out") || !flag_given(arguments, "npy") ||
+           error_set(err, ERR_USAGE, "--npy goes with --out");
 }
 
-static bool split_rows(void *context, const char *bytes, size_t size, struct error *err)
+static bool read_flags(const struct arguments *arguments, struct fetch *fetch, struct error *err)
 {
-    struct fetch *fetch = context;
-    bool ok = true;
-
-    for (const char *end; ok && (end = memchr(bytes, '\n', size));
-         size -= (size_t)(end + 1 - bytes), bytes = end + 1) {
-        json_t *row;
-
-        text_add(&fetch->line, bytes, (size_t)(end - bytes));
-        ok = json_parse(fetch->line.bytes, fetch->line.size, &row, err) &&
-             fetch->take_row(fetch, row, err);
-        json_decref(row);
-        text_clear(&fetch->line);
-    }
-    text_add(&fetch->line, bytes, size);
-    return ok && (fetch->line.size <= ROW_MAX_BYTES ||
-                  error_set(err, ERR_TOO_LARGE, "the server sent a row with no end"));
+    fetch->follows = flag_given(arguments, "follow");
+    fetch->only_failures = flag_given(arguments, "failed");
+    fetch->out = (struct output_folder){&fetch->view, .path = flag_value(arguments, "out")};
+    fetch->printer =
+        (struct row_printer){.outlives_reader = fetch->out.path, .bar = &fetch->view.bar};
+    add_flags(arguments, "where", &fetch->filter);
+    text_printf(&fetch->query, "%s%s", text_string(&fetch->filter),
+                fetch->only_failures ? FAILURES_QUERY : "");
+    add_flags(arguments, "columns", &fetch->query);
+    return check_together(arguments, err) && choose_format(arguments, fetch, err) &&
+           (fetch->query.size <= QUERY_MAX_BYTES ||
+            error_set(err, ERR_USAGE, "--where and --columns take more than %d bytes of a URL",
+                      QUERY_MAX_BYTES));
 }
 
-static bool stream(struct fetch *fetch, const char *part, http_sink *sink, void *context,
-                   struct error *err)
+static bool check_server(const struct arguments *arguments, const struct batch_view *view,
+                         struct error *err)
 {
-    const struct path path = path_printf("/batches/%s/%s", fetch->batch, part);
-
-    text_clear(&fetch->line);
-    return http_stream(fetch->session.http,
-                       &(struct http_call){.path = path.text, .sink = sink, .context = context},
-                       err);
-}
-
-static bool save_file(struct fetch *fetch, int64_t unit, const char *name, const json_t *json,
-                      struct error *err)
-{
-    const struct path folder = path_join(fetch->out, word_printf("%" PRId64, unit).text),
-                      target = path_join(folder.text, name),
-                      source = path_printf("/batches/%s/units/%" PRId64 "/files/%s", fetch->batch,
-                                           unit, name);
-    struct file_ref ref;
-    int fd;
-
-    if (!session_check_name("an output", name + strspn(name, "_"), err) ||
-        !json_to_file_ref(json, &ref, err))
-        return false;
-    if (!fetch->as_npy && hash_open_checked(target.text, name, &ref, &fd, err))
-        return close(fd) == 0;
-    return folder_make(folder.text, 0777, err) &&
-           (fetch->as_npy ? npy_download : session_download)(fetch->file_http, source.text, &ref,
-                                                             target.text, err);
-}
-
-static bool save_files(struct fetch *fetch, const json_t *row, struct error *err)
-{
-    const char *name;
-    json_t *file;
-
-    json_object_foreach(json_object_get(row, "files"), name, file)
-        if (!save_file(fetch, json_integer_at(row, "unit"), name, file, err))
+    for (const char *const *flag = (const char *[]){"where", "columns", "follow", "failed", NULL};
+         *flag; flag++)
+        if (flag_given(arguments, *flag) &&
+            !batch_view_check_server(view, word_printf("--%s", *flag).text, err))
             return false;
     return true;
 }
 
-static bool show_failure(struct fetch *fetch, const json_t *row, struct error *err)
+static bool prepare_folder(struct fetch *fetch, bool as_npy, struct error *err)
 {
-    (void)err;
-    if (fetch->failures_seen++ < FAILURES_SHOWN)
-        log_line("Unit %" PRId64 " failed: %s", json_integer_at(row, "unit"),
-                 json_string_at(row, "reason"));
-    return true;
-}
+    struct text text = {0};
+    const bool ok =
+        folder_make(fetch->out.path, 0777, err) &&
+        (!as_npy || batch_view_fetch_manifest(&fetch->view, &text, &fetch->manifest, err));
 
-static bool check_complete(struct fetch *fetch, const json_t *batch, struct error *err)
-{
-    const char *state = json_string_at(batch, "state");
-    const struct tally units = tally_of(batch);
-
-    fflush(stdout);
-    fetch->take_row = show_failure;
-    if (units.failed &&
-        !stream(fetch, word_printf("feed?event=failed&current=true&limit=%d", FAILURES_SHOWN).text,
-                split_rows, fetch, err))
-        return false;
-    if (units.valid == units.total)
-        return true;
-    error_record(err, ERR_BUSY, "%s is incomplete: %" PRId64 " of %s valid, %" PRId64 " failed",
-                 fetch->batch, units.valid, word_count(units.total, "unit").text, units.failed);
-    if (text_equal(state, "held"))
-        error_append(err, "; %s", json_string_at(json_object_get(batch, "waiting"), "detail"));
-    else if (text_equal(state, "cancelled"))
-        error_append(err, "; it was cancelled");
-    else if (units.valid + units.failed < units.total)
-        error_append(err, "; --wait waits for the rest");
-    return false;
-}
-
-/* What was printed may hold a result that has been withdrawn since, or lack one. */
-static bool check_none_withdrawn(struct fetch *fetch, const json_t *before, struct error *err)
-{
-    json_t *after = NULL;
-    const bool ok = get_batch(fetch, &after, err) &&
-                    (json_integer_at(after, "withdrawn") == json_integer_at(before, "withdrawn") ||
-                     error_set(err, ERR_BUSY,
-                               "results of %s were withdrawn while they were fetched: fetch them "
-                               "again, with --wait",
-                               fetch->batch));
-
-    json_decref(after);
+    if (ok && as_npy)
+        fetch->out.npy_app = &fetch->manifest->app;
+    text_free(&text);
     return ok;
 }
 
-static bool choose_format(const struct arguments *arguments, const char **format, struct error *err)
+static struct listing listing_of(struct fetch *fetch, const char *query, bool is_feed)
 {
-    const bool as_json = flag_given(arguments, "json");
+    return (struct listing){&fetch->view.session, fetch->view.name, query, is_feed,
+                            .bar = &fetch->view.bar};
+}
 
-    *format = flag_given(arguments, "format") ? flag_value(arguments, "format")
-              : as_json                       ? "ndjson"
-                                              : "csv";
-    if (text_equal(*format, "ndjson") || (text_equal(*format, "csv") && !as_json))
-        return true;
-    return error_set(err, ERR_USAGE, "--format takes csv or ndjson, and --json means ndjson");
+static struct listing printed_listing(struct fetch *fetch)
+{
+    struct listing listing =
+        listing_of(fetch, fetch->query.bytes, fetch->follows || fetch->only_failures);
+
+    listing.is_csv = fetch->as_csv;
+    listing.take = row_printer_take;
+    listing.context = &fetch->printer;
+    return listing;
+}
+
+static bool print_snapshot(struct fetch *fetch, struct error *err)
+{
+    struct listing listing = printed_listing(fetch);
+
+    if (!fetch->only_failures && !row_printer_feeds_screen())
+        fetch->printer.unit_count = fetch->view.total;
+    const bool ok = listing_read(&listing, err) && row_printer_flush(&fetch->printer, err);
+    listing_close(&listing);
+    return ok;
+}
+
+/* The rows wait in the folder, which has room for them where /tmp may not. */
+static bool fetch_files(struct fetch *fetch, struct listing *listing, struct error *err)
+{
+    struct path path = path_join(fetch->out.path, ".rows.XXXXXX");
+    const int fd = mkstemp(path.text);
+    FILE *rows = fd < 0 ? NULL : fdopen(fd, "w+");
+
+    if (!rows)
+        return error_errno(err, "cannot write in %s", fetch->out.path);
+    unlink(path.text);
+    const bool ok =
+        listing_save(listing, rows, fetch->out.path, listing->is_feed ? 0 : fetch->view.total,
+                     err) &&
+        (listing->is_feed ? output_folder_follow : output_folder_fetch)(&fetch->out, rows, err);
+    fclose(rows);
+    return ok;
+}
+
+struct strays {
+    int64_t count;
+    struct path first;
+};
+
+static void count_stray(void *context, const char *path)
+{
+    struct strays *strays = context;
+
+    if (strays->count++ == 0)
+        strays->first = path_printf("%s", path);
+}
+
+static bool download(struct fetch *fetch, struct error *err)
+{
+    struct listing listing = listing_of(fetch, fetch->filter.bytes, false);
+    const struct output_folder *out = &fetch->out;
+    const bool ok = fetch_files(fetch, &listing, err);
+    struct strays strays = {0};
+
+    listing_close(&listing);
+    if (!ok)
+        return false;
+    log_line("%s has %s of %s (%s), checked by hash.", out->path,
+             word_count(out->file_count, "file").text, fetch->view.name,
+             word_bytes(out->size_bytes).text);
+    if (out->replaced_count)
+        log_line("Replaced %s that held something else.",
+                 word_count(out->replaced_count, "file").text);
+    output_folder_each_stray(out, count_stray, &strays);
+    if (strays.count)
+        log_line("Warning: it also has %s that no such result names, as %s: perhaps another "
+                 "batch's, or a withdrawn result's.",
+                 word_count(strays.count, "file").text, strays.first.text);
+    return true;
+}
+
+static void watch_while_following(void *context)
+{
+    struct fetch *fetch = context;
+
+    if (!row_printer_is_wanted(&fetch->printer))
+        http_interrupt(fetch->view.session.http);
+    else if (!row_printer_feeds_screen())
+        batch_view_show_progress(&fetch->view);
+}
+
+/* A row is printed only once its files are in place, so that its reader may open them. */
+static bool follow_round(struct fetch *fetch, struct listing *printed, struct listing *saved,
+                         bool is_last, struct error *err)
+{
+    (fetch->out.path ? saved : printed)->wait_seconds = is_last ? 0 : FOLLOW_WAIT_SECONDS;
+    http_watch(fetch->view.session.http, watch_while_following, fetch);
+    if (fetch->out.path) {
+        if (!fetch_files(fetch, saved, err))
+            return false;
+        printed->most_rows = saved->row_count - printed->row_count;
+        if (!printed->most_rows && !is_last)
+            return true;
+    }
+    return listing_read(printed, err) && row_printer_flush(&fetch->printer, err);
+}
+
+/* The batch is looked at before the feed, so the last round has every event that it counts. */
+static bool follow(struct fetch *fetch, struct error *err)
+{
+    struct listing printed = printed_listing(fetch),
+                   saved = listing_of(fetch, fetch->filter.bytes, true);
+    bool ok = true;
+
+    fetch->view.session.is_patient = true;
+    for (bool is_last = false; ok && !is_last;) {
+        const int64_t next_round_ms = clock_monotonic_ms() + FOLLOW_LEAST_ROUND_MS;
+
+        is_last = !batch_view_may_change(&fetch->view);
+        ok = follow_round(fetch, &printed, &saved, is_last, err);
+        if (ok && !is_last) {
+            clock_sleep_ms(GREATER(next_round_ms - clock_monotonic_ms(), 0));
+            ok = batch_view_refresh(&fetch->view, err);
+        }
+    }
+    http_watch(fetch->view.session.http, NULL, NULL);
+    listing_close(&printed);
+    listing_close(&saved);
+    return ok;
+}
+
+static bool tell_failure(void *context, const struct listing *listing, struct error *err)
+{
+    struct text reason = {0};
+
+    (void)context, (void)err;
+    listing_add_field(listing, "reason", &reason);
+    log_line("Unit %" PRId64 " failed: %s", listing_unit(listing), text_string(&reason));
+    text_free(&reason);
+    return true;
+}
+
+static bool tell_failures(struct fetch *fetch, struct error *err)
+{
+    struct listing listing = listing_of(fetch, FAILURES_QUERY, true);
+
+    listing.most_rows = FAILURES_SHOWN;
+    listing.take = tell_failure;
+    const bool ok = listing_read(&listing, err);
+    if (ok && fetch->view.failed > FAILURES_SHOWN)
+        log_line("\"lull results %s --failed\" lists all %" PRId64 " with their reasons.",
+                 fetch->view.name, fetch->view.failed);
+    listing_close(&listing);
+    return ok;
+}
+
+static bool fetch_all(struct fetch *fetch, struct error *err)
+{
+    const bool has_shown_failures = fetch->follows || fetch->only_failures;
+    const bool ok = (fetch->follows ? follow : print_snapshot)(fetch, err);
+
+    row_printer_finish(&fetch->printer);
+    return ok && (!fetch->out.path || download(fetch, err)) &&
+           batch_view_check_none_withdrawn(&fetch->view, err) &&
+           (!fetch->view.failed || has_shown_failures || tell_failures(fetch, err)) &&
+           batch_view_check_complete(&fetch->view, err);
 }
 
 static bool run(const struct arguments *arguments, struct error *err)
 {
-    struct fetch fetch = {.batch = arguments->operands[0],
-                          .out = flag_value(arguments, "out"),
-                          .take_row = save_files,
-                          .as_npy = flag_given(arguments, "npy")};
-    json_t *batch = NULL;
-    const char *format;
-    bool ok = choose_format(arguments, &format, err) &&
-              (fetch.out || !fetch.as_npy || error_set(err, ERR_USAGE, "--npy goes with --out")) &&
-              session_check_name("a batch", fetch.batch, err) &&
-              session_open(arguments, &fetch.session, err) && get_batch(&fetch, &batch, err) &&
-              (!flag_given(arguments, "wait") || await_batch(&fetch, &batch, err)) &&
-              stream(&fetch, word_printf("results?format=%s", format).text, print_bytes,
-                     &(bool){isatty(STDOUT_FILENO)}, err);
+    struct fetch fetch = {0};
+    bool ok = read_flags(arguments, &fetch, err) &&
+              batch_view_open(arguments, arguments->operands[0], &fetch.view, err) &&
+              check_server(arguments, &fetch.view, err) &&
+              (!fetch.out.path || prepare_folder(&fetch, flag_given(arguments, "npy"), err)) &&
+              (!flag_given(arguments, "wait") || batch_view_await(&fetch.view, err)) &&
+              fetch_all(&fetch, err);
 
-    if (ok && fetch.out) {
-        fetch.file_http = session_connect(&fetch.session);
-        ok = folder_make(fetch.out, 0777, err) &&
-             stream(&fetch, "results?format=ndjson", split_rows, &fetch, err);
-        http_close(fetch.file_http);
+    /* As other programs end when `head` has had enough. */
+    if (!ok && fetch.printer.reader_has_left && !fetch.printer.outlives_reader) {
+        command_end_by_signal(SIGPIPE);
+        ok = true;
     }
-    ok = ok && check_none_withdrawn(&fetch, batch, err) && check_complete(&fetch, batch, err);
-    json_decref(batch);
-    text_free(&fetch.line);
-    session_close(&fetch.session);
+    output_folder_free(&fetch.out);
+    manifest_free(fetch.manifest);
+    text_free(&fetch.filter);
+    text_free(&fetch.query);
+    batch_view_close(&fetch.view);
     return ok;
 }
 
 static const struct flag flags[] = {
     {"wait", NULL, "wait until every unit is valid or has failed", false},
-    {"format", "csv|ndjson", "how to print them (csv)", false},
+    {"follow", NULL, "print results, failures and withdrawals as they come", false},
+    {"format", "table|csv|ndjson", "how to print them (a table at a terminal, or else csv)", false},
+    {"where", "TEST", "only rows that pass, as in 'temperature>=2'", true},
+    {"columns", "A,B,C", "only these columns", false},
+    {"failed", NULL, "print the failed units instead, with their reasons", false},
     {"out", "DIR", "also download the output files, to DIR/UNIT/NAME", false},
     {"npy", NULL, "with --out: as NAME.npy, with their type and shape", false},
     JSON_FLAG,

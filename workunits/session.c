@@ -14,6 +14,8 @@
 #define LOGINS_FORMAT 1
 /* With the back-off, about half a minute: long enough for a server to restart. */
 #define MOST_RETRIES 10
+/* A quarter of an hour: long enough for its machine to. */
+#define MOST_PATIENT_RETRIES 180
 #define RETRY_LONGEST_MS 5000
 #define BUSY_PATIENCE_MS 120000
 
@@ -186,11 +188,11 @@ bool session_remember(const char *name, const struct link *link, struct error *e
     return ok;
 }
 
-static bool retries(struct http *http, int *failures, const struct error *err)
+static bool retries(struct http *http, int most, int *failures, const struct error *err)
 {
     /* A call that ends as busy has already waited as long as it should. */
     if ((err->code != ERR_NETWORK && err->code != ERR_BUSY) || http_is_busy(http) ||
-        *failures == MOST_RETRIES)
+        http_is_interrupted(http) || *failures >= most)
         return false;
     if (*failures == 0)
         log_line("%s. Trying again.", err->message);
@@ -202,7 +204,8 @@ static bool retries(struct http *http, int *failures, const struct error *err)
 
 bool session_retries(struct session *session, int *failures, const struct error *err)
 {
-    return retries(session->http, failures, err);
+    return retries(session->http, session->is_patient ? MOST_PATIENT_RETRIES : MOST_RETRIES,
+                   failures, err);
 }
 
 /* A long transfer may be cut any number of times, as long as it gets further. */
@@ -213,7 +216,7 @@ static bool goes_on(struct http *http, struct meter *meter, int64_t *furthest_by
     if (meter->reached_bytes > *furthest_bytes)
         *failures = LESSER(*failures, 1);
     *furthest_bytes = GREATER(*furthest_bytes, meter->reached_bytes);
-    return retries(http, failures, err);
+    return retries(http, MOST_RETRIES, failures, err);
 }
 
 bool session_upload_metered(struct session *session, const char *path, const struct file_ref *ref,
@@ -253,8 +256,9 @@ static int64_t partial_bytes(const char *target)
     return stat(path_printf("%s" PARTIAL_SUFFIX, target).text, &status) == 0 ? status.st_size : 0;
 }
 
-bool session_download_metered(struct http *http, const char *api_path, const struct file_ref *ref,
-                              const char *target, struct meter *meter, struct error *err)
+bool session_download_metered(struct http *http, const char *api_path, const struct text *head,
+                              const struct file_ref *ref, const char *target, struct meter *meter,
+                              struct error *err)
 {
     int64_t furthest_bytes = 0;
     int failures = 0;
@@ -262,7 +266,7 @@ bool session_download_metered(struct http *http, const char *api_path, const str
 
     meter_begin_file(meter, http, ref->size_bytes);
     meter->reached_bytes = partial_bytes(target);
-    while (!(ok = transfer_download(http, api_path, target, ref, target, err))) {
+    while (!(ok = transfer_download_after(http, api_path, target, head, ref, target, err))) {
         meter->reached_bytes = partial_bytes(target);
         if (!goes_on(http, meter, &furthest_bytes, &failures, err))
             break;
@@ -275,7 +279,8 @@ bool session_download(struct http *http, const char *api_path, const struct file
                       const char *target, struct error *err)
 {
     struct meter meter = {"downloading", .total_bytes = ref->size_bytes};
-    const bool ok = session_download_metered(http, api_path, ref, target, &meter, err);
+    const bool ok =
+        session_download_metered(http, api_path, &(struct text){0}, ref, target, &meter, err);
 
     progress_clear(&meter.bar);
     return ok;

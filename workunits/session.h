@@ -14,6 +14,7 @@ struct session {
     struct path trust_folder; /* empty where there is no home to keep it in */
     struct trust trust;       /* as this machine last saw it, until session_follow_trust */
     struct trust_news news;   /* from then on */
+    bool is_patient;          /* it waits for a batch, so it outlasts a longer outage */
 };
 
 bool session_open(const struct arguments *arguments, struct session *session, struct error *err);
@@ -43,8 +44,10 @@ bool session_upload_metered(struct session *session, const char *path, const str
 /* The same for fetching one. */
 bool session_download(struct http *http, const char *api_path, const struct file_ref *ref,
                       const char *target, struct error *err);
-bool session_download_metered(struct http *http, const char *api_path, const struct file_ref *ref,
-                              const char *target, struct meter *meter, struct error *err);
+/* With a shared bar, and after `head`: see transfer_download_after. */
+bool session_download_metered(struct http *http, const char *api_path, const struct text *head,
+                              const struct file_ref *ref, const char *target, struct meter *meter,
+                              struct error *err);
 /* Decides whether to try again after `err`, and waits if so. `failures` starts at 0. */
 bool session_retries(struct session *session, int *failures, const struct error *err);
 /* Checks a name that will go into a URL. */

@@ -3,6 +3,19 @@
 #include <inttypes.h>
 
 #include "common/command.h"
+#include "workunits/progress.h"
+
+static void print_pace(const json_t *batch)
+{
+    const double per_second = json_number_value(json_object_get(batch, "units_per_second"));
+    const int64_t seconds = LESSER(json_integer_at(batch, "seconds_left"), INT64_MAX / 1000);
+
+    if (per_second > 0)
+        command_print("  Units finish at %s%s.", progress_rate(per_second).text,
+                      seconds > 0
+                          ? word_printf(": about %s left", word_duration(1000 * seconds).text).text
+                          : "");
+}
 
 static void print_activity(const json_t *batch)
 {
@@ -38,6 +51,7 @@ void summary_print(const json_t *batch)
                   json_integer_at(batch, "version"), json_integer_at(batch, "quorum"),
                   json_is_true(json_object_get(batch, "adaptive")) ? ", adaptive" : "",
                   priority ? word_printf(", priority %" PRId64, priority).text : "");
+    print_pace(batch);
     print_activity(batch);
     if (json_string_at(batch, "last_problem")[0])
         command_print("  Latest problem: %s", json_string_at(batch, "last_problem"));

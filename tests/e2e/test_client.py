@@ -31,7 +31,7 @@ class Script(BaseHTTPRequestHandler):
         status, headers, body = self.server.answer(self.path)
         body = body if isinstance(body, bytes) else json.dumps(body).encode() + b"\n"
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(body)}.items():
+        for name, value in {"Content-Length": len(body), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
@@ -148,3 +148,18 @@ def test_a_store_gets_no_token_and_is_not_taken_on_trust(
         ("/key?signed", None)
     ] * is_asked
     assert server.calls[-2]["path"].endswith("?direct=1") == is_believed
+
+
+def test_an_older_server_is_not_asked_for_what_it_would_ignore(project, serve, tmp_path):
+    env = serve(one_result()).env
+    for words in (["results", "batch", "--where=n>1"], ["export", "batch", tmp_path]):
+        done = project.lull(*words, env=env, status=1)
+        assert "needs a newer lull-server" in done.stderr and done.stdout == ""
+
+
+def test_no_row_is_repeated_by_a_server_that_begins_again_after_a_cut(project, serve):
+    whole = b"unit,x\n1,10\n2,20\n3,30\n"
+    replies = [(200, {}, whole), (200, {"Content-Length": len(whole)}, whole[:-7])]
+    server = serve(lambda path: replies.pop() if "/results" in path else one_result()(path))
+    assert project.lull("results", "batch", env=server.env).stdout == whole.decode()
+    assert server.calls[2]["path"].endswith("&after=1")
