@@ -5,7 +5,8 @@
 
 extern const struct command keygen_command, login_command, new_command, build_command, test_command,
     publish_command, submit_command, status_command, results_command, batch_command, trust_command,
-    token_command, invite_command, audit_command, hosts_command, run_command;
+    token_command, invite_command, audit_command, hosts_command, run_command, export_command,
+    apps_command, certificate_command;
 
 /* Rows for the commands' tables of flags. */
 #define JSON_FLAG                                                                                  \
