@@ -6,7 +6,7 @@
 #include "db/query.h"
 
 #define SELECT_EVENT                                                                               \
-    "SELECT feed.seq, stamp, feed.unit_id, event, task_id, at_ms, method, agreed, reason, spec, "  \
+    "SELECT feed.seq, stamp, unit.id, event, task_id, at_ms, method, agreed, reason, spec, "       \
     "outputs "
 #define WITH_TASK "LEFT JOIN task ON task.id = task_id "
 #define BETWEEN_SEQS                                                                               \

@@ -25,7 +25,7 @@ static bool reply_npy(struct request *request, const struct app *app, const stru
     npy_add_header(&head, &buffer->element, &shape);
     if (output->bytes) {
         text_add(&head, output->bytes, (size_t)file.size_bytes);
-        ok = reply_bytes(request, "application/octet-stream", head.bytes, head.size);
+        ok = reply_binary(request, head.bytes, head.size);
     } else if (store_bucket(server->store)) {
         ok = relay_reply_after(request, &head, &file, err);
     } else {
@@ -38,8 +38,7 @@ static bool reply_npy(struct request *request, const struct app *app, const stru
 static bool reply_raw(struct request *request, const struct output *output, struct error *err)
 {
     if (output->bytes)
-        return reply_bytes(request, "application/octet-stream", output->bytes,
-                           (size_t)output->size_bytes);
+        return reply_binary(request, output->bytes, (size_t)output->size_bytes);
     return api_reply_stored(request, &(struct file_ref){output->sha256, output->size_bytes}, err);
 }
 

@@ -169,6 +169,18 @@ bool reply_range(struct request *request, int64_t size_bytes, reply_part_maker *
     return true;
 }
 
+static struct MHD_Response *copy_part(void *bytes, int64_t first, int64_t size_bytes)
+{
+    return MHD_create_response_from_buffer((size_t)size_bytes, (char *)bytes + first,
+                                           MHD_RESPMEM_MUST_COPY);
+}
+
+bool reply_binary(struct request *request, const void *bytes, size_t size)
+{
+    reply_range(request, (int64_t)size, copy_part, (void *)bytes);
+    return true;
+}
+
 struct extent {
     struct request *request;
     int fd;

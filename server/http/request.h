@@ -152,7 +152,8 @@ bool reply_lasting(struct request *request, unsigned status, const char *type, c
  * hold is replaced. */
 void reply_set_header(struct request *request, const char *name, const char *value);
 bool reply_save_as(struct request *request, const char *file_name);
-/* Honours a Range header. */
+/* These two honour a Range header. */
+bool reply_binary(struct request *request, const void *bytes, size_t size);
 bool reply_file(struct request *request, const char *path, struct error *err);
 /* The same, as if the file began with `head`. */
 bool reply_file_after(struct request *request, const struct text *head, const char *path,
