@@ -6,7 +6,7 @@ import json
 import platform
 import struct
 
-PACKING = {"u8": "B", "u32": "I", "u64": "Q", "i32": "i", "f32": "f"}
+PACKING = {"u8": "B", "u32": "I", "u64": "Q", "i32": "i", "f32": "f", "f64": "d"}
 
 
 def sha256(content):
