@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/outputs.h"
+#include "common/text_cell.h"
 #include "server/api/row_number.h"
-#include "server/api/row_text.h"
 #include "server/schedule/input_names.h"
 
 struct word row_cursor(const struct event_row *event)

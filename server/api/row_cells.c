@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "common/label.h"
+#include "common/text_cell.h"
 #include "server/api/row.h"
 #include "server/api/row_number.h"
-#include "server/api/row_text.h"
 #include "server/schedule/input_names.h"
 
 #define KINDS_IN_SPEC (1U << COLUMN_INPUT | 1U << COLUMN_LABEL)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/spelling.h"
-#include "server/api/row_text.h"
+#include "common/text_cell.h"
 
 #define NAMES_SHOWN 24
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text_cell.h"
 #include "server/api/row_filter.h"
 #include "server/api/row_number.h"
-#include "server/api/row_text.h"
 #include "tests/unit/support.h"
 
 #define TRIALS 20000

@@ -1,4 +1,4 @@
-#include "server/api/row_text.h"
+#include "common/text_cell.h"
 
 #include <csv.h>
 #include <stdlib.h>
