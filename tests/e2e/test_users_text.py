@@ -67,7 +67,10 @@ def lab(tmp_path_factory, bundles):
     [
         "status batch",
         "status batch --json",
+        "results batch",
+        "results batch --follow",
         "results batch --format ndjson",
+        "status",
         "hosts",
         "hosts --json",
         "hosts show 2",

@@ -100,13 +100,9 @@ static bool read_settings(const char *text)
 static void each_form_of_a_setting_gives_the_same_and_can_be_changed(void **state)
 {
     static const char *const forms[] = {
-        "Idle Seconds = 1,800",
-        "IDLE-SECONDS: 1.8e3 ; half an hour",
-        "idleSeconds = “1800” # quoted",
-        "\xef\xbb\xbf\r\n idle_seconds\xc2\xa0= '30 min'\r\n",
-        "idle_seconds = \x84"
-        "1800\x93",
-        "```ini\n// mine\nidle_seconds=0,5h\n```\n",
+        "Idle Seconds = 1,800",          "IDLE-SECONDS: 1.8e3 ; half an hour",
+        "idleSeconds = “1800” # quoted", "\xef\xbb\xbf\r\n idle_seconds\xc2\xa0= '30 min'\r\n",
+        "idle_seconds = \2041800\223",   "```ini\n// mine\nidle_seconds=0,5h\n```\n",
     };
 
     (void)state;
