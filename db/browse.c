@@ -26,9 +26,8 @@ static const char *choose_query(const struct batch_row *batch, enum unit_filter 
         return "SELECT id FROM unit INDEXED BY unit_failed WHERE state = 'failed' AND" IN_RANGE
             IN_ORDER;
     if (filter == FILTER_DISPUTED)
-        return "SELECT DISTINCT unit_id FROM task INDEXED BY task_outvoted WHERE "
-               "state = 'disagreed' AND unit_id > ?1 AND unit_id <= ?2 AND "
-               "(SELECT state FROM unit WHERE unit.id = unit_id) = 'valid' " IN_ORDER;
+        return "SELECT unit_id FROM dispute CROSS JOIN unit ON unit.id = unit_id WHERE "
+               "unit_id > ?1 AND unit_id <= ?2 AND state = 'valid' " IN_ORDER;
     if (is_cancelled != (filter == FILTER_CANCELLED) || !undecided)
         return NULL;
     *is_walk = is_cancelled || undecided > BROWSE_MOST_LOOKS;

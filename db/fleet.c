@@ -2,7 +2,8 @@
 
 #include "db/query.h"
 
-#define HOST_COLUMNS "host.id, account_id, network, sync_number, bundle_formats, is_revoked"
+#define HOST_COLUMNS                                                                               \
+    "host.id, account_id, network, sync_number, bundle_formats, is_online, is_revoked"
 #define DEVICE_COLUMNS "uuid, kind, model, machine, arch, driver, memory_bytes"
 #define SELECT_ONLINE(index)                                                                       \
     "SELECT " HOST_COLUMNS ", " DEVICE_COLUMNS                                                     \
@@ -26,6 +27,7 @@ static void read_host(struct rows *rows, struct host_row *host)
     rows_copy_text(rows, host->origin.network, sizeof host->origin.network);
     host->sync_number = rows_int(rows);
     host->bundle_formats = (uint32_t)rows_int(rows);
+    host->is_online = rows_int(rows);
     host->is_revoked = rows_int(rows);
 }
 
@@ -51,13 +53,16 @@ bool db_host_synced(struct db *db, const struct host_row *host, const char *vers
                     int64_t wall_ms, int64_t lease_end_clock, struct error *err)
 {
     return query_change_one(
-        db,
-        "UPDATE OR FAIL host SET sync_number = ?2, network = ?3, bundle_formats = ?4, version = "
-        "?5, "
-        "seen_ms = ?6, lease_end_clock = ?7 WHERE id = ?1 AND sync_number <= ?2",
-        WITH(INT(host->id), INT(host->sync_number), TEXT(host->origin.network),
-             INT(host->bundle_formats), TEXT(version), INT(wall_ms), INT(lease_end_clock)),
-        err);
+               db,
+               "UPDATE OR FAIL host SET sync_number = ?2, network = ?3, bundle_formats = ?4, "
+               "version = "
+               "?5, "
+               "seen_ms = ?6, lease_end_clock = ?7 WHERE id = ?1 AND sync_number <= ?2",
+               WITH(INT(host->id), INT(host->sync_number), TEXT(host->origin.network),
+                    INT(host->bundle_formats), TEXT(version), INT(wall_ms), INT(lease_end_clock)),
+               err) &&
+           (host->is_online || query_change_one(db, "UPDATE host SET is_online = 1 WHERE id = ?",
+                                                WITH(INT(host->id)), err));
 }
 
 bool db_host_set_referee(struct db *db, int64_t id, bool is_referee, struct error *err)
@@ -74,7 +79,8 @@ bool db_host_overdue(struct db *db, int64_t now_clock, int64_t *id, struct error
 
 bool db_host_go_offline(struct db *db, int64_t id, struct error *err)
 {
-    return query_change_one(db, "UPDATE host SET lease_end_clock = NULL WHERE id = ?",
+    return query_change_one(db,
+                            "UPDATE host SET lease_end_clock = NULL, is_online = 0 WHERE id = ?",
                             WITH(INT(id)), err);
 }
 

@@ -19,6 +19,7 @@ struct host_row {
     struct origin origin;
     int64_t sync_number;
     uint32_t bundle_formats;
+    bool is_online;
     bool is_revoked; /* its token */
 };
 

@@ -50,7 +50,7 @@ bool db_host_after(struct db *db, int64_t id, const struct host_filter *filter,
         rows_copy_text(&rows, host->version, sizeof host->version);
         host->joined_ms = rows_int(&rows);
         host->seen_ms = rows_int(&rows);
-        host->is_online = rows_int(&rows);
+        host->row.is_online = rows_int(&rows);
         host->is_referee = rows_int(&rows);
         host->row.is_revoked = rows_int(&rows);
         host->leased_count = rows_int(&rows);

@@ -7,7 +7,7 @@ struct host_card {
     struct host_row row;
     char name[NAME_BYTES], account[NAME_BYTES], version[NAME_BYTES];
     int64_t joined_ms, seen_ms, leased_count;
-    bool is_online, is_referee;
+    bool is_referee;
 };
 
 /* {0} lets every host through. */

@@ -88,6 +88,9 @@ static const char *const rules[] = {
     "SELECT format('task %d has an id that may be given out again', id) FROM task "
     "WHERE id > (SELECT last_stamp FROM project)",
 
+    "SELECT format('task %d was outvoted, but its unit is not listed as disputed', id) FROM task "
+    "WHERE state = 'disagreed' AND unit_id NOT IN (SELECT unit_id FROM dispute)",
+
     "SELECT format('host %d is counted as %s, but is not', id, iif(is_online, 'online', "
     "'offline')) FROM host WHERE is_online != (lease_end_clock IS NOT NULL AND NOT is_revoked)",
 

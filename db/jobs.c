@@ -67,6 +67,7 @@ static bool delete_units(struct db *db, int64_t first_id, int64_t last_id, struc
         "DELETE FROM comparison WHERE first_id IN " TASKS_OF_UNITS,
         "DELETE FROM task_file WHERE task_id IN " TASKS_OF_UNITS,
         "DELETE FROM task WHERE unit_id BETWEEN ?1 AND ?2",
+        "DELETE FROM dispute WHERE unit_id BETWEEN ?1 AND ?2",
         "DELETE FROM unit_input WHERE unit_id BETWEEN ?1 AND ?2",
         "DELETE FROM unit WHERE id BETWEEN ?1 AND ?2",
     };

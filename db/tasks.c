@@ -159,14 +159,17 @@ bool db_task_move(struct db *db, const struct task_row *task, enum task_state st
                   const char *message, int64_t wall_ms, struct error *err)
 {
     return query_change_one(
-        db,
-        "UPDATE OR FAIL task SET state = ?3, message = ?4, is_late = is_late AND ?3 != 'leased', "
-        "ended_ms = CASE WHEN ?3 = 'leased' THEN NULL WHEN ?2 IN ('reported', 'agreed') "
-        "THEN ended_ms ELSE ?5 END "
-        "WHERE id = ?1 AND state = ?2",
-        WITH(INT(task->id), TEXT(task_state_names[task->state]), TEXT(task_state_names[state]),
-             TEXT(message), INT(wall_ms)),
-        err);
+               db,
+               "UPDATE OR FAIL task SET state = ?3, message = ?4, is_late = is_late AND ?3 != "
+               "'leased', "
+               "ended_ms = CASE WHEN ?3 = 'leased' THEN NULL WHEN ?2 IN ('reported', 'agreed') "
+               "THEN ended_ms ELSE ?5 END "
+               "WHERE id = ?1 AND state = ?2",
+               WITH(INT(task->id), TEXT(task_state_names[task->state]),
+                    TEXT(task_state_names[state]), TEXT(message), INT(wall_ms)),
+               err) &&
+           (state != TASK_DISAGREED || query_run(db, "INSERT OR IGNORE INTO dispute VALUES (?)",
+                                                 WITH(INT(task->unit_id)), err));
 }
 
 bool db_task_mark_late(struct db *db, int64_t id, struct error *err)

@@ -127,7 +127,8 @@ bool db_tokens_have_admin(struct db *db, bool *has_admin, struct error *err)
 bool db_token_revoke(struct db *db, const struct hash *hash, int64_t wall_ms, struct error *err)
 {
     return query_run(db,
-                     "UPDATE host SET is_revoked = 1, lease_end_clock = min(lease_end_clock, 0) "
+                     "UPDATE host SET is_revoked = 1, is_online = 0, "
+                     "lease_end_clock = min(lease_end_clock, 0) "
                      "WHERE id = (SELECT host_id FROM token WHERE sha256 = ?)",
                      WITH(HASH(hash)), err) &&
            query_run(db, "DELETE FROM token WHERE sha256 = ?", WITH(HASH(hash)), err) &&

@@ -32,10 +32,15 @@ SELECT account_id, unit_id >> 32, count(*) FROM task WHERE state = 'agreed' GROU
 CREATE INDEX contribution_by_batch ON contribution (batch_id);
 
 CREATE INDEX unit_failed ON unit (id) WHERE state = 'failed';
-CREATE INDEX task_outvoted ON task (unit_id) WHERE state = 'disagreed';
+
+-- The units in which a report has been outvoted. An index of such tasks would slow every task.
+CREATE TABLE dispute (
+    unit_id INTEGER PRIMARY KEY REFERENCES unit
+) STRICT;
+INSERT INTO dispute SELECT DISTINCT unit_id FROM task WHERE state = 'disagreed';
 
 -- A host is online while it has a lease's end and its token. That end moves with every sync, so the
--- indexes are on a column that changes only when the host comes or goes.
+-- indexes and triggers are on a column that changes only when the host comes or goes.
 ALTER TABLE host ADD COLUMN is_revoked INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE host ADD COLUMN is_online  INTEGER NOT NULL DEFAULT 0;
 UPDATE host SET is_revoked = 1, lease_end_clock = min(lease_end_clock, 0)
@@ -78,12 +83,6 @@ END;
 CREATE TRIGGER host_moves AFTER UPDATE OF account_id ON host
 BEGIN
     UPDATE project SET volunteers = (SELECT count(DISTINCT account_id) FROM host);
-END;
-
-CREATE TRIGGER host_comes_or_goes AFTER UPDATE OF lease_end_clock, is_revoked ON host
-WHEN new.is_online != (new.lease_end_clock IS NOT NULL AND NOT new.is_revoked)
-BEGIN
-    UPDATE host SET is_online = NOT is_online WHERE id = new.id;
 END;
 
 CREATE TRIGGER host_counts_online AFTER UPDATE OF is_online ON host

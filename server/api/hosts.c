@@ -68,7 +68,7 @@ static bool add_host(const struct view *view, const struct host_card *host, json
         json_pack("{sI so so sI so sb sb sb sI ss ss? so}", "host", (json_int_t)host->row.id,
                   "name", json_printable(host->name), "account", json_printable(host->account),
                   "account_id", (json_int_t)host->row.origin.account_id, "version",
-                  json_printable(host->version), "online", host->is_online, "referee",
+                  json_printable(host->version), "online", host->row.is_online, "referee",
                   host->is_referee, "revoked", host->row.is_revoked, "leased_tasks",
                   (json_int_t)host->leased_count, "joined", clock_format(host->joined_ms).text,
                   "seen", host->seen_ms ? clock_format(host->seen_ms).text : NULL, "devices",

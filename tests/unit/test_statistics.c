@@ -101,6 +101,7 @@ static void a_total_that_is_wrong_is_found_by_the_check(void **state)
         {"UPDATE model SET name = 'other'", "the count of the model other"},
         {"UPDATE account SET credit = 9", "totals of credit and valid units"},
         {"UPDATE project SET valid_count = 0", "totals of credit and valid units"},
+        {"UPDATE task SET state = 'disagreed'", "not listed as disputed"},
         {"DELETE FROM contribution", "the part of account 1 in batch b"},
         {"UPDATE host SET is_revoked = 1; INSERT INTO token (sha256, role, account_id, host_id, "
          "created_ms) VALUES (x'00', 'host', 1, 1, 0)",
