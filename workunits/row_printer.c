@@ -78,18 +78,29 @@ static const char *without_mark(const char *cell)
     return cell + (cell[0] == '\'' && cell[1] && strchr("=+-@\t\r\n", cell[1]));
 }
 
+/* The feed has the event and its cursor before a result's columns, and a reason after them. */
+static void add_cells(struct columns *table, const struct cells *cells, bool is_feed)
+{
+    const int first = is_feed ? 2 : 0, end = cells->count - (is_feed ? 1 : 0);
+    const char *cell = cells->text.bytes;
+
+    for (int i = 0; i < end; i++, cell += strlen(cell) + 1)
+        if (i >= first)
+            columns_add_cell(table, without_mark(cell));
+    columns_end_row(table);
+}
+
+/* A feed may have nothing but sentences, so its header waits for a result. */
 static void add_to_table(struct row_printer *printer, const struct listing *listing)
 {
-    const int margin_before = listing->is_feed ? 2 : 0, margin_after = listing->is_feed ? 1 : 0;
-    const char *cell = listing->cells.text.bytes;
-
-    if (!printer->table)
+    if (listing->is_header && listing->is_feed)
+        return;
+    if (!printer->table) {
         printer->table = columns_open_stdout();
-    /* The feed has the event and its cursor before a result's columns, and a reason after them. */
-    for (int i = 0; i < listing->cells.count - margin_after; i++, cell += strlen(cell) + 1)
-        if (i >= margin_before)
-            columns_add_cell(printer->table, without_mark(cell));
-    columns_end_row(printer->table);
+        add_cells(printer->table, &listing->header, listing->is_feed);
+    }
+    if (!listing->is_header)
+        add_cells(printer->table, &listing->cells, listing->is_feed);
 }
 
 static const char *last_cell(const struct cells *cells)
@@ -128,7 +139,7 @@ bool row_printer_take(void *context, const struct listing *listing, struct error
         tell_event(printer, listing);
     else
         add_to_table(printer, listing);
-    return true;
+    return !ferror(stdout) || explain_failure(printer, err);
 }
 
 bool row_printer_flush(struct row_printer *printer, struct error *err)
@@ -137,7 +148,7 @@ bool row_printer_flush(struct row_printer *printer, struct error *err)
         progress_clear(printer->bar);
     if (printer->table)
         columns_flush(printer->table);
-    return fflush(stdout) == 0 || explain_failure(printer, err);
+    return (fflush(stdout) == 0 && !ferror(stdout)) || explain_failure(printer, err);
 }
 
 void row_printer_finish(struct row_printer *printer)

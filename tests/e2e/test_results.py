@@ -81,6 +81,8 @@ def test_filters_reach_the_server_and_choose_the_files(lab, tmp_path):
     flags = ["--where=steps>=2", "--where", "hottest != 3", "--columns=mean", "--out", tmp_path]
     assert lab.lull("results", "three", *flags).stdout == f"mean\n{2 / 7}\n"
     assert saved(tmp_path) == {"2/now": plate(2)}
+    followed = lab.lull("results", "three", "--follow", "--json", *flags).stdout
+    assert [json.loads(line)["mean"] for line in followed.splitlines()] == [2 / 7]
     assert "steps" in lab.lull("results", "three", "--where=stpes>1", status=1).stderr
 
 
@@ -108,6 +110,8 @@ def test_failures_come_with_their_reasons(lab):
     assert done.stderr.count(" failed: out of  [2Jrange") == 10
     assert '"lull results troubled --failed" lists all 11' in done.stderr
     assert "1 of 12 units valid, 11 failed" in done.stderr
+    told = lab.lull("results", "troubled", "--failed", "--format=table", status=1).stdout
+    assert told.splitlines() == [f"Unit {unit} failed: out of  [2Jrange" for unit in range(2, 13)]
     listed = lab.lull("results", "troubled", "--failed", status=1).stdout.splitlines()
     assert [(row["steps"], row["reason"]) for row in csv.DictReader(listed)] == [
         (str(steps), "out of  [2Jrange") for steps in range(2, 13)
@@ -135,6 +139,7 @@ def test_a_reader_that_leaves_ends_it_quietly_but_stops_no_download(lab, tmp_pat
             return lull.wait(60), lull.stderr.read()
 
     assert without_reader() == (-signal.SIGPIPE, "")
+    assert without_reader("--format=table") == (-signal.SIGPIPE, "")
     assert without_reader("--out", tmp_path)[0] == 0 and len(saved(tmp_path)) == 3
 
     lab.begin("idle", 1)
