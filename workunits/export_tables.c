@@ -1,12 +1,11 @@
 /* An export's results, failures and provenance, and the files that its results name. The NDJSON
  * comes first, and all the rest keeps to its units, so the parts agree even if the batch runs on.
  */
-#include <csv.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "common/text_cell.h"
 #include "common/transfer.h"
 #include "workunits/export.h"
 #include "workunits/listing.h"
@@ -94,43 +93,42 @@ static const char *const validation_fields[] = {"method", "comparison", "quorum"
                                                 "agreed", "disagreed",  NULL};
 static const char *const device_fields[] = {"account", "device", "model", "arch", "driver", NULL};
 
-/* A volunteer chooses a model's name, which a spreadsheet must not take for a formula. */
-static void write_text_cell(FILE *file, const char *text)
-{
-    struct text cell = {0};
-
-    text_printf(&cell, "%s%s", text[0] && strchr("=+-@\t\r\n ", text[0]) ? "'" : "", text);
-    text_make_printable(cell.bytes);
-    csv_fwrite(file, cell.bytes, cell.size);
-    text_free(&cell);
-}
-
-/* With no object, it writes the fields' names. */
-static void write_cells(FILE *file, const json_t *object, const char *const *fields)
+/* With no object, it adds the fields' names. */
+static void add_cells(struct text *out, const json_t *object, const char *const *fields)
 {
     for (; *fields; fields++) {
         const json_t *value = json_object_get(object, *fields);
 
-        fprintf(file, ",%s", object ? "" : *fields);
+        text_printf(out, ",%s", object ? "" : *fields);
         if (json_is_integer(value))
-            fprintf(file, "%" PRId64, (int64_t)json_integer_value(value));
+            text_add_integer(out, json_integer_value(value));
         else if (json_is_string(value))
-            write_text_cell(file, json_string_value(value));
+            text_cell_add_csv(out, json_string_value(value));
     }
+}
+
+/* With no row, it writes the header. */
+static void write_provenance_line(FILE *file, const json_t *row, const json_t *device)
+{
+    struct text line = {0};
+
+    if (row)
+        text_add_integer(&line, json_integer_at(row, "unit"));
+    else
+        text_add_string(&line, "unit");
+    add_cells(&line, json_object_get(row, "validation"), validation_fields);
+    add_cells(&line, device, device_fields);
+    fprintf(file, "%s\n", line.bytes);
+    text_free(&line);
 }
 
 static bool write_provenance_rows(void *file, const json_t *row, struct error *err)
 {
-    const json_t *validation = json_object_get(row, "validation");
     json_t *device;
     size_t i;
 
-    json_array_foreach(json_object_get(validation, "devices"), i, device) {
-        fprintf(file, "%" PRId64, json_integer_at(row, "unit"));
-        write_cells(file, validation, validation_fields);
-        write_cells(file, device, device_fields);
-        fputc('\n', file);
-    }
+    json_array_foreach(json_object_get(json_object_get(row, "validation"), "devices"), i, device)
+        write_provenance_line(file, row, device);
     return !ferror(file) || error_errno(err, "cannot write provenance.csv");
 }
 
@@ -140,10 +138,7 @@ static bool write_provenance(struct archive *archive, FILE *rows, struct error *
 
     if (!archive_create(archive, "provenance.csv", &file, err))
         return false;
-    fputs("unit", file);
-    write_cells(file, NULL, validation_fields);
-    write_cells(file, NULL, device_fields);
-    fputc('\n', file);
+    write_provenance_line(file, NULL, NULL);
     const bool ok = listing_each_saved(rows, write_provenance_rows, file, err) &&
                     archive_commit(archive, "provenance.csv", file, err);
     fclose(file);

@@ -23,6 +23,8 @@ void meter_begin_file(struct meter *meter, struct http *http, int64_t size_bytes
     meter->began_at_bytes = http_moved_bytes(http);
     meter->spared_bytes = meter->reached_bytes = 0;
     http_watch(http, show, meter);
+    /* The rate is measured from here, however much the first moment brings. */
+    show(meter);
 }
 
 void meter_end_file(struct meter *meter)

@@ -147,7 +147,7 @@ def test_the_keys_in_an_export_follow_the_projects_trust(bundles, tmp_path):
     lab, folder = Plates(tmp_path / "project"), tmp_path / "export"
     lull("keygen", tmp_path, "--publisher", "ada", "--no-password")
     lull("keygen", tmp_path, "--no-password")
-    ada, new_root = [(tmp_path / name).read_text().split("\n")[1] for name in ("ada.pub", "root.pub")]
+    ada, new_root = [(tmp_path / f"{x}.pub").read_text().split("\n")[1] for x in ("ada", "root")]
     try:
         lab.server.start()
         lab.lull("trust", "add-publisher", tmp_path / "ada.pub", "--app=heat", "--key", lab.key)

@@ -12,8 +12,8 @@ from harness.programs import BIN, ROOT
 from harness.project import Project
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/results.md").read_text(), re.DOTALL)
-# For the infinite lattice: (energy, within), (magnetisation, within). The tolerances are twice those
-# of test_ising.py, whose lattice has four times the spins.
+# For the infinite lattice: (energy, within), (magnetisation, within). The tolerances are twice
+# those of test_ising.py, whose lattice has four times the spins.
 EXACT = {
     1.5: [(-1.9511166, 0.0026), (0.9864996, 0.0008)],
     2.0: [(-1.7455646, 0.0106), (0.9113194, 0.0068)],
@@ -87,7 +87,8 @@ def test_pandas_and_numpy_fetch_the_sweep_and_match_it_to_onsagers_values(desk):
     done = obey(desk, sys.executable, "-c", "\n".join(blocks("python")))
     assert done.returncode == 0, done.stderr
     assert done.stdout == blocks("text")[1]
-    rows = {row[0]: row for row in [[*map(float, x.split())] for x in done.stdout.split("\n")[1:-1]]}
+    lines = [[float(cell) for cell in line.split()] for line in done.stdout.splitlines()[1:]]
+    rows = {line[0]: line for line in lines}
     for temperature, [(energy, _), (magnetisation, _)] in EXACT.items():
         assert rows[temperature][2::2] == [round(energy, 4), round(magnetisation, 4)]
 
@@ -95,7 +96,8 @@ def test_pandas_and_numpy_fetch_the_sweep_and_match_it_to_onsagers_values(desk):
 def test_curl_fetches_what_an_export_holds(desk):
     names = [path.relative_to(desk / "by-curl") for path in (desk / "by-curl").rglob("*")]
     shared = [name for name in names if (desk / "archive" / name).is_file()]
-    assert {"results.csv", "failures.ndjson", "files/2/final", "bundle/cpu.so"} < {*map(str, shared)}
+    wanted = {"results.csv", "failures.ndjson", "files/2/final", "bundle/cpu.so"}
+    assert wanted < {str(name) for name in shared}
     for name in shared:
         if name.name not in ("SHA256SUMS", "root.pub"):
             assert (desk / "by-curl" / name).read_bytes() == (desk / "archive" / name).read_bytes()

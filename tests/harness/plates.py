@@ -37,11 +37,13 @@ class Plates(Project):
         start = self.start_file(size).read_bytes()
         self.call("PUT", f"/uploads/{sha256(start)}", start)
         inputs = {"start": {"size": len(start), "sha256": sha256(start)}}
-        units = [{"params": {"size": size}, "inputs": inputs, "labels": {"site": x}} for x in labels]
+        unit = {"params": {"size": size}, "inputs": inputs}
+        units = [{**unit, "labels": {"site": label}} for label in labels]
         bundle = self.call("GET", "/apps/heat").json()["bundle"]
         terms = {"name": name, "bundle": bundle, "quorum": 1, "trial": False}
         path = f"/submissions/{self.call('POST', '/submissions', terms).json()['submission']}"
-        for step, body in [("units", {"first": 1, "units": units}), ("open", {"units": len(units)})]:
+        steps = {"units": {"first": 1, "units": units}, "open": {"units": len(units)}}
+        for step, body in steps.items():
             reply = self.call("POST", f"{path}/{step}", body)
             assert reply.status < 300, reply.body
 
