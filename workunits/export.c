@@ -193,6 +193,7 @@ static bool run(const struct arguments *arguments, struct error *err)
                     batch_view_check_server(view, "an export", err) &&
                     http_get(view->session.http, "/project", &job.project, err) &&
                     (!job.with_inputs || check_may_read_inputs(&job, err)) &&
+                    (folder_is_empty(folder) || check_earlier(&job, folder, err)) &&
                     (!flag_given(arguments, "wait") || batch_view_await(view, err)) &&
                     (may_be_partial || is_finished(view) || refuse_unfinished(view, err)) &&
                     export_check_bundle(&job, err) && claim_folder(&job, folder, &lock, err) &&

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/protocol.h"
 #include "workunits/commands.h"
 #include "workunits/output_folder.h"
 #include "workunits/row_printer.h"
@@ -18,8 +19,8 @@
 struct fetch {
     struct batch_view view;
     bool as_csv, follows, only_failures;
-    struct text filter; /* as part of a query */
-    struct text query;  /* that, and what else shapes the printed rows */
+    /* Parts of a query: --where; that and --columns; and those and --failed. */
+    struct text filter, choice, query;
     struct row_printer printer;
     struct output_folder out; /* its path is NULL without --out */
     struct manifest *manifest;
@@ -73,11 +74,12 @@ static bool read_flags(const struct arguments *arguments, struct fetch *fetch, s
     fetch->printer =
         (struct row_printer){.outlives_reader = fetch->out.path, .bar = &fetch->view.bar};
     add_flags(arguments, "where", &fetch->filter);
-    text_printf(&fetch->query, "%s%s", text_string(&fetch->filter),
+    text_add_string(&fetch->choice, text_string(&fetch->filter));
+    add_flags(arguments, "columns", &fetch->choice);
+    text_printf(&fetch->query, "%s%s", fetch->choice.bytes,
                 fetch->only_failures ? FAILURES_QUERY : "");
-    add_flags(arguments, "columns", &fetch->query);
     return check_together(arguments, err) && choose_format(arguments, fetch, err) &&
-           (fetch->query.size <= QUERY_MAX_BYTES ||
+           (fetch->choice.size <= QUERY_MAX_BYTES ||
             error_set(err, ERR_USAGE, "--where and --columns take more than %d bytes of a URL",
                       QUERY_MAX_BYTES));
 }
@@ -104,6 +106,20 @@ static bool prepare_folder(struct fetch *fetch, bool as_npy, struct error *err)
         fetch->out.npy_app = &fetch->manifest->app;
     text_free(&text);
     return ok;
+}
+
+/* A mistyped column should not come to light after hours. This asks for no rows. */
+static bool await_batch(struct fetch *fetch, struct error *err)
+{
+    const struct path path = path_printf("/batches/%s/results?after=%" PRId64 "%s",
+                                         fetch->view.name, BATCH_MAX_UNITS, fetch->choice.bytes);
+    struct text none = {0};
+    const bool ok = !fetch->choice.size ||
+                    http_fetch(fetch->view.session.http, (struct http_call){.path = path.text},
+                               LISTING_ROW_MAX_BYTES, &none, err);
+
+    text_free(&none);
+    return ok && batch_view_await(&fetch->view, err);
 }
 
 static struct listing listing_of(struct fetch *fetch, const char *query, bool is_feed)
@@ -283,7 +299,7 @@ static bool run(const struct arguments *arguments, struct error *err)
               batch_view_open(arguments, arguments->operands[0], &fetch.view, err) &&
               check_server(arguments, &fetch.view, err) &&
               (!fetch.out.path || prepare_folder(&fetch, flag_given(arguments, "npy"), err)) &&
-              (!flag_given(arguments, "wait") || batch_view_await(&fetch.view, err)) &&
+              (!flag_given(arguments, "wait") || await_batch(&fetch, err)) &&
               fetch_all(&fetch, err);
 
     /* As other programs end when `head` has had enough. */
@@ -294,6 +310,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     output_folder_free(&fetch.out);
     manifest_free(fetch.manifest);
     text_free(&fetch.filter);
+    text_free(&fetch.choice);
     text_free(&fetch.query);
     batch_view_close(&fetch.view);
     return ok;

@@ -96,6 +96,7 @@ def test_an_unfinished_batch_is_exported_only_if_asked_and_can_be_brought_up_to_
     lab.compute(2, host=Host(lab, model="doubtful"), salt="wrong")
     said = lab.lull("export", "slow", folder, status=1).stderr
     assert "it is running, with 2 of 3 units valid" in said and not folder.exists()
+    assert "is no export" in lab.lull("export", "slow", lab.home, "--wait", status=1).stderr
     lab.lull("export", "slow", folder, "--partial")
     assert check(folder)["units"] == {"total": 3, "valid": 2, "failed": 0}
     assert "INCOMPLETE: it lacks 1 unit" in (folder / "README.txt").read_text()

@@ -79,11 +79,18 @@ def test_labels_are_shown_and_stay_text(lab):
 
 def test_filters_reach_the_server_and_choose_the_files(lab, tmp_path):
     flags = ["--where=steps>=2", "--where", "hottest != 3", "--columns=mean", "--out", tmp_path]
-    assert lab.lull("results", "three", *flags).stdout == f"mean\n{2 / 7}\n"
+    assert lab.lull("results", "three", "--wait", *flags).stdout == f"mean\n{2 / 7}\n"
     assert saved(tmp_path) == {"2/now": plate(2)}
     followed = lab.lull("results", "three", "--follow", "--json", *flags).stdout
     assert [json.loads(line)["mean"] for line in followed.splitlines()] == [2 / 7]
-    assert "steps" in lab.lull("results", "three", "--where=stpes>1", status=1).stderr
+
+
+def test_a_mistyped_column_is_refused_before_any_waiting(lab):
+    lab.begin("never", 1)
+    lab.lull("batch", "pause", "never")
+    for flag in ("--where=stpes>1", "--columns=unit,stpes"):
+        assert "steps" in lab.lull("results", "never", "--wait", flag, status=1).stderr
+    lab.lull("batch", "cancel", "never")
 
 
 @pytest.mark.parametrize(
