@@ -3,8 +3,9 @@
 
 #define JSON_MOST_ROWS 10000
 #define SAMPLE_MOST_UNITS 10000
-/* For a filtered page of JSON, and for all of a filtered sample. */
-#define FILTER_MOST_LOOKS 20000
+/* A page of JSON looks at twice as many units as it may hold, or at this many. */
+#define PAGE_LEAST_LOOKS 5000
+#define SAMPLE_MOST_LOOKS 20000
 
 static const struct listing_keys keys = {
     (const char *const[]){"format", "limit", "after", "columns", "where", "sample", NULL},
@@ -109,7 +110,7 @@ static bool add_from_stretch(struct slice *slice, int64_t stretch, struct error 
                   place = start + place_in_stretch(stretch, end - start);
 
     slice->looks_left--;
-    snapshot->looks_left = FILTER_MOST_LOOKS / snapshot->stretch_count;
+    snapshot->looks_left = SAMPLE_MOST_LOOKS / snapshot->stretch_count;
     snapshot->after = UNIT_NUMBER(end);
     return db_results_walk(slice->db, place, end, &walk, err) &&
            (walk.was_stopped || db_results_walk(slice->db, start, place, &walk, err));
@@ -162,10 +163,11 @@ static bool limit_page(struct request *request, struct snapshot *snapshot, struc
     snapshot->looks_left = INT64_MAX;
     if (listing->format != FORMAT_JSON)
         return true;
-    snapshot->looks_left = FILTER_MOST_LOOKS;
     listing->limit = JSON_MOST_ROWS;
-    return request_query_number(request, "limit", 1, JSON_MOST_ROWS, &listing->limit, err) ||
-           error_prefix(err, "with format=json");
+    if (!request_query_number(request, "limit", 1, JSON_MOST_ROWS, &listing->limit, err))
+        return error_prefix(err, "with format=json");
+    snapshot->looks_left = GREATER(2 * listing->limit, PAGE_LEAST_LOOKS);
+    return true;
 }
 
 /* A sample is spread over the units that have results, however few of the batch's those are. */

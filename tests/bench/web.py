@@ -19,7 +19,7 @@ from itertools import cycle
 from pathlib import Path
 from types import SimpleNamespace
 
-from harness.programs import BUILD
+from harness.programs import BUILD, wait_for
 from harness.work import cpu_seconds
 from server import positive, warm_up
 from server_check import WrongResults, require
@@ -74,13 +74,32 @@ def visit(site, size, name, source="127.0.0.1"):
         return 1000 * (time.monotonic() - began)
 
 
+def thread_seconds(pid, only_readers=False):
+    """CPU time, to the nanosecond. The threads that read are those with a lower priority."""
+    usual = os.getpriority(os.PRIO_PROCESS, pid)
+    return sum(
+        int((task / "schedstat").read_text().split()[0]) / 1e9
+        for task in Path(f"/proc/{pid}/task").iterdir()
+        if not only_readers or os.getpriority(os.PRIO_PROCESS, int(task.name)) > usual
+    )
+
+
+def await_survey(site):
+    """Until it has counted the hosts, a server that has just started cannot tell this."""
+    wait_for(lambda: site.project.batch("waiting-0")["waiting"], "a batch to say why it waits", 300)
+
+
 def time_pages(site, size, options):
+    await_survey(site)
     worst = {}
     for name in [*FOR_ANYONE, *FOR_ADMINS]:
+        spent = thread_seconds(site.pid)
         times = [visit(site, size, name) for _ in range(options.visits)]
+        spent = thread_seconds(site.pid) - spent
         worst[name] = max(times)
         show(f"page_{name}_median", statistics.median(times), "ms")
         show(f"page_{name}_worst", worst[name], "ms")
+        show(f"page_{name}_server_cpu", 1000 * spent / options.visits, "ms")
     show("pages_worst", max(worst.values()), "ms")
     show(f"pages_over_{TARGET_MS}_ms", sum(ms >= TARGET_MS for ms in worst.values()), "pages")
 
@@ -147,20 +166,11 @@ def readers(site, size, count):
         job.result()
 
 
-def reading_seconds(pid):
-    """The CPU time of the server's threads that read, which are those with a lower priority."""
-    ticks, usual = 0, os.getpriority(os.PRIO_PROCESS, pid)
-    for task in Path(f"/proc/{pid}/task").iterdir():
-        fields = (task / "stat").read_text().rpartition(")")[2].split()
-        ticks += (int(fields[11]) + int(fields[12])) * (int(fields[16]) > usual)
-    return ticks / os.sysconf("SC_CLK_TCK")
-
-
 def gauges(site, generator):
     return Counter(
         seconds=time.monotonic(),
         server=cpu_seconds(site.pid),
-        reading=reading_seconds(site.pid),
+        reading=thread_seconds(site.pid, only_readers=True),
         clients=time.process_time(),
         fleet=cpu_seconds(generator.process.pid),
     )
@@ -216,6 +226,7 @@ def compare(site, size, options, name):
 
 def time_scheduler(site, size, options):
     site.submit("backlog", options.backlog)
+    await_survey(site)
     for name in FLEETS:
         compare(site, size, options, name)
     # Sooner or later, this is where a reader that held a transaction open would show.

@@ -197,6 +197,7 @@ def test_a_filtered_page_looks_at_a_bounded_number_of_units(live):
     query = {"batch": "live", "columns": "n", "where": "n=9"}
     found, after = live.units(**query)
     assert (found, after) == ([], 20002)
+    assert live.units(limit=25, **query) == ([], 5002)
     assert live.units(after=after, **query) == ([9], None)
     assert live.get(format="csv", **query).body == b"n\n9\n"
     live.sql("DELETE FROM unit WHERE id BETWEEN ?1 + 3 AND ?1 + 25000", first)
