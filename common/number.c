@@ -69,7 +69,9 @@ static bool make_plain(const char *cell, unsigned mark, char plain[PLAIN_BYTES])
     if (is_grouped && strpbrk(cell, "eEdD"))
         return false;
     for (; *cell; cell++) {
-        if (*cell == (mark == MARK_POINT ? ',' : '.'))
+        /* The comma in "2," is a stray separator, and no sign of decimal commas. */
+        if (*cell == (mark == MARK_POINT ? ',' : '.') ||
+            (*cell == ',' && !strspn(cell + 1, DIGITS)))
             return false;
         /* Fortran writes 1.0D-3. */
         const bool is_exponent = !is_hexadecimal && (*cell == 'd' || *cell == 'D');

@@ -49,7 +49,7 @@ static bool splits_to_width(struct reader *reader, const char *line, char separa
 
     reader->style.separator = separator;
     return table_csv_try_split(&reader->csv, line, separator) && row->count >= reader->width &&
-           row->filled_count <= reader->width;
+           row->filled_count <= reader->width && row->filled_count >= reader->column_count;
 }
 
 /* A line has one kind of separator, so that "1,5;2,5" and "1,5 2,5" never pass for four numbers.
@@ -208,17 +208,20 @@ static bool append_fields(const struct reader *reader, struct error *err)
     return false;
 }
 
+/* A line with a comment in it, or with runs of tabs, is left to the rules for any other line. */
 static int score_header(void *context, const struct table_row *row, bool is_comment)
 {
     struct reader *reader = context;
-    const char *first = table_row_cell(row, 0);
 
-    return !is_comment && !strchr("#%/", first[0] ? first[0] : ' ') &&
-                   row->filled_count >= reader->column_count && is_header(row) &&
-                   !strchr(table_row_cell(row, row->filled_count - 1), '#') &&
-                   !find_cells(reader, row)
-               ? 4
-               : 0;
+    if (is_comment || row->filled_count < reader->column_count || !is_header(row))
+        return 0;
+    for (int i = 0; i < row->filled_count; i++) {
+        const char *cell = table_row_cell(row, i);
+
+        if (strchr(cell, '#') || cell[0] == '%' || cell[0] == '/' || (i > 0 && !cell[0]))
+            return 0;
+    }
+    return find_cells(reader, row) ? 0 : 4;
 }
 
 /* Takes the latest row for the header. It may have other names, if it has one for each field. */
@@ -258,6 +261,24 @@ static void try_comment_as_header(struct reader *reader, const char *comment)
         take_in_order(reader);
 }
 
+/* A tab before the header is over a column of row numbers, or else only indents it. */
+static bool drop_indent(struct reader *reader, struct error *err)
+{
+    const struct table_row *row = &reader->csv.row;
+
+    if (reader->header.separator != '\t' || table_row_cell(row, 0)[0])
+        return true;
+    if (!next_row(reader, NULL, err))
+        return false;
+    if (row->count >= reader->width && table_row_cell(row, 0)[0])
+        return true;
+    reader->header.separator = SEPARATOR_BLANKS;
+    reader->width--;
+    for (int i = 0; i < reader->column_count; i++)
+        reader->columns[i].cell--;
+    return true;
+}
+
 static bool find_header(struct reader *reader, int64_t *guessed_header, struct error *err)
 {
     struct text comment = {0};
@@ -265,7 +286,7 @@ static bool find_header(struct reader *reader, int64_t *guessed_header, struct e
     if (!table_csv_find_header(&reader->csv, score_header, reader, &reader->header, err))
         return false;
     if (reader->header.line)
-        return read_header(reader, guessed_header, err);
+        return read_header(reader, guessed_header, err) && drop_indent(reader, err);
     for (int i = 0; i < reader->column_count; i++)
         reader->columns[i].cell = i;
     reader->width = reader->column_count;

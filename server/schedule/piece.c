@@ -127,7 +127,7 @@ static bool find_list(const struct app *app, const json_t *json, struct unit_col
 bool piece_read(const struct app *app, const json_t *json, struct piece *piece, struct error *err)
 {
     const bool has_rows = json_has(json, "rows");
-    struct unit_columns columns;
+    struct unit_columns columns = {0};
     struct unit unit;
     json_t *list, *item;
     size_t i;

@@ -1,7 +1,6 @@
 """lull submit with a table. The many forms of one are in tests/unit/test_tables.c."""
 
 import csv
-import io
 import json
 import struct
 

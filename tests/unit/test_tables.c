@@ -248,6 +248,7 @@ static void numbers_are_read_as_written(void **state)
             PLAIN("size,temperature\n4,2 K\n", "temperature is \"2 K\""),
             PLAIN("size,temperature\n4,50%\n", "temperature is \"50%\""),
             PLAIN("size,temperature\n4,1.5.2024\n", "temperature is \"1.5.2024\""),
+            PLAIN("size\ttemperature\n4,\t1.125\n", "size is \"4,\""),
             PLAIN("size,seed\n4,1 2\n", "seed is \"1 2\""),
             PLAIN("size,seed\n4,\"1,00,0\"\n", "seed is \"1,00,0\""),
             PLAIN("size,seed\n#N/A,1\n", "size is \"#N/A\""),
