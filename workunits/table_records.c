@@ -52,6 +52,12 @@ static bool splits_to_width(struct reader *reader, const char *line, char separa
            row->filled_count <= reader->width && row->filled_count >= reader->column_count;
 }
 
+/* Whether tabs only line up cells that commas separate. */
+static bool is_aligned(const char *line)
+{
+    return strstr(line, ",\t") || strstr(line, "\t,");
+}
+
 /* A line has one kind of separator, so that "1,5;2,5" and "1,5 2,5" never pass for four numbers.
  * Programs write these files, and need not use the header's. */
 static char separator_of(struct reader *reader, const char *line)
@@ -60,15 +66,19 @@ static char separator_of(struct reader *reader, const char *line)
         return ';';
     if (!strchr(line, ','))
         return SEPARATOR_BLANKS;
-    const bool is_aligned = strstr(line, ",\t") || strstr(line, "\t,");
-    return (char)(strchr(line, '\t') && !is_aligned && splits_to_width(reader, line, '\t') ? '\t'
-                                                                                           : ',');
+
+    return (char)(strchr(line, '\t') && !is_aligned(line) && splits_to_width(reader, line, '\t')
+                      ? '\t'
+                      : ',');
 }
 
 static bool split_line(struct reader *reader, struct error *err)
 {
     struct table_csv *csv = &reader->csv;
 
+    if (reader->header.separator == '\t' && is_aligned(csv->line) &&
+        splits_to_width(reader, csv->line, ','))
+        return true;
     if (reader->header.line && reader->header.separator != SEPARATOR_BLANKS &&
         splits_to_width(reader, csv->line, reader->header.separator))
         return true;

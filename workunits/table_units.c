@@ -203,13 +203,21 @@ static bool read_param(struct table_units *table, int place, json_t **value, str
     return true;
 }
 
-/* Results put a mark before text that a spreadsheet would take for a formula. */
-static const char *text_of(const struct table_units *table, int place)
+/* The CSV of results has an apostrophe wherever a spreadsheet might see a formula begin. */
+static const char *text_of(struct table_units *table, int place)
 {
     const char *cell = table_row_cell(table->sheet.row, place);
 
-    return cell + (table->header.is_results && !table->sheet.is_json && cell[0] == '\'' &&
-                   cell[1] && strchr("=+-@\t", cell[1]));
+    if (!table->header.is_results || table->sheet.is_json)
+        return cell;
+    text_clear(&table->unguarded);
+    for (const char *at = cell; *at; at++) {
+        const char next = at[1 + (*at == '\'' ? strspn(at + 1, at == cell ? " \t\n" : "\"") : 0)];
+
+        if (*at != '\'' || (at > cell && !strchr(";\n", at[-1])) || !next || !strchr("=+-@", next))
+            text_add(&table->unguarded, at, 1);
+    }
+    return text_string(&table->unguarded);
 }
 
 static struct path path_of(const struct table_units *table, const char *cell)
@@ -324,4 +332,5 @@ void table_units_close(struct table_units *table)
     sheet_close(&table->sheet);
     table_header_free(&table->header);
     json_decref(table->file_places);
+    text_free(&table->unguarded);
 }

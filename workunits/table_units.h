@@ -17,6 +17,7 @@ struct table_units {
     json_t *file_places;        /* in grid->files, by input and cell */
     int files[APP_MAX_BUFFERS]; /* the same, for the latest row */
     int input_count;
+    struct text unguarded; /* the latest cell of text */
 };
 
 /* The grid gives the app, and takes the files. Adds the names of the parameters and inputs that the

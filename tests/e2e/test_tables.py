@@ -13,7 +13,7 @@ from harness.project import Project
 RUNS = {
     "start": [1, 2**53 + 1, 2**63 + 5],
     "count": [10, 20, 30],
-    "Sample": ["=1+1", 'Zoë, "b"\nc', "007"],
+    "Sample": ["=1+1", 'Zoë, "b"\n-c;\'d', "007"],
 }
 
 
