@@ -7,6 +7,8 @@ const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSty
 const SPANS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 /** @type {[string, number][]} */
 const RATES = [["a second", 1], ["a minute", 60], ["an hour", 3600]];
+/** Only these get a capital, since a message may begin with a batch's or a column's name. */
+const OPENING = /^(an?|it|no|only|that|the|there|this) /;
 
 /** @param {Count} value a string if it is beyond 2^53 */
 export function whole(value) {
@@ -91,6 +93,6 @@ export function driver(version) {
 
 /** @param {string} detail as the server words it, with no capital or full stop */
 export function sentence(detail) {
-  const begun = detail.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase());
+  const begun = detail.replace(OPENING, (word) => word[0].toUpperCase() + word.slice(1));
   return /[.!?]$/.test(begun) ? begun : `${begun}.`;
 }

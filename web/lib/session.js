@@ -59,10 +59,10 @@ export async function logIn(pasted, scope) {
 export async function followLink(fragment) {
   const link = parseLink(`${location.origin}/${fragment}`);
   if (!link) throw new Problem(400, "it is damaged or cut short; copy all of it again");
-  const role = link.token && (await get("/project", {}, link.token)).role;
+  const { role, account_id: accountId } = link.token ? await get("/project", {}, link.token) : {};
   const joins = JOINING_ROLES.includes(role);
   remember("link", formatLink(link, joins ? link.token : null));
-  remember("link-role", joins ? role : null);
+  remember("link-account", role === "account" ? String(accountId) : null);
   if (link.token && LOGIN_ROLES.includes(role)) await logIn(formatLink(link, link.token), "tab");
 }
 
@@ -73,5 +73,5 @@ export async function followLink(fragment) {
 export function knownLink(project) {
   const own = parseLink(recall("link") ?? "");
   const link = own ?? parseLink(project.join_link ?? "");
-  return link && { link, isOwn: !!own, role: link.token && recall("link-role") };
+  return link && { link, isOwn: !!own, accountId: link.token && recall("link-account") };
 }

@@ -30,7 +30,8 @@ const VIEWS = [
 function notices({ state, waiting, last_problem: problem, rechecking, withdrawn }) {
   return [
     waiting && notice(state === "held" ? "bad" : "warn",
-      h("strong", {}, "Why it waits: "), `${waiting.detail}.`),
+      h("strong", {}, "Why it waits: "), state === "paused"
+        ? "it is paused, and no new task goes out until it is resumed." : `${waiting.detail}.`),
     problem && notice("info",
       h("strong", {}, "Its latest problem: "), h("span", { class: "message" }, problem)),
     rechecking && notice("warn", "The server is rechecking a device's work, and may yet withdraw " +

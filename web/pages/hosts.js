@@ -25,9 +25,11 @@ const SHOWINGS = [
 
 /** @param {Host} host */
 function hardware({ devices }) {
-  const present = devices.filter((device) => device.present).map(({ model }) => model);
-  return [...new Set(present)].map((model) => {
-    const count = present.filter((other) => other === model).length;
+  // An agent that has stopped offers none, and is known by those that it had.
+  const offered = devices.filter(({ present }) => present);
+  const names = (offered.length ? offered : devices).map(({ model }) => model);
+  return [...new Set(names)].map((model) => {
+    const count = names.filter((other) => other === model).length;
     return count > 1 ? `${count} × ${model}` : model;
   }).join(", ");
 }

@@ -36,7 +36,7 @@ function maker(refresh) {
 
   return card("New invitation", null,
     form(submit, h("div", { class: "fields" },
-      field("Label", label), field("Accounts (0 is any number)", uses),
+      field("Label", label), field("Uses (0 is no limit)", uses),
       field("Days (0 is for ever)", days), h("button", { class: "button primary" }, "Invite"))),
     made);
 }
@@ -59,9 +59,9 @@ function listing(invitations, refresh) {
   }));
   return table("Invitations", invitations, ({ id }) => id, [
     { title: "Label", look: "wide", cell: ({ label, id }) => label || h("code", {}, id) },
-    { title: "State", cell: ({ state }) => badge(state) },
+    { title: "State", look: "slim", cell: ({ state }) => badge(state) },
     {
-      title: "Used", look: "number",
+      title: "Used",
       cell: ({ used, uses }) => whole(used) + (uses ? ` of ${whole(uses)}` : ""),
     },
     { title: "Made", look: "minor", cell: ({ created }) => when(created) },

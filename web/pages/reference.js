@@ -61,8 +61,9 @@ function details(api, entry) {
     Object.entries(entry.responses).map(([status, given]) => {
       const reply = resolve(api, given);
       const title = status === "default" ? "Other replies" : `Reply ${status}`;
-      return [h("h3", {}, title), prose(reply.description),
-        status.startsWith("2") && contents(api, reply)];
+      return status.startsWith("2")
+        ? [h("h3", {}, title), prose(reply.description), contents(api, reply)]
+        : h("p", {}, h("strong", {}, `${title}: `), inline(reply.description));
     }),
   ];
 }

@@ -78,7 +78,7 @@ function taskTable({ tasks, withheld }) {
         host && [" on ", h("a", { href: path`/hosts/${host}` }, `host ${host}`)],
       ],
     },
-    { title: "Device", look: "wide", cell: ({ model }) => model },
+    { title: "Device", look: "prose", cell: ({ model }) => model },
     { title: "Leased", cell: ({ leased }) => when(leased) },
     {
       title: "Ran for", look: "number",

@@ -93,7 +93,7 @@ export async function barList(refresh) {
     return `Lifted bar ${bar}.`;
   });
   return bars.length > 0 && card("Bars", null, table("Bars", bars, ({ bar }) => bar, [
-    { title: "Bar", look: "slim minor", cell: ({ bar }) => bar },
+    { title: "Bar", look: "slim", cell: ({ bar }) => bar },
     { title: "Covers", look: "wide", cell: describe },
     { title: "Reason", look: "wide", cell: ({ reason }) => reason },
     { title: "Made", look: "minor", cell: ({ created }) => when(created) },

@@ -12,7 +12,8 @@ export function trouble({ bar, rest_seconds: rest, standing }) {
  * @param {Host} host
  */
 export function health({ online, revoked, referee, devices }) {
-  const presence = revoked ? "revoked" : online ? "online" : "offline";
+  const activity = devices.some(({ present }) => present) ? "online" : "stopped";
+  const presence = revoked ? "revoked" : online ? activity : "offline";
   return [...new Set([presence, referee && "referee", ...devices.map(trouble)])]
     .map((state) => state && badge(state));
 }

@@ -1,36 +1,42 @@
 /** How to volunteer, with the commands for the link that the visitor came by. */
+import { path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { formatLink } from "../lib/link.js";
 import { isAdmin, knownLink } from "../lib/session.js";
 import { command } from "./command.js";
 
-/** @type {Record<string, [title: string, note: string]>} */
-const WELCOMES = {
-  invite: ["You are invited", "This link holds your invitation, so keep it to yourself."],
-  account: ["Add a machine to your account", "This link adds hosts to your account: keep it safe."],
-};
-
 /**
- * A shell would take an IPv6 address's brackets for a pattern.
- * @param {string} link
- * @param {string} [label]
+ * @param {NonNullable<ReturnType<typeof knownLink>>} known
+ * @returns {[title: string, note: import("../lib/dom.js").Child]}
  */
-export function joinCommand(link, label = "the join command") {
-  return command(`lull-agent join ${link.includes("[") ? `'${link}'` : link}`, label);
+function welcome({ link, isOwn, accountId }) {
+  if (accountId) {
+    return ["Add a machine to your account", [
+      "This link adds hosts to your account, so keep it safe. ",
+      h("a", { href: path`/accounts/${accountId}` }, "See your own page"),
+    ]];
+  }
+  if (link.token) return ["You are invited", "This link holds your invitation: do not publish it."];
+  return ["Lend your GPU", isOwn
+    ? "The link names the project's key. Your agent runs only code that this key vouches for."
+    : "This link is from the server itself. If the operator gave you one, use that instead."];
+}
+
+/** @param {string} link quoted if it has an IPv6 address, whose brackets a shell would expand */
+function joinCommand(link) {
+  return command(`lull-agent join ${link.includes("[") ? `'${link}'` : link}`, "the join command");
 }
 
 /** @param {Project} project */
 export function join(project) {
   const known = knownLink(project);
-  if (!known || (project.joining === "invitation" && !known.role)) {
+  if (!known || (project.joining === "invitation" && !known.link.token)) {
     return h("section", { class: "join" },
       h("h2", {}, "Joining is by invitation"),
       h("p", {}, "Ask the project's operator for a link. Open it here to see what to run."),
       isAdmin() && h("a", { class: "button primary", href: "/invitations" }, "Invite a volunteer"));
   }
-  const [title, note] = WELCOMES[known.role ?? ""] ?? ["Lend your GPU", known.isOwn
-    ? "The link names the project's key. Your agent runs only code that this key vouches for."
-    : "This link is from the server itself. If the operator gave you one, use that instead."];
+  const [title, note] = welcome(known);
   return h("section", { class: "join" },
     h("h2", {}, title),
     h("ol", {},

@@ -12,7 +12,7 @@ import { toast } from "./toast.js";
 const THEMES = ["system", "light", "dark"];
 const SECTIONS = [
   ["/", "Overview"], ["/batches", "Batches"], ["/hosts", "Hosts"], ["/leaderboard", "Leaderboard"],
-  ["/invitations", "Invitations"], ["/reference", "API"],
+  ["/reference", "API"], ["/invitations", "Invitations"],
 ];
 
 let currentSection = "";
@@ -62,7 +62,9 @@ export function drawShell(section) {
     h("div", { class: "buttons" }, themeSwitch(), login())));
   redraw(landmark("bottom"), h("div", { class: "wrap" },
     h("span", {}, `lull ${version}`), h("span", {}, "Science in the lulls of volunteers' GPUs")));
-  landmark("top").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+  // Not scrollIntoView, which would also move where the Tab key starts from.
+  const current = landmark("top").querySelector("[aria-current]");
+  current?.parentElement?.scrollBy(current.getBoundingClientRect().right - innerWidth + 8, 0);
 }
 
 export function startShell() {

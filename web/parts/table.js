@@ -5,7 +5,8 @@ import { h } from "../lib/dom.js";
  * @typedef {object} TableColumn
  * @property {import("../lib/dom.js").Child} title
  * @property {(row: Row) => import("../lib/dom.js").Child} cell
- * @property {string} [look] "number" aligns it, "wide" lets it wrap, "minor" hides it on a phone
+ * @property {string} [look] "number" aligns it, "wide" and the wider "prose" let it wrap, and
+ *   "minor" hides it on a phone
  */
 
 /**

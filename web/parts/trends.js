@@ -13,7 +13,7 @@ import { table } from "./table.js";
 const MINUTE_MS = 60_000;
 const CLOCK = new Intl.DateTimeFormat(undefined, { hour: "numeric", minute: "2-digit" });
 const DATE = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
-const TICK_MINUTES = [1, 2, 5, 15, 30, 60, 120, 360, 720, 1440, 2880, 10080];
+const TICK_MINUTES = [1, 2, 5, 15, 30, 60, 120, 360, 720, 1440, 2880, 5760, 10080, 14400];
 const SPANS = ["hour", "day", "month"];
 /** A young project's chart begins with its first work, but spans at least this many steps. */
 const LEAST_POINTS = 30;
@@ -22,9 +22,11 @@ const LEAST_POINTS = 30;
  * At round times of the reader's own clock.
  * @param {number} first
  * @param {number} last
+ * @param {number} most
  */
-function timeTicks(first, last) {
-  const step = MINUTE_MS * (TICK_MINUTES.find((size) => last - first <= 5 * size * MINUTE_MS) ?? 0);
+function timeTicks(first, last, most) {
+  const minutes = (last - first) / MINUTE_MS;
+  const step = MINUTE_MS * (TICK_MINUTES.find((size) => minutes <= most * size) ?? minutes);
   const zone = new Date(last).getTimezoneOffset() * MINUTE_MS;
   const start = Math.ceil((first - zone) / step) * step + zone;
   const length = Math.floor((last - start) / step) + 1;
@@ -41,7 +43,7 @@ function timeTicks(first, last) {
  */
 function overTime(times, lines) {
   const [min, max] = [times[0], times[times.length - 1]];
-  const { ticks, format } = timeTicks(min, max);
+  const { ticks, format } = timeTicks(min, max, innerWidth < 1100 ? 3 : 5);
   return (colour) => ({
     data: {
       datasets: lines.map(([label, name, values], place) => ({

@@ -13,7 +13,8 @@ import { describe, seriesOf, varying } from "./series.js";
 
 /** @import {Axes, Point, Series} from "./series.js" */
 
-const SAMPLE = 4000;
+const USUAL_SAMPLE = 4000;
+const MOST_SAMPLE = 10_000;
 /** Enough to see which parameters vary. */
 const GLANCE = 64;
 const FEW_POINTS = 400;
@@ -48,12 +49,14 @@ function axis(text, isLogarithmic) {
 function scatter(series, axes, open) {
   const isDense = series.reduce((sum, { points }) => sum + points.length, 0) > FEW_POINTS;
   // A line through points that share an x would show an order that is not there.
-  const showLine = !isDense && series.every(({ points }) =>
+  const isJoined = !isDense && series.every(({ points }) =>
     points.every(({ x }, at) => x !== points[at - 1]?.x));
   return (colour) => ({
     data: {
       datasets: series.map(({ label, points }, at) => ({
-        label, data: points, showLine, borderWidth: 1.5, clip: 8, pointBorderWidth: 0,
+        // Chart.js fails if a dataset's showLine is turned on later, so the width hides the line.
+        showLine: true, borderWidth: isJoined ? 1.5 : 0,
+        label, data: points, clip: 8, pointBorderWidth: 0,
         pointStyle: SHAPES[at % SHAPES.length], pointRadius: isDense ? 2 : 3.5, pointHitRadius: 5,
         pointHoverRadius: 6, borderColor: colour(`series-${at}`, 0.55),
         backgroundColor: colour(`series-${at}`, isDense ? 0.7 : 1),
@@ -92,6 +95,13 @@ function scatter(series, axes, open) {
   });
 }
 
+/** @param {string | null} asked */
+function sampleSizes(asked) {
+  const size = Math.min(Math.max(Math.floor(Number(asked)) || USUAL_SAMPLE, 1), MOST_SAMPLE);
+  const sizes = [...new Set([500, USUAL_SAMPLE, MOST_SAMPLE, size])].sort((a, b) => a - b);
+  return select("points", sizes.map((one) => [String(one), `${whole(one)} points`]), String(size));
+}
+
 /**
  * Unless the address says otherwise, the parameter that varies most goes across, and the next
  * makes the series.
@@ -111,7 +121,9 @@ function chooser(glance, onChange) {
     asked.has("x") ? asked.get("series") : second?.name);
   const logx = checkbox("logx", "Log x", asked.has("logx"));
   const logy = checkbox("logy", "Log y", asked.has("logy"));
+  const points = sampleSizes(asked.get("points"));
   const read = () => ({
+    points: Number(points.value),
     x: x.value, y: y.value, series: series.value, logx: logx.box.checked, logy: logy.box.checked,
   });
   const onchange = () => {
@@ -120,18 +132,19 @@ function chooser(glance, onChange) {
     onChange();
   };
   const element = h("div", { class: "fields", onchange },
-    field("Plot", y), field("against", x), field("Series by", series), logx.element, logy.element);
+    field("Plot", y), field("against", x), field("Series by", series), field("At most", points),
+    logx.element, logy.element);
   return { element, read };
 }
 
 /**
  * @param {Batch} batch
+ * @param {number} most
  * @param {number} fetched
  * @param {number} plotted
  */
-function caption({ units }, fetched, plotted) {
-  const sampled = units.total > SAMPLE
-    ? `, from an even sample of ${whole(SAMPLE)} of the ${whole(units.total)} units` : "";
+function caption({ units }, most, fetched, plotted) {
+  const sampled = units.valid > most ? `, sampled evenly from ${whole(units.valid)}` : "";
   const leftOut = fetched > plotted &&
     ` Left out: ${whole(fetched - plotted)} that are not finite, or not positive on a log axis.`;
   return h("p", { class: "note" },
@@ -161,13 +174,13 @@ export function plotView(batch, signal) {
     const turn = ++latest;
     const axes = (choice ?? await prepare()).read();
     const columns = [...new Set(["unit", axes.x, axes.y, axes.series])].filter(Boolean).join(",");
-    const results = await getResults(name, { sample: SAMPLE, columns, where: conditions() });
+    const results = await getResults(name, { sample: axes.points, columns, where: conditions() });
     const series = seriesOf(results, axes, SERIES_COLOURS);
     const plotted = series.reduce((sum, { points }) => sum + points.length, 0);
     if (turn !== latest) return null;
     drawing.draw(describe(series, axes),
       plotted ? scatter(series, axes, (unit) => go(path`/batches/${name}/units/${unit}`)) : null);
-    if (plotted) return caption(batch(), results.rows.length, plotted);
+    if (plotted) return caption(batch(), axes.points, results.rows.length, plotted);
     return empty("Nothing to plot", results.rows.length
       ? "None of these values is finite, or positive where its axis is logarithmic."
       : "No result matches the filters, among those that were sampled.");

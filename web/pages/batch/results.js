@@ -39,7 +39,7 @@ function rowsOf(batch, { columns, rows, next }) {
       columns.slice(0, MOST_COLUMNS).map(({ name, kind, type }, place) => ({
         title: [h("small", {}, KINDS[kind]), h("strong", {}, name)],
         look: kind === "unit" ? "slim"
-          : type === "text" ? "wide" : `number ${kind === "result" ? "answer" : ""}`,
+          : type === "text" ? "prose" : `number ${kind === "result" ? "answer" : ""}`,
         cell: kind === "unit" ? unitLink : (row) => exact(row[place]),
       }))),
     columns.length > MOST_COLUMNS && h("p", { class: "note" },

@@ -37,7 +37,7 @@ function unitTable(batch, label, units, about) {
       title: "Unit", look: "slim",
       cell: ({ unit }) => h("a", { href: path`/batches/${batch.name}/units/${unit}` }, unit),
     },
-    about, ...columnsOf("params", "number"), ...columnsOf("labels", "wide"),
+    about, ...columnsOf("params", "number"), ...columnsOf("labels", "prose"),
   ]);
 }
 
