@@ -3,11 +3,13 @@
 import base64
 import os
 import shutil
+import time
 
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
 from harness.programs import wait_for
@@ -17,9 +19,12 @@ MISSING = "the dashboard's tests need chromium and chromedriver on the PATH"
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server "
-    "--force-prefers-reduced-motion --hide-scrollbars"
+    "--force-prefers-reduced-motion --hide-scrollbars --disable-extensions --disable-default-apps "
+    "--disable-software-rasterizer --disable-smooth-scrolling"
 ).split()
 DESKTOP, PHONE = (1280, 900), (360, 740)
+# Between two looks at a page, each of which costs the browser some work.
+PAUSE_SECONDS = 0.1
 
 
 def is_installed():
@@ -69,7 +74,7 @@ class Browser:
 
     def settle(self):
         script = "return document.querySelector('main h1') && !document.querySelector('.loading')"
-        wait_for(lambda: self.run(script), "the page to load")
+        self.until(lambda: self.run(script), "the page to load", poll=False)
 
     def open(self, address):
         """Loads the document anew, even if only the fragment differs."""
@@ -104,10 +109,13 @@ class Browser:
             label,
         )
 
-    def until(self, condition, what):
+    def until(self, condition, what, poll=True):
         def look():
-            self.poll_now()
-            return condition()
+            if outcome := condition():
+                return outcome
+            if poll:
+                self.poll_now()
+            time.sleep(PAUSE_SECONDS)
 
         try:
             return wait_for(look, what, 30)
@@ -135,14 +143,22 @@ class Browser:
 
         wait_for(click, f"a control called {name}", 30)
 
-    def enter(self, within="main", **values):
+    def click_at(self, x, y):
+        for kind in "mouseMoved", "mousePressed", "mouseReleased":
+            self.devtools("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left",
+                          clickCount=1)
+
+    def enter(self, within="main", submit=False, **values):
+        """Text is pasted, which is far cheaper than typing it."""
         for name, value in values.items():
             control = self.find(f"{within} [name='{name}']")
             if control.tag_name == "select":
                 Select(control).select_by_value(value)
             else:
-                control.clear()
-                control.send_keys(value)
+                self.run("arguments[0].focus(); arguments[0].select()", control)
+                self.devtools("Input.insertText", text=value)
+        if submit:
+            self.keys(Keys.ENTER)
 
     def keys(self, *keys):
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
