@@ -91,7 +91,7 @@ static bool add_batches(struct db *db, int64_t account_id, json_t *page, struct 
         json_array_append_new(list, json_pack("{ss ss ss sI sI}", "name", batch.name, "app",
                                               batch.app, "state", batch_state_names[batch.state],
                                               "tasks", (json_int_t)part->agreed_count, "credit",
-                                              (json_int_t)(part->agreed_count * batch.credit)));
+                                              (json_int_t)part->agreed_count * batch.credit));
     }
     return true;
 }

@@ -289,7 +289,7 @@ static void strangers_hear_of_no_unit_and_no_reported_value(void **state)
                 "a third account to settle a unit, or 1 GiB for a unit ");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         WITH_PROJECT(the_fleet_is_counted_as_hosts_come_change_and_go),
@@ -305,5 +305,6 @@ int main(void)
         cmocka_unit_test(strangers_hear_of_no_unit_and_no_reported_value),
     };
 
+    support_start(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
