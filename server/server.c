@@ -175,7 +175,8 @@ static bool choose_transport(const struct server *server, struct transport_optio
 
 bool server_run(const char *folder, struct error *err)
 {
-    struct server server = {.folder = folder};
+    struct server server = {.folder = folder,
+                            .reading_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     struct transport_options options = {
         .routes = api_routes, .root_paths = api_root_paths, .admit = api_admit, .server = &server};
     struct schedule schedule = {0};

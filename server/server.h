@@ -29,9 +29,10 @@ struct server {
     struct followers *followers;
     struct chore *comparer, *keeper, *sweeper, *backfill;
     pthread_key_t readers;
-    _Atomic int64_t trust_serial; /* that agents are told of */
-    pthread_mutex_t trust_lock;   /* for the next two, and the folder's TLS key and links */
-    struct tls *tls;              /* NULL behind a proxy */
+    pthread_rwlock_t reading_lock; /* each reader's job shares it: see backfill.c */
+    _Atomic int64_t trust_serial;  /* that agents are told of */
+    pthread_mutex_t trust_lock;    /* for the next two, and the folder's TLS key and links */
+    struct tls *tls;               /* NULL behind a proxy */
     int64_t warn_at_ms;
     atomic_bool is_stopping;
 };

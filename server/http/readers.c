@@ -5,6 +5,7 @@
 
 #include "common/device.h"
 #include "server/http/workers.h"
+#include "server/server.h"
 #include "server/tokens.h"
 
 /* Beside a busy thread of the scheduler's, such a thread gets a quarter of a core. */
@@ -38,8 +39,10 @@ static void run_job(struct request *request)
     struct error err;
 
     request->keep = NULL;
+    pthread_rwlock_rdlock(&request->server->reading_lock);
     if (!request->job(request, &err))
         reply_problem(request, 0, &err);
+    pthread_rwlock_unlock(&request->server->reading_lock);
     (request->keep ? request->keep : request_resume)(request);
 }
 
