@@ -39,7 +39,7 @@ DRESS_FLEET = (
     "UPDATE account SET credit = credit + 1 + id * 7919 % 10007 WHERE id > 1",
     "UPDATE account SET agreed_count = max(agreed_count, 1) WHERE id > 1",
     "UPDATE device SET model = 'model ' || (host_id % 200) WHERE agreed_count = 0",
-    "UPDATE host SET lease_end_clock = 1 << 40 WHERE id % 2",
+    "UPDATE host SET lease_end_clock = 1 << 40, is_online = 1 WHERE id % 2",
 )
 
 
@@ -187,12 +187,23 @@ def measure_window(site, generator, seconds):
     return SimpleNamespace(**vars(window), **after)
 
 
-def show_windows(name, windows):
+def measure_sending(site, size, options):
+    """Connections' threads encrypt for readers and for hosts alike. With no hosts at work, this
+    finds how much of that comes with each second of the threads that read."""
+    before = thread_seconds(site.pid), thread_seconds(site.pid, only_readers=True)
+    with readers(site, size, options.readers):
+        time.sleep(options.seconds)
+    reading = thread_seconds(site.pid, only_readers=True) - before[1]
+    return (thread_seconds(site.pid) - before[0] - reading) / reading
+
+
+def show_windows(name, windows, sending=0):
     """Returns the reports a second, and the readers' share of the CPU time that was spent."""
     total = Counter()
     for window in windows:
         total.update(vars(window))
-    rate, reading = total["accepted"] / total["seconds"], total["reading"] + total["clients"]
+    rate = total["accepted"] / total["seconds"]
+    reading = (1 + sending) * total["reading"] + total["clients"]
     show(f"{name}_reports_per_second", rate, "reports/s")
     for part in ("server", "reading", "clients", "fleet"):
         show(f"{name}_{part}_cpu", total[part] / total["seconds"], "cores")
@@ -203,7 +214,7 @@ def show_windows(name, windows):
     return rate, reading / (total["server"] + total["clients"] + total["fleet"])
 
 
-def compare(site, size, options, name):
+def compare(site, size, options, name, sending):
     flags, windows, rows, page_ms = dict(FLEETS[name]), defaultdict(list), [], []
     hosts = flags.pop("hosts")
     with site.generator(hosts, tasks=TASKS_A_SYNC, **flags) as generator:
@@ -214,7 +225,7 @@ def compare(site, size, options, name):
                 windows["beside"].append(measure_window(site, generator, options.seconds))
             rows, page_ms = rows + seen.rows, page_ms + seen.page_ms
     alone, _ = show_windows(f"{name}_alone", windows["alone"])
-    beside, share = show_windows(f"{name}_beside", windows["beside"])
+    beside, share = show_windows(f"{name}_beside", windows["beside"], sending)
     require(sum(rows), "the readers got no rows")
     show(f"{name}_beside_rows_read", sum(rows), "rows")
     show(f"{name}_beside_pages_read", len(page_ms), "pages")
@@ -225,11 +236,14 @@ def compare(site, size, options, name):
 
 
 def time_scheduler(site, size, options):
-    site.submit("backlog", options.backlog)
+    if "backlog" not in site.periods:
+        site.submit("backlog", options.backlog)
     await_survey(site)
+    sending = measure_sending(site, size, options)
+    show("sending_cpu_per_reading_cpu", sending, "s/s")
     for name in FLEETS:
-        compare(site, size, options, name)
-    # Sooner or later, this is where a reader that held a transaction open would show.
+        compare(site, size, options, name, sending)
+    # It starts afresh at about 35 MB, unless readers keep it from that.
     show("write_ahead_log", (site.project.folder / "lull.db-wal").stat().st_size / 1e6, "MB")
 
 

@@ -106,14 +106,14 @@ def results(first, where=lambda size: None, count=ROWS):
     return page
 
 
-def plot(is_filtered):
+def plot(is_filtered, sample=SAMPLE):
     def page(browser, size):
         path, above = f"/batches/{BATCH}/results", size.results // 2 * is_filtered
         open_batch(browser, size)
         check_flat(browser.get(path, format="json", sample=GLANCE)["rows"])
         query = {"columns": "unit,n,words[0]", "where": f"n>{above}" if is_filtered else None}
-        rows = browser.get(path, format="json", sample=SAMPLE, **query)["rows"]
-        wanted = min(SAMPLE, size.results) // (1 + is_filtered)
+        rows = browser.get(path, format="json", sample=sample, **query)["rows"]
+        wanted = min(sample, size.results) // (1 + is_filtered)
         require(abs(len(rows) - wanted) <= is_filtered, f"the sample has {len(rows)} rows")
         for unit, n, word in rows[::ROWS]:
             same(f"unit {unit}", (n > above, n, int(word)), (True, unit, right_words(n)[0]))
@@ -200,6 +200,7 @@ FOR_ANYONE = {
     "results_no_match": results(lambda size: 1, lambda size: "words[3]=1", count=0),
     "plot": plot(is_filtered=False),
     "plot_filtered": plot(is_filtered=True),
+    "plot_largest": plot(is_filtered=False, sample=10_000),
     "units": units(None),
     "units_last": units("valid", is_last=True),
     "units_open": units("open", count=0),
