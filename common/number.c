@@ -68,6 +68,8 @@ static bool make_plain(const char *cell, unsigned mark, char plain[PLAIN_BYTES])
     const bool is_hexadecimal = strpbrk(cell, "xX");
     if (is_grouped && strpbrk(cell, "eEdD"))
         return false;
+    if (strpbrk(cell, ".,") && strpbrk(strpbrk(cell, ".,") + 1, ".,"))
+        return false;
     for (; *cell; cell++) {
         /* The comma in "2," is a stray separator, and no sign of decimal commas. */
         if (*cell == (mark == MARK_POINT ? ',' : '.') ||

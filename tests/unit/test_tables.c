@@ -233,6 +233,8 @@ static void numbers_are_read_as_written(void **state)
           SAME("size\ttemperature\tmax_steps\n0x40\t1,5\t1'000'000\n128\t2,269\t5\n"),
           PLAIN("size,max_steps\n\"1,024\",\"10,00,000\"\n", "1024 2 1000000 1 0"),
           PLAIN("size;temperature\n1.024;1.234,5\n", "1024 1234.5 10 1 0"),
+          PLAIN("size;seed\n4;1.000.000\n4;2.000\n", "4 2 10 1000000 0|4 2 10 2000 0"),
+          PLAIN("size;seed\n4;1,000,000\n4;2,000\n", "4 2 10 1000000 0|4 2 10 2000 0"),
           PLAIN("size;temperature\n4;7,125\n", "4 7.125 10 1 0"),
           PLAIN("size,temperature\n4,\u22121.0D-3\n", "4 -0.001 10 1 0"),
           CASE("temperature\n2,5\n3\n", "4 2.5 10 1 0|4 3 10 1 0", "set", "size=4"),

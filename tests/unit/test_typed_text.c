@@ -52,6 +52,7 @@ static void quantities_are_exact_or_refused(void **state)
         const char *words; /* if it is refused */
     } cases[] = {
         {"n", "1,000,000", 1000000, NULL},
+        {"n", "1.000.000", 1000000, NULL},
         {"n", "1 000 000", 1000000, NULL},
         {"n", "1,000", 1000, NULL},
         {"n", " 1e9\r\n", 1000000000, NULL},
