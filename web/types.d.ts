@@ -21,6 +21,7 @@ type ShowPage = (page: Page) => import("./lib/dom.js").Child;
 interface Project {
   name: string;
   description: string;
+  url: string;
   version: string;
   joining: "open" | "invitation";
   join_link: string | null;

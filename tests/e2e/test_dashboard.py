@@ -47,17 +47,16 @@ def chromium(tmp_path_factory, site, new_site):
 @pytest.fixture
 def page(chromium):
     """Logged out. The console may say nothing that the test has not accounted for."""
-    chromium.run("sessionStorage.clear(); localStorage.clear()")
-    if chromium.control("Log out"):
-        chromium.run("document.querySelector('dialog')?.close()")
-        chromium.press("Log out")
+    chromium.run("""sessionStorage.clear(); localStorage.clear();
+        return import('/static/lib/session.js').then(({logOut}) => logOut())""")
+    chromium.go("/login")
     chromium.complaints()
     yield chromium
     assert chromium.complaints() == []
 
 
 def log_in(page, link):
-    page.go("/#" + link.partition("#")[2])
+    page.go("/login#" + link.partition("#")[2])
     page.see("Log out")
 
 
@@ -113,7 +112,6 @@ def test_every_page_shows_its_data_as_text_legibly_and_within_the_screen(admin, 
 
 
 def test_the_audit_finds_what_it_looks_for(page):
-    page.go("/login")
     page.run("""const [bad, button] = ['p', 'button'].map((tag) => document.createElement(tag));
         bad.id = 'planted'; bad.append('faint', button);
         bad.style.cssText = 'color: #ccc; background: #fff; width: 3000px';
@@ -137,7 +135,7 @@ def test_a_stranger_sees_no_host_and_nothing_private(page, site):
         page.go(path)
         [text] = page.texts("main")
         assert markup("host") not in text and "secret" not in text, path
-        assert not any(page.control(name) for name in ["Resume", "Cancel", "Bar devices", "Invite"])
+        assert not {"Resume", "Cancel", "Bar devices", "Invite"} & set(page.texts("button"))
     page.go("/batches/odd/units/4")
     page.see("Shown once the unit is settled")
 
@@ -155,18 +153,20 @@ def test_the_join_link_opens_the_front_page_with_a_command_to_copy(page, site):
                     ".filter((name) => !name.startsWith(location.origin + '/'))") == []
 
 
-def test_an_admin_s_token_logs_in_and_is_shown_nowhere(admin, site):
-    assert admin.driver.current_url == admin.url + "/"
-    assert join_command(admin) == f"lull-agent join {site.join_link}"
-    assert site.token not in admin.driver.page_source
-    assert admin.run("return localStorage.length") == 0
+def test_an_admin_s_token_logs_in_and_is_shown_nowhere(page, site):
+    page.go("/#" + site.admin_link.partition("#")[2])
+    assert page.has_control("Log out")
+    assert page.driver.current_url == page.url + "/"
+    assert join_command(page) == f"lull-agent join {site.join_link}"
+    assert site.token not in page.driver.page_source
+    assert page.run("return localStorage.length") == 0
 
 
 def test_an_account_s_link_adds_a_host_and_leads_to_its_page(page, site):
     link = site.link_with(site.ada.welcome["account_token"])
     page.go("/#" + link.partition("#")[2])
     assert join_command(page) == f"lull-agent join {link}"
-    assert "#" not in page.driver.current_url and not page.control("Log out")
+    assert "#" not in page.driver.current_url and not page.has_control("Log out")
     page.press("See your own page")
     page.see("ada", "h1")
 
@@ -183,12 +183,13 @@ def test_a_bad_link_says_why_and_never_reaches_a_command(page, site):
     expect_refusals(page, 401)
 
 
-def test_logging_in_and_out(page, site):
+def test_logging_in_and_out(page, site, new_site):
     page.go("/batches/secret")
     page.see("a private one needs a token")
     page.find("main a.primary").click()
     for pasted, cause in [("nonsense", "neither a whole link nor a token"),
                           (site.join_link, "holds no token"),
+                          (new_site.admin_link, "its token was not sent here"),
                           (site.ada.welcome["token"], "role host cannot log in")]:
         page.enter(secret=pasted, submit=True)
         page.see(cause, "[role=alert]")
@@ -245,6 +246,13 @@ def test_results_are_paged_filtered_and_downloaded(page, site):
     page.see("No result matches")
     page.press("Remove the filter temperature<2")
     expect(warm)
+
+    # Replies as short as those of a large batch whose matches are far apart.
+    page.run("""const real = window.realFetch = fetch;
+        window.fetch = (url, options) => real(url.replace(/limit=\\d+/, 'limit=1'), options)""")
+    page.go("/batches/sweep?where=size==8")
+    expect(site.sweep[20:])
+    page.run("window.fetch = window.realFetch")
 
 
 def test_a_private_batch_downloads_with_the_token(admin, site):
@@ -429,7 +437,6 @@ def test_a_host_on_probation_is_pardoned(admin, site):
     assert not site.server.stop()
     site.sql("UPDATE device SET probation_left = 10 WHERE host_id = ?", number)
     site.server.start()
-    admin.complaints()
     admin.go(f"/hosts/{number}")
     admin.see("10 reports")
     admin.press("Pardon")

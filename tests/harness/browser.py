@@ -6,7 +6,6 @@ import shutil
 import time
 
 from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
@@ -20,11 +19,17 @@ FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server "
     "--force-prefers-reduced-motion --hide-scrollbars --disable-extensions --disable-default-apps "
-    "--disable-software-rasterizer --disable-smooth-scrolling"
+    "--disable-software-rasterizer --disable-smooth-scrolling --kiosk "
+    "--disable-site-isolation-trials --disable-features=BackForwardCache,RenderDocument,"
+    "InitialWebUI,WebUIReloadButton,WebUIOmniboxPopup,WebUIOmniboxAimPopup,OptimizationHints"
 ).split()
-DESKTOP, PHONE = (1280, 900), (360, 740)
+DESKTOP, PHONE = (1100, 700), (360, 740)
 # Between two looks at a page, each of which costs the browser some work.
 PAUSE_SECONDS = 0.1
+# A button, link, label or summary by its name: in the dialog, if one is open.
+FIND_CONTROL = """const control = [...(document.querySelector('dialog') ?? document)
+    .querySelectorAll('button, a, label, summary')]
+    .findLast((one) => (one.ariaLabel ?? one.innerText.trim()) === arguments[0]);"""
 
 
 def is_installed():
@@ -41,6 +46,8 @@ class Browser:
         self.url, self.downloads = f"https://127.0.0.1:{projects[0].port}", folder / "downloads"
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium")
+        options.add_experimental_option(
+            "prefs", {"credentials_enable_service": False, "autofill.profile_enabled": False})
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
         for flag in [
             *FLAGS,
@@ -125,26 +132,20 @@ class Browser:
     def see(self, text, selector="body"):
         self.until(lambda: any(text in seen for seen in self.texts(selector)), repr(text))
 
-    def control(self, name):
-        """A button, link, label or summary by its name: in the dialog, if one is open."""
-        return self.run(
-            "return [...(document.querySelector('dialog') ?? document)"
-            ".querySelectorAll('button, a, label, summary')].findLast((one) =>"
-            "(one.ariaLabel ?? one.innerText.trim()) === arguments[0])",
-            name,
-        )
+    def has_control(self, name):
+        return self.run(FIND_CONTROL + "return !!control", name)
 
     def press(self, name):
-        def click():
-            try:
-                return (found := self.control(name)) and not found.click()
-            except StaleElementReferenceException:
-                return False
-
-        wait_for(click, f"a control called {name}", 30)
+        """With the mouse, so the control must be there to be hit."""
+        script = FIND_CONTROL + """if (!control) return null;
+            control.scrollIntoView({block: 'nearest'});
+            const [box] = control.getClientRects();
+            const [x, y] = [box.left + box.width / 2, box.top + box.height / 2];
+            return control.contains(document.elementFromPoint(x, y)) && [x, y]"""
+        self.click_at(*self.until(lambda: self.run(script, name), f"the control {name}", False))
 
     def click_at(self, x, y):
-        for kind in "mouseMoved", "mousePressed", "mouseReleased":
+        for kind in "mousePressed", "mouseReleased":
             self.devtools("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left",
                           clickCount=1)
 

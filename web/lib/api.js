@@ -113,7 +113,7 @@ export async function getLines(route, query) {
 
 /**
  * A filtered page may be short, or empty, and still have a `next`. This asks for more until it has
- * enough, but only so often: the reader decides whether to look further.
+ * enough, but only so often, so that there is soon something to show.
  * @param {string} route
  * @param {string} key of the reply's list
  * @param {Query & {limit: number}} query

@@ -41,6 +41,10 @@ export async function logIn(pasted, scope) {
       ? "that is the join link, which holds no token; an admin's link is in admin.link"
       : "that is neither a whole link nor a token; copy all of it again");
   }
+  if (link && ![location.origin, (await loadProject()).url].includes(link.url)) {
+    throw new Problem(400, `that link is for ${link.url}, so its token was not sent here; if it ` +
+      "is this project's, paste the token alone");
+  }
   /** @type {Project} */
   const project = await get("/project", {}, token);
   if (!LOGIN_ROLES.includes(project.role ?? "")) {

@@ -6,7 +6,7 @@ import { field, form, input, select } from "../../parts/forms.js";
 import { icon } from "../../parts/icons.js";
 
 /** @type {[string, string][]} */
-const OPERATORS = [["=", "="], ["!=", "≠"], ["<", "<"], ["<=", "≤"], [">", ">"], [">=", "≥"]];
+const OPERATORS = [["==", "="], ["!=", "≠"], ["<", "<"], ["<=", "≤"], [">", ">"], [">=", "≥"]];
 
 export function conditions() {
   return query().getAll("where");
