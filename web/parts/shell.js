@@ -62,9 +62,6 @@ export function drawShell(section) {
     h("div", { class: "buttons" }, themeSwitch(), login())));
   redraw(landmark("bottom"), h("div", { class: "wrap" },
     h("span", {}, `lull ${version}`), h("span", {}, "Science in the lulls of volunteers' GPUs")));
-  // Not scrollIntoView, which would also move where the Tab key starts from.
-  const current = landmark("top").querySelector("[aria-current]");
-  current?.parentElement?.scrollBy(current.getBoundingClientRect().right - innerWidth + 8, 0);
 }
 
 export function startShell() {
