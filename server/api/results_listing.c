@@ -74,7 +74,7 @@ static bool find_columns(struct listing *listing, struct db *db, struct error *e
                     labels_of_batch(db, listing->batch.id, &labels, err);
 
     if (ok)
-        columns_of_app(&listing->all, &listing->arena, app, labels, named != 0);
+        columns_of_app(&listing->all, &listing->arena, app, labels, named);
     json_decref(labels);
     return ok;
 }

@@ -37,14 +37,14 @@ static void add_field(void *context, const char *path, enum scalar type, size_t 
 }
 
 void columns_of_app(struct columns *all, struct arena *arena, const struct app *app,
-                    const json_t *labels, bool has_names)
+                    const json_t *labels, uint64_t named)
 {
     add(all, arena, (struct column){"unit", COLUMN_UNIT, .type = SCALAR_U32});
     for (int i = 0; i < app->param_count; i++)
         add(all, arena,
             (struct column){app->params[i].name, COLUMN_PARAM, app->params[i].type, .place = i});
-    for (int i = 0; has_names && i < app->buffer_count; i++)
-        if (app->buffers[i].role == ROLE_INPUT)
+    for (int i = 0; i < app->buffer_count; i++)
+        if (app->buffers[i].role == ROLE_INPUT && named >> i & 1)
             add(all, arena,
                 (struct column){
                     arena_string(arena, word_printf("%s.name", app->buffers[i].name).text),

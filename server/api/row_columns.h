@@ -34,9 +34,9 @@ struct columns {
 
 bool column_is_text(const struct column *column);
 
-/* `labels` is a list of names. `has_names` gives each input a column. */
+/* `labels` is a list of names. `named` has a bit for each input that gets a column. */
 void columns_of_app(struct columns *all, struct arena *arena, const struct app *app,
-                    const json_t *labels, bool has_names);
+                    const json_t *labels, uint64_t named);
 /* Takes a name as people type it. The error suggests one. */
 bool columns_find(const struct columns *all, const char *name, const struct column **column,
                   struct error *err);

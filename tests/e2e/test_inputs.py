@@ -144,10 +144,10 @@ def test_each_file_makes_a_unit_that_its_result_names(project, bundles, tmp_path
     assert rows[1]["inputs"]["stars"]["sha256"] == sha256(STARS)
     table = list(csv.reader(io.StringIO(project.lull("results", "batch").stdout)))
     assert table == [
-        ["unit", "rows", "stars.name", "field.name", "mass"],
-        ["1", "4", names[0], "", "2"],
-        ["2", "4", names[1], "", "0.501"],
-        ["3", "4", "./" + names[2], "", "4"],
+        ["unit", "rows", "stars.name", "mass"],
+        ["1", "4", names[0], "2"],
+        ["2", "4", names[1], "0.501"],
+        ["3", "4", "./" + names[2], "4"],
     ]
     files = "/batches/batch/units/2/files/"
     npy.check_served_as_npy(project, files + "same_stars", PADDED_DESCR, (2,), STARS)

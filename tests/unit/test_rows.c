@@ -139,7 +139,7 @@ static int set_up(void **state)
     struct error err;
 
     assert_true(app_read_declarations(declared, &f->app, &err));
-    columns_of_app(&f->all, &f->app.arena, &f->app, labels, false);
+    columns_of_app(&f->all, &f->app.arena, &f->app, labels, 0);
     f->event = (struct event_row){5, 77, 12, .kind = EVENT_FAILED};
     text_add_string(&f->event.reason, "=gone, far");
     text_add_string(&f->event.spec,
