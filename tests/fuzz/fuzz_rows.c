@@ -23,7 +23,7 @@ static void make_row(void)
     struct error err;
 
     REQUIRE_OK(app_read_declarations(declared, &app, &err), err);
-    columns_of_app(&all, &app.arena, &app, json_object_get(labels, "names"), false);
+    columns_of_app(&all, &app.arena, &app, json_object_get(labels, "names"), 0);
     text_add_string(&event.spec,
                     "{\"params\":{\"seed\":7,\"heat\":0.1},\"labels\":{\"a<b\":\"9\"}}");
     outputs_pack(&event.outputs,
