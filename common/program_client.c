@@ -11,7 +11,6 @@
 
 /* A process inside a stuck driver cannot die. */
 #define STOP_PATIENCE_MS 20000
-#define MOST_GENERATIONS 4096
 
 bool program_check_system(struct error *err)
 {
@@ -125,25 +124,4 @@ void program_stop(struct runner *runner)
            clock_monotonic_ms() < until_ms)
         continue;
     runner_stop(runner);
-}
-
-/* 0 if there is no such process. */
-static int64_t parent_of(int64_t pid)
-{
-    struct text status = {0};
-    struct error unused;
-
-    file_read(word_printf("/proc/%lld/status", (long long)pid).text, MIB, &status, &unused);
-    const char *line = strstr(text_string(&status), "\nPPid:");
-    const int64_t parent = line ? strtoll(line + strlen("\nPPid:"), NULL, 10) : 0;
-    text_free(&status);
-    return parent;
-}
-
-/* The first process of its namespace adopts a program's orphans, so none leaves the family. */
-bool program_has_process(pid_t runner_pid, int64_t pid)
-{
-    for (int i = 0; i < MOST_GENERATIONS && pid > 1 && pid != runner_pid; i++)
-        pid = parent_of(pid);
-    return runner_pid > 0 && pid == runner_pid;
 }

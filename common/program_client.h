@@ -105,7 +105,3 @@ void program_resume(struct runner *runner);
 void program_kill(struct runner *runner);
 /* Kills, and returns once its processes have gone and the GPU is free. Harmless if none runs. */
 void program_stop(struct runner *runner);
-
-/* Whether a process, as NVML lists it, is of the program that this runner runs. From any thread.
- * It reads /proc, so it is false for one that has gone: remember the answers. */
-bool program_has_process(pid_t runner_pid, int64_t pid);

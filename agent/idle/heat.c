@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/idle/kernel_file.h"
+#include "agent/os/kernel_file.h"
 
 /* Sensors that are absent or broken report 0, or values far past this. */
 #define HOTTEST_CELSIUS 150

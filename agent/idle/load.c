@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/idle/kernel_file.h"
+#include "agent/os/kernel_file.h"
 #include "common/file.h"
 
 #define WINDOW_MS 5000

@@ -1,6 +1,6 @@
 #include "agent/idle/power.h"
 
-#include "agent/idle/kernel_file.h"
+#include "agent/os/kernel_file.h"
 
 struct supplies {
     bool has_battery, is_charging, is_discharging, is_on_ups;

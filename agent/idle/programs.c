@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "agent/idle/kernel_file.h"
+#include "agent/os/kernel_file.h"
 
 /* The kernel cuts a process's name to this. */
 #define COMM_BYTES 15

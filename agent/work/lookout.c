@@ -3,10 +3,10 @@
  * and then; while there is no work, or the owner is at the machine, there is none. */
 #include <stdlib.h>
 
+#include "agent/os/family.h"
 #include "agent/work/threads.h"
 #include "agent/work/warden.h"
 #include "common/clock.h"
-#include "common/program_client.h"
 
 #define FIRST_ANSWER_MS 20000
 /* Another program's start can hold NVML up for a second. */
@@ -128,8 +128,7 @@ static void recognise_program(struct lookout *lookout)
     for (int i = 0; i < lookout->sample.process_count; i++) {
         const int64_t pid = lookout->sample.processes[i].pid;
 
-        if (!gpu_use_knows(&station->sample.use, pid) &&
-            program_has_process(station->runner_pid, pid))
+        if (!gpu_use_knows(&station->sample.use, pid) && family_has(station->runner_pid, pid))
             gpu_use_expect_runner(&station->sample.use, pid);
     }
 }

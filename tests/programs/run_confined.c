@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/os/family.h"
 #include "common/program_client.h"
 
 static struct runner runner;
@@ -78,7 +79,7 @@ static void obey(void)
         program_kill(&runner);
     say(json_pack("{ss sb}", "event", "answer", "has",
                   text_starts_with(order, "has ") &&
-                      program_has_process(runner.pid, strtoll(order + 4, NULL, 10))));
+                      family_has(runner.pid, strtoll(order + 4, NULL, 10))));
 }
 
 static void add_ending(json_t *json, const struct program_ending *ending)

@@ -12,7 +12,8 @@ struct loose_json {
     json_t *root; /* an object */
     struct path path;
     struct text text;
-    json_t *places; /* by each value's address: the value, its offset in the text, and its members' */
+    json_t
+        *places; /* by each value's address: the value, its offset in the text, and its members' */
 };
 
 bool loose_json_read(const char *path, int64_t limit_bytes, struct loose_json *file,

@@ -1,4 +1,4 @@
-#include "common/loose_json.h"
+#include "workunits/loose_json.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -131,7 +131,8 @@ static bool copy_token(struct tidier *tidier, struct error *err)
     if (first == '\'' || text_starts_with(tidier->at, "‘"))
         return error_set(err, ERR_INVALID, "a string takes double quotes");
     const char *start = tidier->at++;
-    while (!strchr("[]{},:", first) && (isalpha((unsigned char)*tidier->at) || (*tidier->at & 0xc0) == 0x80))
+    while (!strchr("[]{},:", first) &&
+           (isalpha((unsigned char)*tidier->at) || (*tidier->at & 0xc0) == 0x80))
         tidier->at++;
     text_add(&tidier->strict, start, (size_t)(tidier->at - start));
     return true;
@@ -166,7 +167,8 @@ static bool parse(struct loose_json *file, const struct tidier *tidier, struct e
         json_loadb(tidier->strict.bytes, tidier->strict.size, JSON_REJECT_DUPLICATES, &problem);
     if (json_is_object(file->root))
         return true;
-    while (token > tidier->tokens && (file->root || token->strict_offset >= (size_t)problem.position))
+    while (token > tidier->tokens &&
+           (file->root || token->strict_offset >= (size_t)problem.position))
         token--;
     if (file->root)
         error_record(err, ERR_INVALID, "it must be a JSON object, in braces");

@@ -1,4 +1,4 @@
-#include "agent/idle/kernel_file.h"
+#include "agent/os/kernel_file.h"
 
 #include <dirent.h>
 #include <fcntl.h>
