@@ -11,9 +11,9 @@
 
 const char *const program_device_names[] = {"gpu", "cpu", "any", NULL};
 
-bool program_check_path(const char *path, struct error *err)
+bool program_is_path(const char *path, size_t room_bytes)
 {
-    bool ok = strlen(path) < PROGRAM_PATH_BYTES;
+    bool ok = strlen(path) < room_bytes;
 
     for (const char *part = path; ok; part++) {
         const size_t size = strcspn(part, "/");
@@ -24,10 +24,16 @@ bool program_check_path(const char *path, struct error *err)
         if (!*part)
             break;
     }
-    return ok || error_set(err, ERR_INVALID,
-                           "\"%.70s\" must be a relative path of under %d bytes, with no . or .. "
-                           "in it",
-                           path, PROGRAM_PATH_BYTES);
+    return ok;
+}
+
+bool program_check_path(const char *path, struct error *err)
+{
+    return program_is_path(path, PROGRAM_PATH_BYTES) ||
+           error_set(err, ERR_INVALID,
+                     "\"%.70s\" must be a relative path of under %d bytes, with no . or .. "
+                     "in it",
+                     path, PROGRAM_PATH_BYTES);
 }
 
 static bool add_buffer(json_t *buffers, const char *name, json_t *buffer, struct error *err)
@@ -117,7 +123,7 @@ static bool read_as_app(const json_t *json, struct app *app, struct error *err)
     return ok;
 }
 
-static bool holds(const char *folder, const char *path)
+bool program_path_holds(const char *folder, const char *path)
 {
     return text_starts_with(path, folder) && path[strlen(folder)] == '/';
 }
@@ -129,9 +135,10 @@ static bool check_path_is_free(const struct app *app, const struct program_spec 
     const char *path = spec->paths[index];
 
     for (int i = 0; i < index; i++)
-        if (spec->paths[i] && (holds(path, spec->paths[i]) || holds(spec->paths[i], path) ||
-                               (text_equal(path, spec->paths[i]) &&
-                                app->buffers[i].role == app->buffers[index].role)))
+        if (spec->paths[i] &&
+            (program_path_holds(path, spec->paths[i]) || program_path_holds(spec->paths[i], path) ||
+             (text_equal(path, spec->paths[i]) &&
+              app->buffers[i].role == app->buffers[index].role)))
             return error_set(err, ERR_INVALID, "the files %s and %s cannot both be there", path,
                              spec->paths[i]);
     return true;

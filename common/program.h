@@ -73,6 +73,10 @@ bool program_read_code(const json_t *json, struct manifest *manifest, struct pro
 
 bool program_runs_on(const struct program_spec *spec, const struct device *device);
 void program_describe_devices(const struct program_spec *spec, struct text *text);
+/* A relative path of fewer bytes than that, with no empty, "." or ".." part, and no byte below a
+ * space. A bundle and a job share this rule, so that whatever can be built can be run. */
+bool program_is_path(const char *path, size_t room_bytes);
+bool program_path_holds(const char *folder, const char *path);
 /* Whether this may name a file within the program's folder. */
 bool program_check_path(const char *path, struct error *err);
 /* Adds an argument, with its placeholders filled in. With no unit, this only checks them. */

@@ -12,7 +12,7 @@
 #define PROGRAM_MOST_SCRATCH_FILES 16384
 
 struct program_file {
-    const char *name;  /* as the program sees it: see program_is_file_name */
+    const char *name;  /* as the program sees it: see program_is_path */
     const char *path;  /* on this machine */
     int64_t max_bytes; /* for an output */
 };
@@ -78,10 +78,6 @@ struct program_event {
     size_t size;
     struct program_ending ending;
 };
-
-/* A relative path of fewer than PROGRAM_NAME_BYTES, with no empty, "." or ".." part and no control
- * character. */
-bool program_is_file_name(const char *name);
 
 /* Whether this system can confine programs, by trying it: some milliseconds. If it cannot, the
  * error gives the reason and the remedy. */

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/program.h"
+
 #define DEFAULT_RESERVE_BYTES (256 * MIB)
 /* So that sums of limits cannot overflow. */
 #define GREATEST_LIMIT (INT64_C(1) << 52)
@@ -27,24 +29,6 @@ static int64_t limit_of(const struct program_job *job, const struct limit *limit
     return *(const int64_t *)((const char *)&job->limits + limit->offset);
 }
 
-bool program_is_file_name(const char *name)
-{
-    if (strlen(name) >= PROGRAM_NAME_BYTES)
-        return false;
-    for (const char *at = name; *at; at++)
-        if ((unsigned char)*at < ' ' || *at == 0x7f)
-            return false;
-    for (const char *part = name;; part++) {
-        const size_t size = strcspn(part, "/");
-
-        if (size <= 2 && strspn(part, ".") == size)
-            return false;
-        part += size;
-        if (!*part)
-            return true;
-    }
-}
-
 bool program_job_writes(const struct program_job *job, const char *name)
 {
     for (int i = 0; i < job->output_count; i++)
@@ -53,14 +37,9 @@ bool program_job_writes(const struct program_job *job, const char *name)
     return false;
 }
 
-static bool is_folder_of(const char *folder, const char *name)
-{
-    return text_starts_with(name, folder) && name[strlen(folder)] == '/';
-}
-
 static bool check_apart(const char *a, const char *b, struct error *err)
 {
-    return (!is_folder_of(a, b) && !is_folder_of(b, a)) ||
+    return (!program_path_holds(a, b) && !program_path_holds(b, a)) ||
            error_set(err, ERR_INVALID, "%s and %s cannot both be files of a program", a, b);
 }
 
@@ -71,7 +50,7 @@ static bool check_files(const struct program_file *files, int count, const char 
         return error_set(err, ERR_INVALID, "a program may have %d %ss, and this has %d",
                          PROGRAM_MOST_FILES, kind, count);
     for (int i = 0; i < count; i++) {
-        if (!program_is_file_name(files[i].name))
+        if (!program_is_path(files[i].name, PROGRAM_NAME_BYTES))
             return error_set(err, ERR_INVALID,
                              "the name of the program's %s %d must be a relative path of under %d "
                              "bytes, with no \".\", \"..\" or control character",

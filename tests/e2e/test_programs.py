@@ -183,6 +183,12 @@ def test_a_program_is_tried_here_with_no_server(lab, tripler, tmp_path):
     assert not (tripler / "mark").exists()
 
 
+def test_any_file_name_that_a_bundle_may_have_reaches_the_program(lab, tripler, tmp_path):
+    app = variant(tripler, tmp_path, inputs={"first": {"file": "é ~/...\x7f"}})
+    done = lull("test", app, "--cpu", "--json", f"--set=first={tripler}/first.txt", cwd=tmp_path)
+    assert json.loads(done.stdout)["result"] == {"exit_status": 0, "missing_outputs": 0}
+
+
 def test_a_batch_of_a_program_is_validated_by_hosts_that_allow_programs(lab, tripler, tmp_path):
     lab.publish(tripler)
     flags = ["--set", f"first={tripler}/first.txt", "--sweep=count=0,3,13,2000"]
