@@ -5,8 +5,6 @@
 /* Somebody who has locked the screen has gone, unless they are typing their password. */
 #define LOCKED_IDLE_MS 10000
 #define MACHINE_STALE_MS 30000
-/* A display server that runs as a lower one is somebody's, but does not say whose. */
-#define FIRST_PERSON_UID 1000
 #define REPORTER_ADVICE                                                                            \
     "Run \"lull-idle run\" there (\"lull-idle autostart\" does that at each login), or "           \
     "\"lull-agent set watch_desktop no\""

@@ -10,7 +10,6 @@
 /* The kernel cuts a process's name to this. */
 #define COMM_BYTES 15
 #define COMMAND_BYTES 2048
-#define FIRST_PERSON_UID 1000
 #define LAST_PERSON_UID 60000
 
 /* A part of a string. */

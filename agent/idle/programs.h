@@ -9,6 +9,9 @@
  * Case, folders (Wine's too) and a final ".exe" make no difference. An empty list costs nothing. */
 bool programs_find(const char *root, const char *list, char found[NAME_BYTES]);
 
+/* A display server that runs as a lower one is somebody's, but does not say whose. */
+#define FIRST_PERSON_UID 1000
+
 struct desktop_process {
     uid_t uid;
     char name[NAME_BYTES];

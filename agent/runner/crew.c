@@ -33,11 +33,12 @@ void crew_give_up(const struct error *failure)
 {
     struct error unused;
 
+    crew_send(PACKET_BROKEN,
+              json_pack("{so sb}", "message", json_printable(failure->message), "by_unit",
+                        failure->code == ERR_UNIT),
+              &unused);
     /* Exit handlers, the driver's and a bundle's alike, have nothing to add. */
-    _exit(crew_send(PACKET_BROKEN,
-                    json_pack("{so sb}", "message", json_printable(failure->message), "by_unit",
-                              failure->code == ERR_UNIT),
-                    &unused));
+    _exit(1);
 }
 
 void crew_add(struct crew *crew, struct job *job)

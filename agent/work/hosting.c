@@ -15,7 +15,6 @@
 #include "agent/work/warden.h"
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/outputs.h"
 #include "common/program_attempt.h"
 
 #define LOOK_EVERY_MS 250
@@ -286,19 +285,11 @@ static bool prepare(struct hosting *hosting, const struct device *device, struct
 /* Likewise. */
 static bool make_report(struct hosting *hosting, struct report *report, struct error *err)
 {
-    const struct task *task = hosting->task;
-    const struct app *app = &task->bundle->manifest->app;
-    struct output outputs[APP_MAX_OUTPUTS];
+    const struct program_ending *ending = &hosting->event.ending;
     struct text packed = {0};
-    const bool ok = attempt_collect(&hosting->attempt, &hosting->event.ending, &packed, err) &&
-                    outputs_unpack(app, packed.bytes, packed.size, outputs, err);
+    const bool ok = attempt_collect(&hosting->attempt, ending, &packed, err) &&
+                    task_make_report(hosting->task, &packed, ending->run_ms, report, err);
 
-    *report = (struct report){task->report.task, OUTCOME_DONE,
-                              unit_digest(app, &task->bundle_id, task->unit),
-                              hosting->event.ending.run_ms, .outputs = ok ? json_object() : NULL};
-    for (int i = 0; ok && i < app->output_count; i++)
-        json_object_set_new(report->outputs, app->buffers[app->outputs[i]].name,
-                            output_to_json(&outputs[i]));
     text_free(&packed);
     return ok;
 }

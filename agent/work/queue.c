@@ -177,25 +177,6 @@ void queue_send_last(struct shift *shift)
     show_running(shift);
 }
 
-static bool make_report(struct collector *collector, const struct task *task, int64_t run_ms,
-                        struct report *report, struct error *err)
-{
-    const struct manifest *manifest = task->bundle->manifest;
-    const struct app *app = &manifest->app;
-    struct output outputs[APP_MAX_OUTPUTS];
-
-    if (!collector_finish(collector, err) ||
-        !outputs_unpack(app, collector->packed.bytes, collector->packed.size, outputs, err))
-        return false;
-    *report = (struct report){task->report.task, OUTCOME_DONE,
-                              unit_digest(app, &manifest->id, task->unit), run_ms,
-                              .outputs = json_object()};
-    for (int i = 0; i < app->output_count; i++)
-        json_object_set_new(report->outputs, app->buffers[app->outputs[i]].name,
-                            output_to_json(&outputs[i]));
-    return true;
-}
-
 static void finish(struct shift *shift, const struct report *report)
 {
     struct task *task = shift->collecting;
@@ -231,7 +212,8 @@ bool queue_take_output(struct shift *shift, const struct runner_event *event, st
     else if (event->kind == RUNNER_DATA)
         ok = collector_add(&shift->collector, event->bytes, event->size, err);
     else
-        ok = make_report(&shift->collector, task, event->run_ms, &report, err);
+        ok = collector_finish(&shift->collector, err) &&
+             task_make_report(task, &shift->collector.packed, event->run_ms, &report, err);
     /* The runner is not at fault if the disk is, and the task loses nothing by waiting. */
     if (!ok && shift->runner.pid && err->code != ERR_UNIT)
         err->code = ERR_STORE;

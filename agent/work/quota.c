@@ -87,7 +87,7 @@ static bool is_within_quota(const struct agent *agent, int64_t extra_bytes)
     return committed_bytes <= room_bytes;
 }
 
-bool quota_is_free_on_disk(const struct agent *agent, int64_t size_bytes, struct error *err)
+static bool is_free_on_disk(const struct agent *agent, int64_t size_bytes, struct error *err)
 {
     const int64_t free_bytes = agent->host.machine.disk_free_bytes;
 
@@ -104,7 +104,7 @@ static bool is_full(const struct agent *agent, struct error *err)
 
 bool quota_has_room(const struct agent *agent, int64_t size_bytes, struct error *err)
 {
-    return quota_is_free_on_disk(agent, size_bytes, err) &&
+    return is_free_on_disk(agent, size_bytes, err) &&
            (is_within_quota(agent, size_bytes) || is_full(agent, err));
 }
 
@@ -180,5 +180,5 @@ bool quota_make_room(struct agent *agent, int64_t size_bytes, struct error *err)
     if (agent->slack_bytes < 0 && !awaits_unit(agent))
         return is_full(agent, err) || error_recode(err, ERR_STORE);
     agent->slack_bytes = GREATER(agent->slack_bytes - size_bytes, 0);
-    return quota_is_free_on_disk(agent, size_bytes, err);
+    return is_free_on_disk(agent, size_bytes, err);
 }

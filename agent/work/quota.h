@@ -9,7 +9,6 @@
 int quota_files_of(const struct task *task, struct bundle_file files[MANIFEST_MAX_FILES]);
 /* ERR_BUSY means that there may be room later. */
 bool quota_claim(struct task *task, struct error *err);
-bool quota_is_free_on_disk(const struct agent *agent, int64_t size_bytes, struct error *err);
 /* On the disk, and in the quota too. */
 bool quota_has_room(const struct agent *agent, int64_t size_bytes, struct error *err);
 /* Removes spare files until the quota holds, with that much more. Lets go of the lock meanwhile. */

@@ -61,10 +61,11 @@ void queue_reject(struct shift *shift, struct task *task, const struct error *fa
 bool queue_take_output(struct shift *shift, const struct runner_event *event, struct error *err);
 struct task *queue_find(const struct shift *shift, int64_t job);
 
-/* ending.c. Each of these leaves the shift with no runner and no tasks. */
+/* ending.c. The first two leave the shift with no runner and no tasks. */
 /* Nobody is at fault, and the tasks go on later from their checkpoints. */
 void ending_part(struct shift *shift);
 void ending_after_mishap(struct shift *shift, enum mishap_kind kind, const struct error *failure);
+/* Whether the machine has slept since the runner started. */
 bool ending_has_slept(const struct shift *shift);
 /* Tells the other threads that the device has no runner now. */
 void ending_note_exit(struct shift *shift);

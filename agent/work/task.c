@@ -9,6 +9,7 @@
 #include "agent/work/shelf.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/outputs.h"
 #include "common/program.h"
 
 #define REFUSAL_LONGEST_MS 3600000
@@ -164,8 +165,8 @@ bool task_heed_overload(struct task *task, const struct error *failure)
 {
     const struct http *http = task->courier->http;
     /* Any other failure may have come before a call, and then the status is an older one's. */
-    const bool is_overload = (failure->code == ERR_BUSY || failure->code == ERR_NETWORK) &&
-                             (http_status(http) == 429 || http_status(http) == 503);
+    const bool is_overload =
+        (failure->code == ERR_BUSY || failure->code == ERR_NETWORK) && http_is_busy(http);
 
     if (is_overload) {
         const int64_t retry_at_ms = project_retry_at_ms(http);
@@ -188,6 +189,23 @@ struct path task_title(const struct task *task)
 {
     return path_printf("%s: unit %" PRId64 " of %s", task->project->membership.name,
                        task->unit_number, task->batch);
+}
+
+bool task_make_report(const struct task *task, const struct text *packed, int64_t run_ms,
+                      struct report *report, struct error *err)
+{
+    const struct app *app = &task->bundle->manifest->app;
+    struct output outputs[APP_MAX_OUTPUTS];
+
+    if (!outputs_unpack(app, packed->bytes, packed->size, outputs, err))
+        return false;
+    *report = (struct report){task->report.task, OUTCOME_DONE,
+                              unit_digest(app, &task->bundle_id, task->unit), run_ms,
+                              .outputs = json_object()};
+    for (int i = 0; i < app->output_count; i++)
+        json_object_set_new(report->outputs, app->buffers[app->outputs[i]].name,
+                            output_to_json(&outputs[i]));
+    return true;
 }
 
 void task_fail(struct task *task, const struct error *failure)

@@ -18,6 +18,9 @@ void task_pass_on(struct task *task, enum task_stage stage);
 bool task_heed_overload(struct task *task, const struct error *failure);
 /* After a courier's failed try. One that moved much of a file counts as a first failure. */
 void task_back_off(struct task *task);
+/* For a task that is taken and done, from its packed outputs. This one needs no lock. */
+bool task_make_report(const struct task *task, const struct text *packed, int64_t run_ms,
+                      struct report *report, struct error *err);
 /* Passes it on with a report of the failure: errored for ERR_UNIT, and otherwise returned. Then
  * the device also refuses that bundle for a while. */
 void task_fail(struct task *task, const struct error *failure);

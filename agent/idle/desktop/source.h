@@ -2,10 +2,11 @@
  * display server says only that input has stopped, or has begun again. */
 #pragma once
 
+#include "agent/idle/desktops.h"
 #include "common/error.h"
 
 /* How long without input is "idle". The agent adds the owner's longer wait. */
-#define SOURCE_IDLE_MS 2000
+#define SOURCE_IDLE_MS DESKTOP_IDLE_AFTER_MS
 #define SOURCE_COUNT 4
 
 /* Any of these may block for as long as the server is frozen: trial.h and watch.h keep the time.
