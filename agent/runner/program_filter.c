@@ -8,7 +8,8 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#define INT_BITS UINT32_MAX
+#include "agent/runner/permits.h"
+
 #define NAMESPACE_FLAGS                                                                            \
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |     \
      CLONE_NEWCGROUP)
@@ -57,20 +58,12 @@ static const char *const allowed[] = {
     "uname sysinfo getrandom",
 };
 
-/* Allowed where (argument & mask) == value. */
-static const struct permit {
-    int call;
-    unsigned argument;
-    uint64_t mask, value;
-} permits[] = {
+static const struct permit permits[] = {
     {SCMP_SYS(clone), 0, NAMESPACE_FLAGS, 0},
     /* Some other families, such as a virtual machine's vsock, ignore network namespaces. */
     {SCMP_SYS(socket), 0, INT_BITS, AF_UNIX},
     {SCMP_SYS(socketpair), 0, INT_BITS, AF_UNIX},
-    /* NVIDIA's requests have the type 'F'; those of its memory module are small numbers. */
-    {SCMP_SYS(ioctl), 1, 0xff00, 'F' << 8},
-    {SCMP_SYS(ioctl), 1, 0xfffff800, 0},
-    {SCMP_SYS(ioctl), 1, 0xfffffffc, 0x30000000},
+    PERMITS_FOR_NVIDIA,
     {SCMP_SYS(ioctl), 1, INT_BITS, TCGETS},
     {SCMP_SYS(ioctl), 1, INT_BITS, TERMINAL_GET_2},
     {SCMP_SYS(ioctl), 1, INT_BITS, TIOCGWINSZ},
@@ -104,12 +97,8 @@ bool program_filter_calls(struct error *err)
 
     for (size_t i = 0; result == 0 && i < COUNT_OF(allowed); i++)
         result = allow_names(filter, allowed[i]);
-    for (size_t i = 0; result == 0 && i < COUNT_OF(permits); i++) {
-        const struct scmp_arg_cmp test = {permits[i].argument, SCMP_CMP_MASKED_EQ, permits[i].mask,
-                                          permits[i].value};
-
-        result = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, permits[i].call, 1, &test);
-    }
+    if (result == 0)
+        result = permits_add(filter, permits, COUNT_OF(permits));
     if (result == 0)
         result = seccomp_load(filter);
     seccomp_release(filter);

@@ -7,18 +7,12 @@
 #include <signal.h>
 #include <unistd.h>
 
-/* A call that is allowed where (argument & mask) == value. With no mask, it always is. */
-struct permit {
-    int call;
-    unsigned argument;
-    uint64_t mask, value;
-};
+#include "agent/runner/permits.h"
 
 #define ALWAYS(name)                                                                               \
     {                                                                                              \
         SCMP_SYS(name), 0, 0, 0                                                                    \
     }
-#define INT_BITS UINT32_MAX
 
 static const struct permit for_every_runner[] = {
     /* The descriptors that it was given. */
@@ -60,10 +54,7 @@ static const struct permit for_every_runner[] = {
 };
 
 static const struct permit for_the_driver[] = {
-    /* NVIDIA's requests have the type 'F'; those of its memory module are small numbers. */
-    {SCMP_SYS(ioctl), 1, 0xff00, 'F' << 8},
-    {SCMP_SYS(ioctl), 1, 0xfffff800, 0},
-    {SCMP_SYS(ioctl), 1, 0xfffffffc, 0x30000000},
+    PERMITS_FOR_NVIDIA,
     /* Landlock says which files. Its early versions miss truncation, and all of them O_PATH. */
     {SCMP_SYS(openat), 2, O_CREAT | O_TRUNC | O_PATH | O_DIRECTORY, 0},
     /* Not F_SETOWN, which is a way to signal another process. */
@@ -81,20 +72,6 @@ static const struct permit for_the_driver[] = {
     ALWAYS(geteuid),
 };
 
-static int add_permits(scmp_filter_ctx filter, const struct permit *permits, size_t count)
-{
-    int result = 0;
-
-    for (size_t i = 0; result == 0 && i < count; i++) {
-        const struct scmp_arg_cmp test = {permits[i].argument, SCMP_CMP_MASKED_EQ, permits[i].mask,
-                                          permits[i].value};
-
-        result = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, permits[i].call,
-                                        permits[i].mask != 0, &test);
-    }
-    return result;
-}
-
 static bool install(uint32_t otherwise, bool for_gpu, struct error *err)
 {
     /* abort() signals its own process. */
@@ -105,11 +82,11 @@ static bool install(uint32_t otherwise, bool for_gpu, struct error *err)
     if (result == 0)
         result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
     if (result == 0)
-        result = add_permits(filter, for_every_runner, COUNT_OF(for_every_runner));
+        result = permits_add(filter, for_every_runner, COUNT_OF(for_every_runner));
     if (result == 0)
-        result = add_permits(filter, &own_signals, 1);
+        result = permits_add(filter, &own_signals, 1);
     if (result == 0 && for_gpu)
-        result = add_permits(filter, for_the_driver, COUNT_OF(for_the_driver));
+        result = permits_add(filter, for_the_driver, COUNT_OF(for_the_driver));
     /* A filter cannot see clone3's flags. This answer makes the C library use clone. */
     if (result == 0 && for_gpu)
         result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
