@@ -1,6 +1,7 @@
 #include "agent/answer.h"
 
 #include "agent/orders.h"
+#include "agent/service.h"
 #include "agent/work/describe.h"
 #include "agent/work/threads.h"
 #include "agent/work/warden.h"
@@ -45,6 +46,16 @@ static bool adopt(struct agent *agent, const struct membership *membership)
            new->serial <= GREATER(old->serial, trust_serial(&project->trust));
 }
 
+/* An agent with no project has let its readings grow old. */
+static void look_afresh(struct agent *agent)
+{
+    wake_up(&agent->surveyor_wake);
+    wake_up(&agent->warden_wake);
+    wake_up(&agent->keeper_wake);
+    if (agent->has_scouted)
+        wake_up(&agent->scout_wake);
+}
+
 bool answer_adopt_projects(struct agent *agent, bool *needs_restart, struct error *err)
 {
     struct membership joined[AGENT_MAX_PROJECTS];
@@ -58,6 +69,7 @@ bool answer_adopt_projects(struct agent *agent, bool *needs_restart, struct erro
         *needs_restart |= !adopt(agent, &joined[i]);
     for (int i = 0; i < agent->station_count; i++)
         wake_up(&agent->stations[i].wake);
+    look_afresh(agent);
     agent_notify(agent);
     warden_review(agent);
     agent_unlock(agent);
@@ -68,6 +80,8 @@ static bool on_status(struct call *call, struct error *err)
 {
     (void)err;
     agent_lock(call->agent);
+    if (call->agent->project_count == 0)
+        look_afresh(call->agent);
     warden_review(call->agent);
     call->reply = describe_agent(call->agent);
     agent_unlock(call->agent);
@@ -114,10 +128,25 @@ static bool on_reload(struct call *call, struct error *err)
 
     if (!answer_adopt_projects(call->agent, &needs_restart, err))
         return false;
-    call->reply = json_pack("{ss}", "message",
-                            needs_restart ? "Next: restart the agent, so that it uses the new link."
-                                          : "The running agent has taken that up.");
+    const char *message = needs_restart ? "Next: restart the agent, so that it uses the new link."
+                                        : "The running agent has taken that up.";
+    if (service_has_folder(call->agent->folder))
+        message = needs_restart ? "Next, so that the service uses the new link: " SERVICE_RESTART
+                                : "The service has taken that up, and computes whenever the "
+                                  "machine is idle. \"lull-agent status\" shows what it does.";
+    call->reply = json_pack("{ss}", "message", message);
     return true;
+}
+
+static bool on_memberships(struct call *call, struct error *err)
+{
+    return orders_list_memberships(call->agent->folder, &call->reply, err);
+}
+
+/* The caller has spoken to the server itself, so that no pause waits here for a network. */
+static bool on_join(struct call *call, struct error *err)
+{
+    return orders_join(call->agent->folder, call->request, err);
 }
 
 static bool on_set(struct call *call, struct error *err)
@@ -157,6 +186,8 @@ bool answer_request(void *agent, const json_t *request, const struct caller *cal
         {"set", false, on_set},
         {"leave", false, on_leave},
         {"reload", false, on_reload},
+        {"memberships", false, on_memberships},
+        {"join", false, on_join},
     };
     const char *command = json_string_at(request, "command");
     struct call call = {agent, request, caller, NULL};

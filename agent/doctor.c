@@ -3,12 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "agent/commands.h"
 #include "agent/idle/device_policy.h"
 #include "agent/idle/glance.h"
 #include "agent/orders.h"
+#include "agent/os/owner.h"
+#include "agent/service.h"
 #include "common/clock.h"
 #include "common/program_client.h"
 #include "common/runner_client.h"
@@ -20,7 +21,7 @@ struct visit {
     struct path folder;
     struct agent_settings settings;
     json_t *status, *checks;
-    bool is_running, prints;
+    bool is_service, is_running, prints;
     int problem_count, device_count;
 };
 
@@ -60,7 +61,11 @@ static void check_host(struct visit *visit)
         return;
     }
     glance_at_host(visit->folder.text, &visit->settings, findings);
-    if (findings[SOURCE_DESKTOP].needs_fixing)
+    if (findings[SOURCE_DESKTOP].needs_fixing && visit->is_service)
+        finding_say(
+            &findings[SOURCE_DESKTOP], FINDING_BLOCKS,
+            "there is a desktop, so the service will need lull-idle, which starts at login");
+    else if (findings[SOURCE_DESKTOP].needs_fixing)
         finding_say(&findings[SOURCE_DESKTOP], FINDING_BLOCKS,
                     "there is a desktop, so the agent will need lull-idle running there "
                     "(\"lull-idle autostart\")");
@@ -200,8 +205,20 @@ static void check_programs(struct visit *visit)
 {
     const bool are_allowed = any_allows(visit, "allows_programs");
     struct error err;
+    json_t *project;
+    size_t i;
 
-    if (program_check_system(&err))
+    /* The service's unit may forbid what this process can do. */
+    json_array_foreach(json_object_get(visit->status, "projects"), i, project) {
+        if (json_string_at(project, "programs_problem")[0]) {
+            note(visit, "programs", false, "none will run: %s",
+                 json_string_at(project, "programs_problem"));
+            return;
+        }
+    }
+    if (visit->is_running && visit->is_service && are_allowed)
+        note(visit, "programs", true, "the service can confine them");
+    else if (program_check_system(&err))
         note(visit, "programs", true, "this system can confine them%s",
              are_allowed ? "" : ", but no project may run any (join --allow programs)");
     else
@@ -239,7 +256,11 @@ static void check_projects(struct visit *visit)
     size_t i;
 
     /* Another user's agent keeps its tokens to itself, so it is asked. */
-    if (visit->is_running && access(path_join(visit->folder.text, "projects").text, R_OK) != 0) {
+    const bool is_closed = owner_is_another(visit->folder.text);
+    if (is_closed && !visit->is_running) {
+        note(visit, "project", true,
+             "not checked: while the agent is not running, that needs root");
+    } else if (is_closed && json_array_size(json_object_get(visit->status, "projects"))) {
         json_array_foreach(json_object_get(visit->status, "projects"), i, project)
             note(visit, "project", !json_string_at(project, "problem")[0], "%s %s",
                  json_string_at(project, "name"), json_string_at(project, "problem"));
@@ -268,7 +289,13 @@ static void check_agent(struct visit *visit)
         return;
     }
     visit->is_running = json_is_true(json_object_get(visit->status, "running"));
-    note(visit, "agent", true, "%s", json_string_at(visit->status, "summary"));
+    note(visit, "agent", visit->is_running || !visit->is_service, "%s",
+         json_string_at(visit->status, "summary"));
+    if (!visit->is_service && service_is_at_work())
+        note(visit, "service", false,
+             "it works for a project too, and two agents keep taking the GPUs from each other: "
+             "have one leave its projects (--dir %s reaches the service)",
+             service_folder());
 }
 
 static bool run(const struct arguments *arguments, struct error *err)
@@ -277,10 +304,14 @@ static bool run(const struct arguments *arguments, struct error *err)
 
     if (!folder_choose(arguments, &visit.folder, err))
         return false;
+    visit.is_service = service_has_folder(visit.folder.text);
     visit.checks = json_array();
     check_agent(&visit);
     check_host(&visit);
     check_this_desktop(&visit);
+    /* What root can reach says nothing of what the service can. */
+    if (visit.is_service && !owner_become(visit.folder.text, err))
+        note(&visit, "service", false, "%s", err->message);
     check_devices(&visit);
     check_programs(&visit);
     check_projects(&visit);

@@ -1,19 +1,42 @@
 #include "agent/folder.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "agent/service.h"
 #include "agent/settings.h"
-#include "common/json.h"
+#include "common/trust_follow.h"
 
 #define MEMBERSHIP_FILE "project.json"
 #define MEMBERSHIP_FORMAT 1
 
-bool folder_choose(const struct arguments *arguments, struct path *folder, struct error *err)
+bool folder_choose_own(const struct arguments *arguments, struct path *folder, struct error *err)
 {
     if (!flag_given(arguments, "dir"))
         return path_for_user("XDG_DATA_HOME", ".local/share", folder, err);
     *folder = path_printf("%s", flag_value(arguments, "dir"));
+    return true;
+}
+
+static bool has_joined(const char *folder)
+{
+    struct membership joined[AGENT_MAX_PROJECTS];
+    struct error unused;
+    int count;
+
+    /* One that cannot be read counts too, so that the command says what is wrong with it. */
+    memberships_read(folder, joined, &count, &unused);
+    return count > 0;
+}
+
+bool folder_choose(const struct arguments *arguments, struct path *folder, struct error *err)
+{
+    const bool has_own = folder_choose_own(arguments, folder, err);
+
+    if (flag_given(arguments, "dir") || !service_exists() || (has_own && has_joined(folder->text)))
+        return has_own;
+    *folder = path_printf("%s", service_folder());
     return true;
 }
 
@@ -55,7 +78,7 @@ struct path membership_page(const struct membership *membership, int64_t account
     return path_printf("%s/accounts/%" PRId64, membership->link.url.text, account_id);
 }
 
-static bool read_membership(const json_t *json, struct membership *membership, struct error *err)
+bool membership_from_json(const json_t *json, struct membership *membership, struct error *err)
 {
     const char *link;
 
@@ -94,7 +117,7 @@ static void list_membership(void *context, const char *id)
     struct membership *membership = &listing->memberships[listing->count++];
     text_copy_printable(membership->id, sizeof membership->id, id);
     listing->ok = json_read_file(path.text, 64 * KIB, &json, listing->err) &&
-                  (read_membership(json, membership, listing->err) ||
+                  (membership_from_json(json, membership, listing->err) ||
                    error_prefix(listing->err, "%s", path.text));
     json_decref(json);
 }
@@ -109,26 +132,46 @@ bool memberships_read(const char *folder, struct membership memberships[AGENT_MA
     return listing.ok;
 }
 
-bool membership_write(const char *folder, struct membership *membership, struct error *err)
+json_t *membership_to_json(const struct membership *membership)
 {
     struct text link = {0};
 
     link_add(&link, &membership->link);
+    json_t *json = json_pack("{si ss ss sI ss ss sb sb si sI}", "format", MEMBERSHIP_FORMAT, "name",
+                             membership->name, "account", membership->account, "host",
+                             (json_int_t)membership->host, "link", link.bytes, "account_token",
+                             membership->account_token, "allows_cpu", membership->allows_cpu,
+                             "allows_programs", membership->allows_programs, "share",
+                             membership->share, "account_id", (json_int_t)membership->account_id);
+    text_free(&link);
+    return json;
+}
+
+struct link membership_present_link(const char *folder, const struct membership *membership)
+{
+    struct trust trust = trust_from_link(&membership->link);
+    struct error unused;
+
+    trust_recall(folder_of_trust(folder, membership).text, &trust, &unused);
+    const struct link link = trust_renew_link(&trust, &membership->link);
+    trust_free(&trust);
+    return link;
+}
+
+bool membership_write(const char *folder, struct membership *membership, struct error *err)
+{
+    json_t *json = membership_to_json(membership);
+
     if (!membership->id[0]) {
-        const struct hash hash = hash_bytes(link.bytes, link.size);
+        const char *link = json_string_at(json, "link");
+        const struct hash hash = hash_bytes(link, strlen(link));
 
         text_copy_printable(membership->id, sizeof membership->id, hash_brief(&hash).text);
     }
     const struct path project = folder_of_project(folder, membership);
-    json_t *json = json_pack(
-        "{si ss ss sI ss ss sb sb si sI}", "format", MEMBERSHIP_FORMAT, "name", membership->name,
-        "account", membership->account, "host", (json_int_t)membership->host, "link", link.bytes,
-        "account_token", membership->account_token, "allows_cpu", membership->allows_cpu,
-        "allows_programs", membership->allows_programs, "share", membership->share, "account_id", (json_int_t)membership->account_id);
     const bool ok = folder_make(project.text, 0700, err) &&
                     json_write_file(path_join(project.text, MEMBERSHIP_FILE).text, json, 0600, err);
     json_decref(json);
-    text_free(&link);
     return ok;
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/command.h"
 #include "common/file.h"
+#include "common/json.h"
 #include "common/link.h"
 
 #define AGENT_MAX_PROJECTS 32
@@ -15,13 +16,15 @@ struct membership {
     char name[NAME_BYTES], account[NAME_BYTES];
     int64_t host;
     int64_t account_id; /* 0 if the server did not say */
-    struct link link; /* with this host's token; see trust/ for what came later */
+    struct link link;   /* with this host's token; see trust/ for what came later */
     char account_token[TOKEN_CHARACTERS + 1]; /* adds a host to the account */
     bool allows_cpu, allows_programs;
     int share; /* of each device's time, against the other projects' */
 };
 
 /* From --dir, or else the user's XDG data folder. */
+bool folder_choose_own(const struct arguments *arguments, struct path *folder, struct error *err);
+/* The same, but the service's comes before an XDG folder in which nothing has been joined. */
 bool folder_choose(const struct arguments *arguments, struct path *folder, struct error *err);
 /* Makes the folder and a commented agent.conf, where they are missing. */
 bool folder_prepare(const char *folder, struct error *err);
@@ -34,6 +37,11 @@ struct path membership_page(const struct membership *membership, int64_t account
 
 bool memberships_read(const char *folder, struct membership memberships[AGENT_MAX_PROJECTS],
                       int *count, struct error *err);
+/* As in project.json, which has no id. */
+json_t *membership_to_json(const struct membership *membership);
+bool membership_from_json(const json_t *json, struct membership *membership, struct error *err);
+/* Its link as it would be given out today. */
+struct link membership_present_link(const char *folder, const struct membership *membership);
 /* Gives a new membership its id. */
 bool membership_write(const char *folder, struct membership *membership, struct error *err);
 /* Ends it at once. The project's other files are then the caller's to remove. */

@@ -2,8 +2,11 @@
 #include <unistd.h>
 
 #include "agent/commands.h"
-#include "agent/folder.h"
+#include "agent/orders.h"
 #include "agent/os/control.h"
+#include "agent/os/owner.h"
+#include "agent/service.h"
+#include "agent/settings.h"
 #include "common/log.h"
 #include "common/program_client.h"
 #include "common/trust_follow.h"
@@ -109,55 +112,39 @@ static bool enrol(const struct link *link, const char *name, struct membership *
 }
 
 /* Where a link's root key has led by now, as far as its server will say. */
-static struct trust follow(const struct link *link, const char *kept)
+static struct trust follow(const struct link *link)
 {
     struct trust trust = trust_from_link(link);
     struct http *http = http_open(link);
     struct trust_news news;
     struct error unused;
 
-    if (kept)
-        trust_recall(kept, &trust, &unused);
     trust_fetch(http, NULL, &trust, &news, &unused);
     http_close(http);
     return trust;
 }
 
 /* A project stays the same through a change of its root key. */
-static bool is_same_project(const char *folder, const struct membership *membership,
-                            const struct link *link)
+static bool is_same_project(const struct membership *membership, const struct link *link)
 {
     if (!text_equal(membership->link.url.text, link->url.text))
         return false;
     if (minisign_equal(&membership->link.root, &link->root))
         return true;
-    struct trust ours = follow(&membership->link, folder_of_trust(folder, membership).text);
-    struct trust theirs = follow(link, NULL);
+    struct trust ours = follow(&membership->link);
+    struct trust theirs = follow(link);
     const bool is_same = minisign_equal(&ours.root, &theirs.root);
     trust_free(&ours);
     trust_free(&theirs);
     return is_same;
 }
 
-/* The membership's link as it would be given out today. */
-static struct link present_link(const char *folder, const struct membership *membership)
-{
-    struct trust trust = trust_from_link(&membership->link);
-    struct error unused;
-
-    trust_recall(folder_of_trust(folder, membership).text, &trust, &unused);
-    const struct link link = trust_renew_link(&trust, &membership->link);
-    trust_free(&trust);
-    return link;
-}
-
 /* Joining again keeps the account, unless the server no longer knows it. An older link never takes
  * the host back to a root key or a pin that has been retired. */
-static bool renew(const char *folder, const struct link *link, const char *name,
-                  struct membership *membership, struct error *err)
+static bool renew(const struct link *link, const char *name, struct membership *membership,
+                  struct error *err)
 {
-    const struct link present = present_link(folder, membership);
-    struct link renewed = link->serial < present.serial ? present : *link;
+    struct link renewed = link->serial < membership->link.serial ? membership->link : *link;
     struct word role;
 
     memcpy(renewed.token, membership->link.token, sizeof renewed.token);
@@ -169,12 +156,9 @@ static bool renew(const char *folder, const struct link *link, const char *name,
     return err->code == ERR_NO_LOGIN && enrol(&renewed, name, membership, err);
 }
 
-static void print_next_step(const struct arguments *arguments, const char *folder,
-                            const struct membership *membership)
+static void print_welcome(const struct membership *membership)
 {
-    const char *chosen = flag_value(arguments, "dir");
-    struct error problem, unused;
-    json_t *reply = NULL;
+    struct error problem;
 
     log_line("Joined %s at %s as %s.", membership->name, membership->link.url.text,
              membership->account);
@@ -189,8 +173,46 @@ static void print_next_step(const struct arguments *arguments, const char *folde
         log_line("That may be whole programs, confined to a scratch folder and one device.");
     else if (membership->allows_programs)
         log_line("Warning: programs are allowed, but none will run: %s.", problem.message);
+}
+
+/* What may keep a service that has just been joined from computing, though all looks done. */
+static void print_service_notes(const char *folder, const struct membership *membership)
+{
+    const int other_pid = owner_find_other_agent(folder);
+    struct agent_settings settings;
+    struct error unused;
+    json_t *status = NULL;
+
+    orders_ask_status(folder, &status, &unused);
+    const json_t *desktop = json_object_get(json_object_get(status, "sources"), "desktop");
+    if (json_is_true(json_object_get(desktop, "needs_fixing")))
+        log_line("The desktop counts as in use until lull-idle runs there: from your next login, "
+                 "or now with \"lull-idle run &\".");
+    if (membership->allows_cpu && agent_settings_read(folder, &settings, &unused) &&
+        !settings.cpu_threads)
+        log_line("To say how much of the CPU: %slull-agent set cpu_threads N",
+                 owner_is_another(folder) ? "" : "sudo ");
+    if (other_pid)
+        log_line("Warning: another agent is running (process %d). The two would keep taking the "
+                 "GPUs from each other, so stop that one, and have it leave its projects.",
+                 other_pid);
+    json_decref(status);
+}
+
+static void print_next_step(const struct arguments *arguments, const char *folder,
+                            const struct membership *membership)
+{
+    const char *chosen = flag_value(arguments, "dir");
+    const bool is_service = service_has_folder(folder);
+    struct error unused;
+    json_t *reply = NULL;
+
+    if (is_service)
+        print_service_notes(folder, membership);
     if (control_ask(folder, json_pack("{ss}", "command", "reload"), &reply, &unused))
         log_line("%s", json_string_at(reply, "message"));
+    else if (is_service)
+        log_line("The service is not running. Next: " SERVICE_START);
     else
         log_line("Next: lull-agent%s%s run%s", chosen ? " --dir " : "", chosen ? chosen : "",
                  membership->allows_cpu ? " (the setting cpu_threads says how much of the CPU)"
@@ -207,9 +229,9 @@ static bool join(const struct arguments *arguments, struct error *err)
     int count, place = 0;
 
     if (!link_read(arguments->operands[0], &link, err) || !folder_choose(arguments, &folder, err) ||
-        !memberships_read(folder.text, joined, &count, err))
+        !orders_ask_memberships(folder.text, joined, &count, err))
         return false;
-    while (place < count && !is_same_project(folder.text, &joined[place], &link))
+    while (place < count && !is_same_project(&joined[place], &link))
         place++;
     if (place == AGENT_MAX_PROJECTS)
         return error_set(err, ERR_TOO_LARGE, "an agent joins at most %d projects",
@@ -219,11 +241,13 @@ static bool join(const struct arguments *arguments, struct error *err)
     if (!flag_number(arguments, "share", 1, SHARE_MOST, &share, err))
         return false;
     membership->share = (int)share;
-    if (!read_allowed(arguments, membership, err) || !folder_prepare(folder.text, err) ||
-        !(place < count ? renew(folder.text, &link, name, membership, err)
+    if (!read_allowed(arguments, membership, err) ||
+        !(owner_is_another(folder.text) || folder_prepare(folder.text, err)) ||
+        !(place < count ? renew(&link, name, membership, err)
                         : enrol(&link, name, membership, err)) ||
-        !membership_write(folder.text, membership, err))
+        !orders_keep_membership(folder.text, membership, err))
         return false;
+    print_welcome(membership);
     print_next_step(arguments, folder.text, membership);
     return true;
 }
@@ -236,10 +260,9 @@ static bool print_links(const struct arguments *arguments, struct error *err)
     int count;
 
     if (!folder_choose(arguments, &folder, err) ||
-        !memberships_read(folder.text, joined, &count, err))
+        !orders_ask_memberships(folder.text, joined, &count, err))
         return false;
     for (int i = 0; i < count; i++) {
-        joined[i].link = present_link(folder.text, &joined[i]);
         memcpy(joined[i].link.token, joined[i].account_token, sizeof joined[i].link.token);
         text_clear(&text);
         link_add(&text, &joined[i].link);

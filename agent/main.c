@@ -1,11 +1,11 @@
 #include <sodium.h>
 
 #include "agent/commands.h"
+#include "agent/service.h"
 
 int main(int argc, char **argv)
 {
-    static const struct flag flags[] = {
-        {"dir", "DIR", "the agent's folder (~/.local/share/lull)", false}, {0}};
+    static const struct flag flags[] = {{"dir", "DIR", SERVICE_DIR_HELP, false}, {0}};
     const struct command commands[] = {join_command,  run_command,    status_command,
                                        pause_command, resume_command, set_command,
                                        link_command,  leave_command,  doctor_command};
@@ -13,5 +13,6 @@ int main(int argc, char **argv)
                                     "Lends this machine's GPUs to the projects that you join.",
                                     flags, commands, COUNT_OF(commands)};
 
+    service_note_command(argv);
     return sodium_init() < 0 ? 1 : command_main(&program, argc, argv);
 }

@@ -3,6 +3,8 @@
 #include <strings.h>
 
 #include "agent/os/control.h"
+#include "agent/os/owner.h"
+#include "agent/service.h"
 #include "agent/settings.h"
 #include "agent/work/describe.h"
 #include "common/clock.h"
@@ -59,13 +61,49 @@ bool orders_set(const char *folder, const json_t *request, struct error *err)
     return membership_write(folder, &membership, err);
 }
 
+static json_t *membership_with_id(const struct membership *membership)
+{
+    json_t *json = membership_to_json(membership);
+
+    json_object_set_new(json, "project", json_string(membership->id));
+    return json;
+}
+
+bool orders_list_memberships(const char *folder, json_t **reply, struct error *err)
+{
+    struct membership joined[AGENT_MAX_PROJECTS];
+    int count;
+
+    if (!memberships_read(folder, joined, &count, err))
+        return false;
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++) {
+        joined[i].link = membership_present_link(folder, &joined[i]);
+        json_array_append_new(list, membership_with_id(&joined[i]));
+    }
+    *reply = json_pack("{so}", "memberships", list);
+    return true;
+}
+
+bool orders_join(const char *folder, const json_t *request, struct error *err)
+{
+    const char *id = json_string_at(request, "project");
+    struct membership membership = {0};
+
+    return (!id[0] || find_membership(folder, id, &membership, err)) &&
+           membership_from_json(request, &membership, err) &&
+           membership_write(folder, &membership, err);
+}
+
 static bool carry_out(const char *folder, const json_t *request, struct error *err)
 {
     const char *command = json_string_at(request, "command");
     struct membership membership;
     struct pauses pauses;
 
-    if (!folder_prepare(folder, err))
+    if (owner_is_another(folder))
+        return service_advise_sudo(folder, err);
+    if (!owner_become(folder, err) || !folder_prepare(folder, err))
         return false;
     if (text_equal(command, "set"))
         return orders_set(folder, request, err);
@@ -85,7 +123,10 @@ bool orders_send(const char *folder, json_t *request, bool *was_running, struct 
     json_t *reply;
 
     *was_running = control_ask(folder, json_incref(request), &reply, err);
-    const bool ok = *was_running || (err->code == ERR_NOT_FOUND && carry_out(folder, request, err));
+    const bool was_absent = !*was_running && err->code == ERR_NOT_FOUND;
+    const bool ok = *was_running || (was_absent && carry_out(folder, request, err));
+    if (!ok && err->code == ERR_FORBIDDEN && !was_absent)
+        service_advise_sudo(folder, err);
     json_decref(reply);
     json_decref(request);
     return ok;
@@ -95,4 +136,44 @@ bool orders_ask_status(const char *folder, json_t **status, struct error *err)
 {
     return control_ask(folder, json_pack("{ss}", "command", "status"), status, err) ||
            (err->code == ERR_NOT_FOUND && describe_folder(folder, status, err));
+}
+
+/* For a folder that is closed to this user. */
+static bool ask_as_owner(const char *folder, json_t *request, json_t **reply, struct error *err)
+{
+    return control_ask(folder, request, reply, err) ||
+           ((err->code == ERR_FORBIDDEN || err->code == ERR_NOT_FOUND) &&
+            service_advise_sudo(folder, err));
+}
+
+bool orders_ask_memberships(const char *folder, struct membership joined[AGENT_MAX_PROJECTS],
+                            int *count, struct error *err)
+{
+    json_t *reply = NULL, *list = NULL;
+    bool ok = (owner_is_another(folder)
+                   ? ask_as_owner(folder, json_pack("{ss}", "command", "memberships"), &reply, err)
+                   : owner_become(folder, err) && orders_list_memberships(folder, &reply, err)) &&
+              json_get_array(reply, "memberships", AGENT_MAX_PROJECTS, &list, err);
+
+    for (*count = 0; ok && (size_t)*count < json_array_size(list); ++*count) {
+        const json_t *json = json_array_get(list, (size_t)*count);
+
+        ok = json_get_text(json, "project", joined[*count].id, sizeof joined->id, err) &&
+             membership_from_json(json, &joined[*count], err);
+    }
+    json_decref(reply);
+    return ok;
+}
+
+bool orders_keep_membership(const char *folder, struct membership *membership, struct error *err)
+{
+    json_t *reply;
+
+    if (!owner_is_another(folder))
+        return membership_write(folder, membership, err);
+    json_t *request = membership_with_id(membership);
+    json_object_set_new(request, "command", json_string("join"));
+    const bool ok = ask_as_owner(folder, request, &reply, err);
+    json_decref(reply);
+    return ok;
 }

@@ -6,6 +6,8 @@
 
 #include "agent/answer.h"
 #include "agent/commands.h"
+#include "agent/os/owner.h"
+#include "agent/service.h"
 #include "agent/work/task.h"
 #include "agent/work/threads.h"
 #include "agent/work/warden.h"
@@ -132,6 +134,14 @@ static void suspend(struct agent *agent)
     agent_unlock(agent);
 }
 
+static bool has_project(struct agent *agent)
+{
+    agent_lock(agent);
+    const bool has = agent->project_count > 0;
+    agent_unlock(agent);
+    return has;
+}
+
 static bool serve(struct agent *agent, struct error *err)
 {
     struct control *control;
@@ -147,6 +157,8 @@ static bool serve(struct agent *agent, struct error *err)
               control_start(agent->folder, answer_request, agent, &control, err);
     if (ok) {
         ok = answer_adopt_projects(agent, &needs_restart, err);
+        if (ok && !has_project(agent))
+            log_line("Waiting for a project: \"lull-agent join LINK\" joins one.");
         while (ok && !thread_await_stop_signal())
             suspend(agent);
         log_line("Stopping.");
@@ -168,6 +180,29 @@ static bool check_joined(const char *folder, struct error *err)
                       folder));
 }
 
+/* Two agents would keep taking the GPUs from each other, so that must be asked for. */
+static bool check_service(const struct arguments *arguments, const char *folder, struct error *err)
+{
+    if (service_has_folder(folder))
+        return (!owner_is_another(folder) ||
+                error_set(
+                    err, ERR_FORBIDDEN,
+                    "this machine's agent is the service, which \"" SERVICE_START
+                    "\" starts if it is not running. \"lull-agent status\" shows what it does")) &&
+               owner_become(folder, err);
+    if (!service_is_at_work())
+        return true;
+    if (!flag_given(arguments, "dir"))
+        return error_set(
+            err, ERR_CONFLICT,
+            "the service already works for a project, and two agents would keep taking the GPUs "
+            "from each other. To move to it, leave your projects and join them "
+            "again; to run both, add --dir %s",
+            folder);
+    log_line("Warning: the service works for a project too, and may want the same GPUs.");
+    return true;
+}
+
 static bool run(const struct arguments *arguments, struct error *err)
 {
     int64_t cpu_threads = -1;
@@ -175,7 +210,9 @@ static bool run(const struct arguments *arguments, struct error *err)
     int lock = -1;
 
     if (!flag_number(arguments, "cpu", 0, CPU_MAX_THREADS, &cpu_threads, err) ||
-        !folder_choose(arguments, &folder, err) || !check_joined(folder.text, err))
+        !folder_choose(arguments, &folder, err) || !check_service(arguments, folder.text, err) ||
+        !(flag_given(arguments, "wait-for-join") ? folder_prepare(folder.text, err)
+                                                 : check_joined(folder.text, err)))
         return false;
     /* An arena for each of some twenty threads would be much of a waiting agent's memory. */
     mallopt(M_ARENA_MAX, 2);
@@ -188,7 +225,8 @@ static bool run(const struct arguments *arguments, struct error *err)
     const bool ok =
         (folder_lock(folder.text, &lock, err) ||
          (err->code == ERR_BUSY &&
-          error_set(err, ERR_BUSY, "an agent is already running in %s", folder.text))) &&
+          error_set(err, ERR_BUSY, "%s is already running in %s",
+                    service_has_folder(folder.text) ? "the service" : "an agent", folder.text))) &&
         prepare(agent, err) && serve(agent, err);
     file_close(&lock);
     free(agent);
@@ -198,6 +236,7 @@ static bool run(const struct arguments *arguments, struct error *err)
 static const struct flag flags[] = {
     {"always", NULL, "compute whether or not the machine is in use", false},
     {"cpu", "THREADS", "use this in place of the setting cpu_threads", false},
+    {"wait-for-join", NULL, "if no project has been joined, wait for one", false},
     {0},
 };
 

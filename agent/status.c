@@ -4,6 +4,8 @@
 
 #include "agent/commands.h"
 #include "agent/orders.h"
+#include "agent/service.h"
+#include "common/log.h"
 
 static void print_sources(json_t *sources, bool shows_all)
 {
@@ -124,6 +126,10 @@ static bool run(const struct arguments *arguments, struct error *err)
         return false;
     (flag_given(arguments, "json") ? json_print : print_status)(status);
     json_decref(status);
+    if (!flag_given(arguments, "dir") && !service_has_folder(folder.text) && service_is_at_work())
+        log_line("That is your own agent, in %s. The service works for a project too: add --dir %s "
+                 "to reach it.",
+                 folder.text, service_folder());
     return true;
 }
 

@@ -5,6 +5,8 @@
 
 #include "agent/commands.h"
 #include "agent/orders.h"
+#include "agent/os/owner.h"
+#include "agent/service.h"
 #include "agent/settings.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -76,6 +78,11 @@ static bool choose_device(struct steering *steering, struct error *err)
 /* A mistyped folder must not look like an agent that has been paused. */
 static bool check_joined(const struct steering *steering, struct error *err)
 {
+    if (!json_is_true(json_object_get(steering->status, "running")) &&
+        owner_is_another(steering->folder.text)) {
+        err->code = ERR_NOT_FOUND;
+        return service_advise_sudo(steering->folder.text, err);
+    }
     return json_array_size(json_object_get(steering->status, "projects")) > 0 ||
            error_set(err, ERR_NOT_FOUND, "no project has been joined in %s", steering->folder.text);
 }

@@ -12,9 +12,10 @@ from harness.standin import CUDA, LIBRARIES, Standin
 
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
-    """No test reads or changes the logins of whoever runs it."""
+    """No test reads or changes the logins of whoever runs it, or their machine's service."""
     home = tmp_path_factory.mktemp("home")
     os.environ.update(XDG_CONFIG_HOME=str(home / "config"), XDG_DATA_HOME=str(home / "data"))
+    os.environ["LULL_SERVICE_DIR"] = str(home / "no service")
     os.environ.pop("LULL_LINK", None)
 
 

@@ -96,7 +96,8 @@ static void answer(const struct control *control, struct connection *connection)
                     word_bytes(REQUEST_MAX_BYTES).text)) ||
         !json_parse(connection->text.bytes, connection->text.size, &request, &err) ||
         !control->handler(control->context, request, &caller, &reply, &err))
-        reply = json_pack("{so}", "error", json_printable(err.message));
+        reply = json_pack("{so so*}", "error", json_printable(err.message), "forbidden",
+                          err.code == ERR_FORBIDDEN ? json_true() : NULL);
     text_clear(&connection->text);
     json_add_text(&connection->text, reply);
     connection->is_answered = true;
@@ -237,7 +238,8 @@ bool control_ask(const char *folder, json_t *request, json_t **reply, struct err
     }
     json_decref(request);
     if (ok && json_has(*reply, "error")) {
-        ok = error_set(err, ERR_INVALID, "%s", json_string_at(*reply, "error"));
+        ok = error_set(err, json_has(*reply, "forbidden") ? ERR_FORBIDDEN : ERR_INVALID, "%s",
+                       json_string_at(*reply, "error"));
         json_decref(*reply);
         *reply = NULL;
     }

@@ -22,5 +22,6 @@ struct control;
 bool control_start(const char *folder, control_handler *handler, void *context,
                    struct control **control, struct error *err);
 void control_stop(struct control *control);
-/* Takes over `request`. ERR_NOT_FOUND means that no agent is running there. */
+/* Takes over `request`. ERR_NOT_FOUND means that no agent is running there, and
+ * ERR_FORBIDDEN that the request is only for an owner. */
 bool control_ask(const char *folder, json_t *request, json_t **reply, struct error *err);

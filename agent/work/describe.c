@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "agent/os/owner.h"
+#include "agent/service.h"
 #include "agent/work/guard.h"
 #include "agent/work/outbox.h"
 #include "common/clock.h"
@@ -20,7 +22,8 @@ static json_t *describe_membership(const struct membership *membership, int repo
                      membership->allows_cpu, "allows_programs", membership->allows_programs,
                      "share", membership->share, "reports_waiting", reports_waiting,
                      "tasks_contributed", (json_int_t)tally->task_count, "ms_contributed",
-                     (json_int_t)tally->run_ms, "page", account_id > 0 ? membership_page(membership, account_id).text : NULL);
+                     (json_int_t)tally->run_ms, "page",
+                     account_id > 0 ? membership_page(membership, account_id).text : NULL);
 }
 
 static json_t *text_or_null(const char *text)
@@ -208,7 +211,8 @@ static void add_activity(struct text *summary, const struct agent *agent, const 
                     busy_count > 1 ? word_printf(" and %d more", busy_count - 1).text : "",
                     agent->host.is_always ? "it runs with --always" : "the machine is idle");
     else if (agent->project_count == 0)
-        text_add_string(summary, "Not computing, because no project has been joined.");
+        text_add_string(summary, "Not computing, because no project has been joined; \"lull-agent "
+                                 "join LINK\" joins one.");
     else if (!first)
         text_printf(summary,
                     "Not computing, because there is no GPU to use: %s. To compute on the CPU, "
@@ -248,6 +252,19 @@ json_t *describe_agent(struct agent *agent)
     return json;
 }
 
+static void add_absence(struct text *summary, const char *folder, int project_count)
+{
+    const bool is_closed = owner_is_another(folder);
+
+    if (service_has_folder(folder))
+        text_add_string(summary, "The service is not running; \"" SERVICE_START "\" starts it.");
+    else if (project_count || is_closed)
+        text_add_string(summary, "The agent is not running; \"lull-agent run\" starts it.");
+    if (!project_count && !is_closed)
+        text_printf(summary, "%sNo project has been joined; \"lull-agent join LINK\" joins one.",
+                    summary->size ? " " : "");
+}
+
 bool describe_folder(const char *folder, json_t **status, struct error *err)
 {
     struct membership joined[AGENT_MAX_PROJECTS];
@@ -268,9 +285,7 @@ bool describe_folder(const char *folder, json_t **status, struct error *err)
                               describe_membership(&joined[i], outbox_count(home.text), &tally));
     }
     pauses_read(folder, &pauses);
-    text_add_string(&summary,
-                    count ? "The agent is not running; \"lull-agent run\" starts it."
-                          : "No project has been joined; \"lull-agent join LINK\" joins one.");
+    add_absence(&summary, folder, count);
     if (pauses_left_ms(&pauses, "", clock_boot_ms()))
         text_add_string(&summary, " It is also paused.");
     if (count)

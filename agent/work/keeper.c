@@ -126,7 +126,7 @@ static void save_tallies(struct agent *agent)
 /* Once, each time that the agent has settled down to wait. */
 static void shed_memory(struct agent *agent, bool *has_shed)
 {
-    bool is_waiting = agent->project_count > 0;
+    bool is_waiting = true;
 
     for (int i = 0; i < agent->station_count; i++)
         is_waiting &= !agent->stations[i].runner;
@@ -165,7 +165,7 @@ void *keeper_keep(void *context)
         }
         shed_memory(agent, &has_shed);
         if (!agent->is_quiet)
-            agent_doze(agent, &agent->keeper_wake, now_ms + ROUND_MS);
+            agent_doze(agent, &agent->keeper_wake, agent->project_count ? now_ms + ROUND_MS : INT64_MAX);
     }
     agent_unlock(agent);
     return NULL;

@@ -1,5 +1,5 @@
 /* The thread that finds the GPUs, always through a fresh process. It looks again for as long as
- * there is none or one is missing, and whenever a runner cannot start. */
+ * there is none or one is missing, if a project is joined, and whenever a runner cannot start. */
 #include <stdlib.h>
 
 #include "agent/work/threads.h"
@@ -113,8 +113,11 @@ void *scout_look(void *context)
 
     agent_lock(agent);
     while (!agent->is_stopping) {
-        if (!agent->must_scout && clock_monotonic_ms() < backoff.until_ms) {
-            agent_doze(agent, &agent->scout_wake, backoff.until_ms);
+        const int64_t due_ms =
+            agent->has_scouted && !agent->project_count ? INT64_MAX : backoff.until_ms;
+
+        if (!agent->must_scout && clock_monotonic_ms() < due_ms) {
+            agent_doze(agent, &agent->scout_wake, due_ms);
             continue;
         }
         agent->must_scout = false;

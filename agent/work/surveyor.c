@@ -123,7 +123,8 @@ void *surveyor_survey(void *context)
         govern_cpu(agent);
         warden_review(agent);
         if (!agent->is_stopping)
-            agent_doze(agent, &agent->surveyor_wake, clock_monotonic_ms() + SURVEY_EVERY_MS);
+            agent_doze(agent, &agent->surveyor_wake,
+                       agent->project_count ? clock_monotonic_ms() + SURVEY_EVERY_MS : INT64_MAX);
     }
     agent_unlock(agent);
     free(survey);

@@ -71,7 +71,7 @@ static bool run(const struct arguments *arguments, struct error *err)
 
     if (readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0)
         return error_errno(err, "cannot find this program, since /proc/self/exe is unreadable");
-    if (!folder_choose(arguments, &folder, err) || !make_absolute(&folder, err) ||
+    if (!folder_choose_own(arguments, &folder, err) || !make_absolute(&folder, err) ||
         !check_path(&program, err) || !check_path(&folder, err) ||
         !path_for_user("XDG_CONFIG_HOME", ".config", &settings, err))
         return false;

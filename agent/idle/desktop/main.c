@@ -5,7 +5,8 @@
 int main(int argc, char **argv)
 {
     static const struct flag flags[] = {
-        {"dir", "DIR", "the agent's folder (~/.local/share/lull)", false}, {0}};
+        {"dir", "DIR", "an agent's folder, besides the service's (~/.local/share/lull)", false},
+        {0}};
     const struct command commands[] = {report_command, check_command, autostart_command};
     const struct program program = {
         "lull-idle",

@@ -9,6 +9,7 @@
 #include "agent/idle/desktop/trial.h"
 #include "agent/idle/desktop/watch.h"
 #include "agent/os/control.h"
+#include "agent/service.h"
 #include "common/log.h"
 #include "common/thread.h"
 
@@ -21,8 +22,14 @@ struct reporter {
     struct watch *watch;
 };
 
-static bool send_report(const struct reporter *reporter, struct sighting sighting,
-                        struct error *err)
+struct listener {
+    const char *folder;
+    bool was_tried;
+    enum error_code outcome;
+};
+
+static bool send_report(const struct reporter *reporter, const char *folder,
+                        struct sighting sighting, struct error *err)
 {
     static const char *const states[] = {
         [ACTIVITY_ACTIVE] = "active", [ACTIVITY_IDLE] = "idle", [ACTIVITY_ENDED] = "ended"};
@@ -31,37 +38,45 @@ static bool send_report(const struct reporter *reporter, struct sighting sightin
                   sighting.source->name, "state", states[sighting.activity]);
     json_t *reply;
 
-    if (!control_ask(reporter->folder.text, request, &reply, err))
+    if (!control_ask(folder, request, &reply, err))
         return false;
     json_decref(reply);
     return true;
 }
 
-static void log_outcome(const struct reporter *reporter, const struct error *err)
+/* Logs each change in how that goes, but not that an agent which is not expected is absent. */
+static void tell(const struct reporter *reporter, struct listener *listener, bool is_expected,
+                 struct sighting sighting)
 {
-    if (err->code == ERR_NONE)
-        log_line("Reporting to the agent in %s.", reporter->folder.text);
-    else if (err->code == ERR_NOT_FOUND)
-        log_line("No agent is running in %s. Waiting for one.", reporter->folder.text);
-    else
-        log_line("Cannot report, and will keep trying: %s", err->message);
+    struct error err;
+
+    if (send_report(reporter, listener->folder, sighting, &err))
+        err.code = ERR_NONE;
+    if (!listener->was_tried || err.code != listener->outcome) {
+        if (err.code == ERR_NONE)
+            log_line("Reporting to the agent in %s.", listener->folder);
+        else if (err.code != ERR_NOT_FOUND)
+            log_line("Cannot report, and will keep trying: %s", err.message);
+        else if (is_expected)
+            log_line("No agent is running in %s. Waiting for one.", listener->folder);
+    }
+    *listener = (struct listener){listener->folder, true, err.code};
 }
 
 static void *report(void *context)
 {
     const struct reporter *reporter = context;
-    enum error_code outcome = ERR_NONE;
+    struct listener own = {.folder = reporter->folder.text}, service = {.folder = service_folder()};
     struct sighting sighting = {ACTIVITY_ACTIVE, NULL};
 
-    for (bool first = true; sighting.activity != ACTIVITY_ENDED; first = false) {
-        struct error err;
-
-        sighting = watch_next(reporter->watch, outcome != ERR_NONE);
-        if (send_report(reporter, sighting, &err))
-            err.code = ERR_NONE;
-        if (first || err.code != outcome)
-            log_outcome(reporter, &err);
-        outcome = err.code;
+    /* The service hears of this desktop whatever other agent does, since it too must keep away. */
+    for (bool is_unheard = false; sighting.activity != ACTIVITY_ENDED;) {
+        sighting = watch_next(reporter->watch, is_unheard);
+        const bool has_service = service_exists() && !service_has_folder(own.folder);
+        if (has_service)
+            tell(reporter, &service, true, sighting);
+        tell(reporter, &own, !has_service, sighting);
+        is_unheard = own.outcome != ERR_NONE && (!has_service || service.outcome != ERR_NONE);
     }
     log_line("The desktop has ended.");
     kill(getpid(), SIGTERM); /* wakes the main thread */
@@ -93,7 +108,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     void *link;
 
     thread_hold_stop_signals();
-    if (!folder_choose(arguments, &reporter.folder, err) || !open_best(&source, &link, err))
+    if (!folder_choose_own(arguments, &reporter.folder, err) || !open_best(&source, &link, err))
         return false;
     text_copy_printable(reporter.desktop, sizeof reporter.desktop, display_name());
     log_use_timestamps();
