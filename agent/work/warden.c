@@ -201,7 +201,7 @@ void warden_hear_logind(void *context, const struct logind_view *view)
 static int64_t next_tick_ms(const struct agent *agent)
 {
     const bool reads_terminals = !agent->host.is_always && agent->settings.watch_terminals;
-    int64_t tick_ms = agent->host.now_ms + IDLE_TICK_MS;
+    int64_t tick_ms = agent->project_count ? agent->host.now_ms + IDLE_TICK_MS : INT64_MAX;
 
     for (const struct station *station = agent->stations;
          station < agent->stations + agent->station_count; station++) {
