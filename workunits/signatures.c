@@ -23,7 +23,8 @@ size_t signature_bytes(struct declared type)
     return type.is_pointer ? sizeof(uint64_t) : type.size_bytes;
 }
 
-int signature_scalar(struct declared type)
+/* Its scalar type, or that of what it points to; or -1. */
+static int scalar_of(struct declared type)
 {
     if (type.kind == 'b')
         return SCALAR_BOOL;
@@ -34,7 +35,7 @@ const char *signature_type_name(struct declared type)
 {
     if (type.is_pointer)
         return type.is_const ? CONST_POINTER_PARAM : POINTER_PARAM;
-    return signature_scalar(type) < 0 ? NULL : scalar_names[signature_scalar(type)];
+    return scalar_of(type) < 0 ? NULL : scalar_names[scalar_of(type)];
 }
 
 /* Bytes may be anything, and anything may be seen as bytes. */
@@ -42,7 +43,7 @@ static bool check_elements(const struct buffer *buffer, struct declared type, co
                            struct error *err)
 {
     const struct field *element = &buffer->element;
-    const int scalar = signature_scalar(type);
+    const int scalar = scalar_of(type);
 
     if (element->members && type.kind == 's' && type.size_bytes != element->size_bytes)
         return error_set(err, ERR_INVALID,
@@ -114,7 +115,8 @@ static bool list_params(const char *kernel, const char *signature, json_t *param
     return true;
 }
 
-const char *signature_find(const struct text *object, int kernel)
+/* The types of the parameters of the kernel with that number, one after another; or NULL. */
+static const char *find_signature(const struct text *object, int kernel)
 {
     const struct word mark = word_printf("lull-signature %03d:", kernel);
     const char *found = memmem(object->bytes, object->size, mark.text, strlen(mark.text));
@@ -125,7 +127,7 @@ const char *signature_find(const struct text *object, int kernel)
 static bool read_signature(const struct app *app, int kernel, const struct text *object,
                            json_t *kernels, struct error *err)
 {
-    const char *signature = signature_find(object, kernel), *name = app->kernels[kernel];
+    const char *signature = find_signature(object, kernel), *name = app->kernels[kernel];
     json_t *params = json_array();
 
     json_object_set_new(kernels, name, json_pack("{so}", "params", params));

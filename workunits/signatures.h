@@ -16,11 +16,7 @@ struct declared {
 bool signatures_read(const struct app *app, const char *object_path, json_t *kernels,
                      json_t *symbols, struct error *err);
 
-/* The types of the parameters of the kernel with that number, one after another; or NULL. */
-const char *signature_find(const struct text *object, int kernel);
 struct declared signature_type(const char *text);
-/* Its scalar type, or that of what it points to; or -1. */
-int signature_scalar(struct declared type);
 size_t signature_bytes(struct declared type);
 /* As a manifest has it, or NULL unless it is a number or a pointer. */
 const char *signature_type_name(struct declared type);

@@ -20,7 +20,7 @@ bool access_is_insider(const struct token_row *caller, const struct batch_row *b
            (access_sees_own(caller) && caller->account_id == batch->account_id);
 }
 
-bool access_sees(const struct token_row *caller, const struct batch_row *batch)
+static bool sees_batch(const struct token_row *caller, const struct batch_row *batch)
 {
     return batch->is_public || access_is_insider(caller, batch);
 }
@@ -43,7 +43,7 @@ bool access_find_batch(struct db *db, const struct token_row *caller, const char
 {
     const bool exists = db_batch_named(db, name, batch, err);
 
-    if (exists ? access_sees(caller, batch) : err->code != ERR_NOT_FOUND)
+    if (exists ? sees_batch(caller, batch) : err->code != ERR_NOT_FOUND)
         return exists;
     return error_set(err, ERR_NOT_FOUND, "there is no batch called %s%s", name,
                      access_sees_all(caller)   ? ""

@@ -10,7 +10,6 @@ bool access_sees_all(const struct token_row *caller);
 bool access_sees_own(const struct token_row *caller);
 /* Whether it would see the batch if that were private. Only those see work in progress. */
 bool access_is_insider(const struct token_row *caller, const struct batch_row *batch);
-bool access_sees(const struct token_row *caller, const struct batch_row *batch);
 bool access_steers(const struct token_row *caller, const struct batch_row *batch);
 /* Whether it may list the token, and revoke it. */
 bool access_sees_token(const struct token_row *caller, const struct token_row *token);

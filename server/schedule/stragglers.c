@@ -4,8 +4,9 @@
 /* Beyond one for each task of the quorum: a duplicate may straggle too. */
 #define SPARE_DUPLICATES 2
 
-int64_t stragglers_age_ms(const struct batch_row *batch, const struct lane_row *lane,
-                          int64_t least_ms)
+/* How old a task of the lane must be to be late. */
+static int64_t late_age_ms(const struct batch_row *batch, const struct lane_row *lane,
+                           int64_t least_ms)
 {
     const int64_t open_count = batch->unit_count - batch->valid_count - batch->failed_count;
     const bool is_nearly_done = open_count <= GREATER(batch->unit_count / 10, LAST_UNITS);
@@ -49,8 +50,7 @@ bool stragglers_find(struct schedule *schedule, struct batch *batch, struct lane
                      struct error *err)
 {
     const int64_t least_ms = schedule->policy.straggler_ms;
-    const int64_t late_clock =
-        schedule->now_clock - stragglers_age_ms(&batch->row, &lane->row, least_ms);
+    const int64_t late_clock = schedule->now_clock - late_age_ms(&batch->row, &lane->row, least_ms);
     struct docket docket = {schedule, batch, .lane = lane};
     bool ok = true, is_done = false;
 

@@ -4,9 +4,6 @@
 
 #include "server/schedule/docket.h"
 
-/* How old a task of the lane must be to be late. This does no I/O. */
-int64_t stragglers_age_ms(const struct batch_row *batch, const struct lane_row *lane,
-                          int64_t least_ms);
 /* Looks at a lane that has no fresh units to serve, if it is time to. Each unit that it handles
  * takes one from *budget, and it stops at 0. */
 bool stragglers_find(struct schedule *schedule, struct batch *batch, struct lane *lane, int *budget,

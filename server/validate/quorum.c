@@ -1,5 +1,7 @@
 #include "server/validate/quorum.h"
 
+/* The reports and errors that a unit may have beyond its quorum, before only witnesses are asked.
+ */
 #define SPARE_REPORTS 3
 
 /* Beyond the quorum. */
@@ -16,11 +18,6 @@ struct camp {
     /* Those that took their tasks from the queue may have arranged to, so they share one vote. */
     int votes;
 };
-
-int quorum_most_reports(int quorum)
-{
-    return quorum + SPARE_REPORTS;
-}
 
 bool quorum_independent(enum independence independence, const struct origin *a,
                         const struct origin *b)
@@ -282,7 +279,7 @@ struct verdict quorum_decide(const struct ballot *ballot)
     struct verdict verdict = {FATE_OPEN};
 
     count.leased = count_of(tasks_in(ballot, TASK_LEASED)) - quorum_overdue_count(ballot->live);
-    count.room = quorum_most_reports(ballot->quorum) - count_of(heard);
+    count.room = ballot->quorum + SPARE_REPORTS - count_of(heard);
     count.has_witness = ballot->has_witness && count_of(heard) < MOST_HEARD &&
                         count_of(heard & count.established) < ballot->quorum + SPARE_WITNESSES;
     /* Pending comparisons count as agreeing for `wanted`, but decide nothing. */

@@ -48,8 +48,6 @@ struct verdict {
 };
 
 struct verdict quorum_decide(const struct ballot *ballot);
-/* How many reports and errors a unit may have before only witnesses are asked. */
-int quorum_most_reports(int quorum);
 bool quorum_independent(enum independence independence, const struct origin *a,
                         const struct origin *b);
 /* Whether a task is leased and late. Then it counts for nothing until it is reported, and another
