@@ -89,16 +89,6 @@ bool db_token_following(struct db *db, enum token_scope scope, int64_t holder_id
     return read_token(query(db, statements[scope], WITH(INT(holder_id), HASH(&after))), token, err);
 }
 
-bool db_token_host_name(struct db *db, const struct token_row *token, char name[NAME_BYTES],
-                        struct error *err)
-{
-    struct rows rows = query(db, "SELECT name FROM host WHERE id = ?", WITH(INT(token->host_id)));
-
-    if (rows_next(&rows))
-        rows_copy_text(&rows, name, NAME_BYTES);
-    return rows_end_found(&rows, "host", err);
-}
-
 bool db_tokens_count_of_person(struct db *db, int64_t account_id, int64_t *count, struct error *err)
 {
     return query_int(db,

@@ -55,8 +55,6 @@ enum token_scope {
  * from {0}; ERR_NOT_FOUND follows the last. */
 bool db_token_following(struct db *db, enum token_scope scope, int64_t holder_id,
                         struct token_row *token, struct error *err);
-bool db_token_host_name(struct db *db, const struct token_row *token, char name[NAME_BYTES],
-                        struct error *err);
 bool db_tokens_count_of_person(struct db *db, int64_t account_id, int64_t *count,
                                struct error *err);
 /* Deletes an account's tokens that have expired or are used up. */

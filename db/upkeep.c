@@ -223,14 +223,6 @@ bool db_bundle_has_file(struct db *db, int64_t id, const struct file_ref *file, 
                         WITH(INT(id), HASH(&file->sha256), INT(file->size_bytes)), has_file, err);
 }
 
-bool db_account_for_admin(struct db *db, const char *name, int64_t *id, bool *is_volunteer,
-                          struct error *err)
-{
-    return query_int(db, "SELECT id FROM account WHERE name = ?", WITH(TEXT(name)), id, err) &&
-           query_exists(db, "SELECT 1 FROM account WHERE id = ? AND NOT is_reserved",
-                        WITH(INT(*id)), is_volunteer, err);
-}
-
 /* A token of `from`, with its holder. The texts are those of the current row. */
 struct member {
     struct hash token;

@@ -42,10 +42,6 @@ bool db_bundle_next(struct db *db, struct signed_bundle *bundle, bool *found, st
 bool db_bundle_has_file(struct db *db, int64_t id, const struct file_ref *file, bool *has_file,
                         struct error *err);
 
-/* Of the current format only. *id is 0 if no account has that name. */
-bool db_account_for_admin(struct db *db, const char *name, int64_t *id, bool *is_volunteer,
-                          struct error *err);
-
 struct carried_hosts {
     int64_t kept_count, lost_count;
 };

@@ -1,4 +1,4 @@
-/* server.conf. */
+/* server.conf, and the names of the other files that every project's folder has. */
 #pragma once
 
 #include "common/file.h"
@@ -6,6 +6,8 @@
 
 #define CONFIG_FILE "server.conf"
 #define DATABASE_FILE "lull.db"
+#define JOIN_LINK_FILE "join.link"
+#define ADMIN_LINK_FILE "admin.link"
 
 enum store_kind {
     STORE_FOLDER,

@@ -13,7 +13,6 @@
 #include "server/http/certificate.h"
 #include "server/http/listener.h"
 #include "server/tokens.h"
-#include "server/upkeep/rotation.h"
 #include "server/validate/quorum.h"
 
 #define PROXIED_LISTEN "127.0.0.1:8080"

@@ -169,7 +169,7 @@ static bool choose_transport(const struct server *server, struct transport_optio
                          settings.text);
     return tls_open(&(struct tls_files){config_path(server->folder, config->tls_certificate),
                                         config_path(server->folder, config->tls_key),
-                                        path_join(server->folder, "join.link")},
+                                        path_join(server->folder, JOIN_LINK_FILE)},
                     &options->tls, err);
 }
 

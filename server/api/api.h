@@ -75,6 +75,9 @@ request_handler api_audit, api_run_audited;
 /* paging.c. Leaves *choice alone if the query has no such name. */
 bool api_query_choice(const struct request *request, const char *name, const char *const *names,
                       int *choice, struct error *err);
+/* For a filter that is either absent or "true". */
+bool api_query_true(const struct request *request, const char *name, bool *is_given,
+                    struct error *err);
 /* Reads ?after= and ?limit=, or gives their defaults. */
 bool api_query_page(const struct request *request, int64_t greatest_after, int64_t *after,
                     int *limit, struct error *err);

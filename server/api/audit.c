@@ -101,8 +101,7 @@ static json_t *describe(const struct audit_row *entry)
                      clock_format(entry->at_ms).text, "account", json_printable(entry->account),
                      "role", entry->role, "token", entry->token, "address", entry->address,
                      "action", json_printable(entry->action), "status",
-                     entry->status ? json_integer(entry->status) : json_null(), "detail",
-                     json_printable(entry->detail));
+                     api_integer_or_null(entry->status), "detail", json_printable(entry->detail));
 }
 
 /* *next is left 0 if there are no more. */
@@ -124,13 +123,13 @@ bool api_audit(struct request *request, struct error *err)
     int64_t before = ID_MAX, limit = PAGE_USUAL_ROWS, next = 0;
     json_t *list = json_array();
     struct db *db;
-    const bool ok = request_query_number(request, "before", 1, ID_MAX, &before, err) &&
-                    request_query_number(request, "limit", 1, PAGE_MAX_ROWS, &limit, err) &&
-                    server_reader(request->server, &db, err) &&
-                    list_entries(db, before, limit, list, &next, err) &&
-                    reply_json(request, 200,
-                               json_pack("{sO so}", "entries", list, "next",
-                                         next ? json_integer(next) : json_null()));
+    const bool ok =
+        request_query_number(request, "before", 1, ID_MAX, &before, err) &&
+        request_query_number(request, "limit", 1, PAGE_MAX_ROWS, &limit, err) &&
+        server_reader(request->server, &db, err) &&
+        list_entries(db, before, limit, list, &next, err) &&
+        reply_json(request, 200,
+                   json_pack("{sO so}", "entries", list, "next", api_integer_or_null(next)));
 
     json_decref(list);
     return ok;

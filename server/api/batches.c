@@ -165,12 +165,12 @@ static bool list_batches(const struct request *request, const struct token_row *
 bool api_batches(struct request *request, struct error *err)
 {
     int64_t before = ID_MAX, next = 0;
-    const char *only_public = request_query(request, "public");
     const struct token_row stranger = {.role = TOKEN_NONE};
     struct census census = {0};
+    bool only_public;
 
-    if (only_public && !text_equal(only_public, "true"))
-        return error_set(err, ERR_INVALID, "public takes only true");
+    if (!api_query_true(request, "public", &only_public, err))
+        return false;
     json_t *list = json_array();
     const bool ok =
         request_query_number(request, "before", 1, ID_MAX, &before, err) &&

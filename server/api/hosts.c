@@ -77,16 +77,6 @@ static bool add_host(const struct view *view, const struct host_card *host, json
     return ok;
 }
 
-static bool read_only_true(const struct request *request, const char *name, bool *is_given,
-                           struct error *err)
-{
-    const char *text = request_query(request, name);
-
-    *is_given = text;
-    return !text || text_equal(text, "true") ||
-           error_set(err, ERR_INVALID, "%s takes only true", name);
-}
-
 static bool read_filter(const struct request *request, struct db *db, struct host_filter *filter,
                         struct error *err)
 {
@@ -94,8 +84,8 @@ static bool read_filter(const struct request *request, struct db *db, struct hos
     const char *name = request_query(request, "account");
     struct account_row account = {0};
     int online = -1;
-    const bool ok = read_only_true(request, "probation", &filter->is_on_probation, err) &&
-                    read_only_true(request, "referee", &filter->is_referee, err) &&
+    const bool ok = api_query_true(request, "probation", &filter->is_on_probation, err) &&
+                    api_query_true(request, "referee", &filter->is_referee, err) &&
                     api_query_choice(request, "online", truths, &online, err) &&
                     (!name || db_account_named(db, name, &account, err));
 

@@ -12,6 +12,16 @@ bool api_query_choice(const struct request *request, const char *name, const cha
     return names_append(names, err);
 }
 
+bool api_query_true(const struct request *request, const char *name, bool *is_given,
+                    struct error *err)
+{
+    const char *text = request_query(request, name);
+
+    *is_given = text;
+    return !text || text_equal(text, "true") ||
+           error_set(err, ERR_INVALID, "%s takes only true", name);
+}
+
 bool api_query_page(const struct request *request, int64_t greatest_after, int64_t *after,
                     int *limit, struct error *err)
 {

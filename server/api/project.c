@@ -1,7 +1,6 @@
 /* What the project is, and the links that lead to it. */
 #include "server/api/api.h"
 #include "server/tokens.h"
-#include "server/upkeep/rotation.h"
 
 /* From the folder's join link, which follows the trust file. That file's own token, should someone
  * have put one there, is never given out. */

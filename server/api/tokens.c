@@ -27,7 +27,7 @@ static bool describe(struct db *db, const struct token_row *token, json_t **json
                                                                   : "good";
 
     if (!db_account_name(db, token->account_id, account, err) ||
-        (token->host_id && !db_token_host_name(db, token, host, err)))
+        (token->host_id && !db_host_name(db, token->host_id, host, err)))
         return false;
     *json = json_pack("{ss ss so so ss ss ss?}", "id", token_id(&token->hash).text, "role",
                       token_role_names[token->role], "account", json_printable(account), "label",

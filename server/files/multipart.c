@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/files/presign.h"
 #include "server/files/xml.h"
 
 #define OWN_PART_BYTES (64 * MIB)
@@ -26,7 +25,7 @@ static struct path query_of(const struct multipart *upload, int part)
 {
     struct text id = {0};
 
-    presign_add_escaped(&id, upload->id);
+    http_add_escaped(&id, upload->id);
     const struct path query = part < 0
                                   ? path_printf("uploadId=%s", id.bytes)
                                   : path_printf("partNumber=%d&uploadId=%s", part + 1, id.bytes);

@@ -1,6 +1,5 @@
 #include "server/files/presign.h"
 
-#include <curl/curl.h>
 #include <gnutls/crypto.h>
 #include <gnutls/gnutls.h>
 #include <inttypes.h>
@@ -9,18 +8,9 @@
 #include <time.h>
 
 #include "common/hash.h"
+#include "common/http.h"
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
-
-void presign_add_escaped(struct text *query, const char *value)
-{
-    char *escaped = curl_easy_escape(NULL, value, 0);
-
-    if (!escaped)
-        abort();
-    text_add_string(query, escaped);
-    curl_free(escaped);
-}
 
 static struct hash hmac(const void *key, size_t key_size, const char *text)
 {
@@ -61,15 +51,15 @@ static void add_query(struct text *query, const struct signer *signer,
                       const struct signable *request, const char *stamp, const char *names)
 {
     text_add_string(query, "X-Amz-Algorithm=" ALGORITHM "&X-Amz-Credential=");
-    presign_add_escaped(query, signer->access_key);
+    http_add_escaped(query, signer->access_key);
     text_printf(query, "%%2F%.8s%%2F%s%%2Fs3%%2Faws4_request&X-Amz-Date=%s&X-Amz-Expires=%" PRId64,
                 stamp, signer->region, stamp, request->lifetime_seconds);
     if (signer->session_token[0]) {
         text_add_string(query, "&X-Amz-Security-Token=");
-        presign_add_escaped(query, signer->session_token);
+        http_add_escaped(query, signer->session_token);
     }
     text_add_string(query, "&X-Amz-SignedHeaders=");
-    presign_add_escaped(query, names);
+    http_add_escaped(query, names);
     if (request->query)
         text_printf(query, "&%s", request->query);
 }

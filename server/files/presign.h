@@ -21,5 +21,3 @@ struct signable {
 
 void presign(const struct signer *signer, const struct signable *request, int64_t wall_ms,
              struct text *url);
-/* Adds a value of a query. */
-void presign_add_escaped(struct text *query, const char *value);

@@ -303,7 +303,7 @@ bool s3_probe(struct s3 *s3, struct error *err)
     struct text query = {0};
 
     text_add_string(&query, "list-type=2&max-keys=1&prefix=");
-    presign_add_escaped(&query, s3->prefix.text);
+    http_add_escaped(&query, s3->prefix.text);
     const bool ok = s3_call(s3, &(struct s3_call){"GET", .query = query.bytes}, err);
     text_free(&query);
     return ok;

@@ -41,13 +41,14 @@ static bool issue_admin_token(struct db *db, const char *name, struct link *link
 {
     struct token_row admin = {.role = TOKEN_ADMIN};
     const int64_t wall_ms = clock_wall_ms();
-    bool is_volunteer;
+    struct account_row account = {0};
 
     if (!db_begin(db, err) ||
-        !db_account_for_admin(db, name, &admin.account_id, &is_volunteer, err))
+        (!db_account_named(db, name, &account, err) && err->code != ERR_NOT_FOUND))
         return false;
+    admin.account_id = account.id;
     /* Anyone may join under any name, so this need not be the person whom the operator means. */
-    if (is_volunteer)
+    if (account.id && !account.is_reserved)
         return error_set(err, ERR_CONFLICT, "%s is a volunteer's account: choose another name",
                          name);
     return (admin.account_id || db_account_add(db, name, wall_ms, &admin.account_id, err)) &&

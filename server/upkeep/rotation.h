@@ -4,9 +4,6 @@
 #include "common/trust.h"
 #include "server/config.h"
 
-#define JOIN_LINK_FILE "join.link"
-#define ADMIN_LINK_FILE "admin.link"
-
 /* Sets the link's URL and pin from the settings and the present certificate. */
 bool rotation_find_pin(const char *folder, const struct config *config, struct link *link,
                        struct error *err);
