@@ -66,5 +66,3 @@ bool db_tokens_have_admin(struct db *db, bool *has_admin, struct error *err);
 bool db_token_revoke(struct db *db, const struct hash *hash, int64_t wall_ms, struct error *err);
 bool db_token_is_revoked(struct db *db, const struct hash *hash, bool *is_revoked,
                          struct error *err);
-/* For a restore: what has been revoked or used in `from`, of any format, is so in `to` as well. */
-bool db_carry_revocations(struct db *from, struct db *to, struct error *err);

@@ -41,12 +41,3 @@ struct signed_bundle {
 bool db_bundle_next(struct db *db, struct signed_bundle *bundle, bool *found, struct error *err);
 bool db_bundle_has_file(struct db *db, int64_t id, const struct file_ref *file, bool *has_file,
                         struct error *err);
-
-struct carried_hosts {
-    int64_t kept_count, lost_count;
-};
-
-/* Gives `to` the volunteers' accounts, hosts and tokens that only `from` has, and sees that it
- * gives out no id that `from` has. A host whose id or name means another in `to` is lost. What
- * `from` has revoked stays so. */
-bool db_carry_fleet(struct db *from, struct db *to, struct carried_hosts *hosts, struct error *err);

@@ -11,7 +11,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "db/blame.h"
+#include "db/carry.h"
 #include "db/files.h"
 #include "db/upkeep.h"
 #include "server/commands.h"
