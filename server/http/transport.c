@@ -4,26 +4,21 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "common/clock.h"
 #include "common/device.h"
-#include "common/log.h"
-#include "common/protocol.h"
 #include "server/http/browsers.h"
+#include "server/http/caller.h"
 #include "server/http/listener.h"
 #include "server/http/loop.h"
 #include "server/http/readers.h"
+#include "server/http/routing.h"
 #include "server/http/stream.h"
 #include "server/http/workers.h"
 #include "server/metrics.h"
 #include "server/tokens.h"
 
 #define MOST_LOOPS 8
-/* A caller may run this much ahead of its rate of requests. */
-#define BURST_SECONDS 2
-#define WEB_FILES_PER_SECOND 500
-#define WEB_BURST_SECONDS 10
 /* A refused body up to this size is read, which costs less than the client's next handshake. */
 #define SMALL_BODY_BYTES (64 * KIB)
 /* For all the larger bodies that are in memory, waiting for their ends. */
@@ -45,7 +40,6 @@ struct transport {
     pthread_cond_t is_quiet;
     int64_t parked;
     atomic_bool is_stopping;
-    atomic_bool has_met_unknown_proxy;
 };
 
 static bool check_running(const struct transport *transport, struct error *err)
@@ -176,80 +170,16 @@ static bool hand_to_worker(struct request *request, struct error *err)
     return true;
 }
 
-static void refuse_method(struct request *request, const char *allowed)
-{
-    struct error err;
-
-    error_record(&err, ERR_INVALID, "this path takes only %s", allowed);
-    reply_problem(request, MHD_HTTP_METHOD_NOT_ALLOWED, &err);
-    reply_set_header(request, "Allow", allowed);
-}
-
-/* For a path that is known, and a method that it has no route for. */
-static void answer_other_method(struct request *request, const char *method, const char *allowed)
-{
-    if (text_equal(method, "OPTIONS") && strstr(allowed, "GET"))
-        browsers_reply_preflight(request);
-    else
-        refuse_method(request, allowed);
-}
-
-static void answer_unknown_path(struct request *request, const char *url)
-{
-    struct error err;
-
-    if (request->only_reads && !text_starts_with(url, API_PREFIX) && browsers_reply_lost(request))
-        return;
-    error_record(&err, ERR_NOT_FOUND,
-                 "this lull server has nothing at %.100s; its API is under " API_PREFIX, url);
-    reply_problem(request, 0, &err);
-}
-
-/* Makes the reply itself if there is none. */
-static bool find_route(struct request *request, const char *method, const char *url)
-{
-    const struct transport_options *options = request->transport->options;
-    const char *path = text_starts_with(url, API_PREFIX)           ? url + strlen(API_PREFIX)
-                       : names_find(options->root_paths, url) >= 0 ? url
-                                                                   : "";
-    struct text allowed = {0};
-
-    for (const struct route *route = options->routes; route->method && !request->route; route++) {
-        if (!path_matches(route->pattern, path, request->parts))
-            continue;
-        text_add_item(&allowed, route->method);
-        if (text_equal(route->method, method))
-            request->route = route;
-    }
-    if (!request->route && allowed.size)
-        answer_other_method(request, method, allowed.bytes);
-    else if (!request->route)
-        answer_unknown_path(request, url);
-    text_free(&allowed);
-    return request->route != NULL;
-}
-
-/* A page takes many files at once, so they have a ration of their own. */
-static bool check_file_rate(struct request *request, struct error *err)
-{
-    const int64_t per_second = request->transport->options->requests_per_second;
-    const int64_t allowed = per_second ? GREATER(per_second, WEB_FILES_PER_SECOND) : 0;
-
-    return request_take_ration(request, RATION_WEB_FILES,
-                               (struct pace){WEB_BURST_SECONDS * allowed, WEB_BURST_SECONDS},
-                               address_holder_key(&request->address)) ||
-           error_set(err, ERR_BUSY, "this address is past the server's limit of %s a second",
-                     word_count(allowed, "dashboard file").text);
-}
-
 static void answer_with_file(struct request *request, const char *method,
                              const struct web_file *file)
 {
+    const int64_t per_second = request->transport->options->requests_per_second;
     struct error err;
 
     if (!text_equal(method, "GET"))
-        answer_other_method(request, method, "GET");
-    else if (check_running(request->transport, &err) && check_file_rate(request, &err))
+        routing_answer_other_method(request, method, "GET");
+    else if (check_running(request->transport, &err) &&
+             caller_check_file_rate(request, per_second, &err))
         browsers_reply_file(request, file);
     else
         reply_problem(request, 0, &err);
@@ -262,43 +192,14 @@ static bool check_size(const struct request *request, int64_t size_bytes, struct
                      word_bytes(request->route->most_body_bytes).text);
 }
 
-/* A good token answers for itself, so that no neighbour can use up its turns. Many machines may
- * share one that is not a host's, so each address has its own count for it. */
-static bool check_rate(struct request *request, struct error *err)
-{
-    const int64_t per_second = request->transport->options->requests_per_second;
-    const struct pace pace = {BURST_SECONDS * per_second, BURST_SECONDS};
-    const struct token_row *caller = &request->caller;
-    const char *who = "address";
-    bool is_allowed;
-
-    if (caller->role == TOKEN_ADMIN)
-        return true;
-    if (caller->role == TOKEN_HOST) {
-        who = "host";
-        is_allowed =
-            request_take_ration(request, RATION_HOST_REQUESTS, pace, (uint64_t)caller->host_id);
-    } else if (request->has_caller) {
-        who = "token";
-        is_allowed = request_take_ration(request, RATION_TOKEN_REQUESTS, pace,
-                                         token_key(caller) ^ address_holder_key(&request->address));
-    } else {
-        is_allowed = request_take_ration(request, RATION_ADDRESS_REQUESTS, pace,
-                                         address_holder_key(&request->address));
-    }
-    return is_allowed ||
-           error_set(err, ERR_BUSY, "this %s is past the server's limit of %s a second", who,
-                     word_count(per_second, "request").text);
-}
-
 static bool accept_request(struct request *request, struct error *err)
 {
     if (!check_running(request->transport, err) ||
         !check_size(request, request->declared_bytes, err))
         return false;
     const bool is_admitted = admit(request, err);
-    return check_rate(request, err) && is_admitted &&
-           (!request->route->prepare || request->route->prepare(request, err));
+    return caller_check_rate(request, request->transport->options->requests_per_second, err) &&
+           is_admitted && (!request->route->prepare || request->route->prepare(request, err));
 }
 
 static enum MHD_Result send_reply(struct request *request)
@@ -315,54 +216,19 @@ static enum MHD_Result send_reply(struct request *request)
     return MHD_queue_response(request->connection, status, request->response);
 }
 
-static enum MHD_Result gather_hops(void *hops, enum MHD_ValueKind kind, const char *name,
-                                   const char *value)
-{
-    (void)kind;
-    if (value && strcasecmp(name, "X-Forwarded-For") == 0)
-        text_add_item(hops, value);
-    return MHD_YES;
-}
-
-/* Once, since anyone can send the header. */
-static void notice_unknown_proxy(const struct request *request)
-{
-    struct transport *transport = request->transport;
-
-    if (transport->options->proxies.count > 0 && request_header(request, "X-Forwarded-For") &&
-        !atomic_exchange(&transport->has_met_unknown_proxy, true))
-        log_line("Warning: a request with X-Forwarded-For came from an address that `proxies` does "
-                 "not list. If that is your proxy, all hosts seem to be on one network.");
-}
-
-static void find_caller(struct request *request)
-{
-    const struct proxies *proxies = &request->transport->options->proxies;
-    struct text hops = {0};
-
-    request->address = peer_arrival(request->peer)->address;
-    request->is_proxied = peer_arrival(request->peer)->is_proxy;
-    if (!request->is_proxied) {
-        notice_unknown_proxy(request);
-        return;
-    }
-    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, gather_hops, &hops);
-    request->address = proxies_find_caller(proxies, request->address, text_string(&hops));
-    text_free(&hops);
-}
-
 static enum MHD_Result begin(struct request *request, const char *method, const char *url)
 {
+    const struct transport_options *options = request->transport->options;
     const char *length = request_header(request, "Content-Length");
     const bool is_chunked = request_header(request, "Transfer-Encoding");
     const struct web_file file = browsers_find_file(url);
 
     request->declared_bytes = is_chunked ? -1 : length ? strtoll(length, NULL, 10) : 0;
     request->only_reads = text_equal(method, "GET") || text_equal(method, "OPTIONS");
-    find_caller(request);
+    caller_find_address(request, &options->proxies);
     if (file.text)
         answer_with_file(request, method, &file);
-    else if (find_route(request, method, url))
+    else if (routing_find(request, options, method, url))
         run_handler(request, accept_request);
     /* A refusal now ends the connection, which is worth it only to be spared a body. */
     request->is_unread =
