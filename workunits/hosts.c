@@ -1,4 +1,3 @@
-#include <curl/curl.h>
 #include <inttypes.h>
 
 #include "common/log.h"
@@ -97,22 +96,21 @@ static void print_page(const json_t *page)
 static bool list(const struct arguments *arguments, struct session *session, struct error *err)
 {
     const char *account = flag_value(arguments, "account");
-    char *escaped = account ? curl_easy_escape(NULL, account, 0) : NULL;
+    struct text path = {0};
     json_t *page = NULL;
     int64_t after = 0;
-    const bool ok =
-        flag_number(arguments, "after", 0, ID_MAX, &after, err) &&
-        http_get(session->http,
-                 path_printf("/hosts?limit=1000&after=%" PRId64 "%s%s%s", after,
-                             flag_given(arguments, "probation") ? "&probation=true" : "",
-                             escaped ? "&account=" : "", escaped ? escaped : "")
-                     .text,
-                 &page, err);
 
+    if (!flag_number(arguments, "after", 0, ID_MAX, &after, err))
+        return false;
+    text_printf(&path, "/hosts?limit=1000&after=%" PRId64 "%s%s", after,
+                flag_given(arguments, "probation") ? "&probation=true" : "",
+                account ? "&account=" : "");
+    http_add_escaped(&path, account ? account : "");
+    const bool ok = http_get(session->http, path.bytes, &page, err);
     if (ok)
         (flag_given(arguments, "json") ? json_print : print_page)(page);
     json_decref(page);
-    curl_free(escaped);
+    text_free(&path);
     return ok;
 }
 

@@ -1,4 +1,3 @@
-#include <curl/curl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -71,24 +70,24 @@ static bool create(const struct arguments *arguments, struct error *err)
 
 static bool fetch_all(struct http *http, const char *account, json_t *tokens, struct error *err)
 {
-    char *escaped = account ? curl_easy_escape(NULL, account, 0) : NULL;
+    struct text first = {0};
     struct word after = {""};
     bool ok;
 
+    text_printf(&first, "/tokens?limit=" PAGE_ROWS "%s", account ? "&account=" : "");
+    http_add_escaped(&first, account ? account : "");
     do {
         json_t *page = NULL;
 
-        ok =
-            http_get(http,
-                     path_printf("/tokens?limit=" PAGE_ROWS "%s%s%s%s", escaped ? "&account=" : "",
-                                 escaped ? escaped : "", after.text[0] ? "&after=" : "", after.text)
-                         .text,
-                     &page, err);
+        ok = http_get(
+            http,
+            path_printf("%s%s%s", first.bytes, after.text[0] ? "&after=" : "", after.text).text,
+            &page, err);
         json_array_extend(tokens, json_object_get(page, "tokens"));
         after = word_printf("%s", json_string_at(page, "next"));
         json_decref(page);
     } while (ok && after.text[0]);
-    curl_free(escaped);
+    text_free(&first);
     return ok;
 }
 
