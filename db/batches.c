@@ -5,12 +5,9 @@
 #define SELECT_BATCH                                                                               \
     "SELECT batch.id, account_id, bundle_id, state, quorum, priority, unit_count, valid_count, "   \
     "failed_count, leased_count, last_seq, retried_seq, trial_units, trial_clock, trial_errors, "  \
-    "opened_ms, "                                                                                  \
-    "done_ms, if_exists, fingerprint, target_id, name, app, version, last_problem, "               \
+    "opened_ms, done_ms, if_exists, fingerprint, target_id, name, app, version, last_problem, "    \
     "is_public, is_adaptive, credit, rtol IS NOT NULL, rtol, atol, withdrawn_count, hold, "        \
-    "discord, sound_models, needed_rtol, "                                                         \
-    "needed_atol, "                                                                                \
-    "distrust, is_run, host_id "                                                                   \
+    "discord, sound_models, needed_rtol, needed_atol, distrust, is_run, host_id "                  \
     "FROM batch CROSS JOIN bundle ON bundle.id = bundle_id "
 
 const char *const batch_state_names[] = {"filling",   "running", "paused",    "held", "done",
@@ -157,8 +154,7 @@ bool db_batch_save(struct db *db, const struct batch_row *batch, struct error *e
                "trial_units = ?6, trial_clock = ?7, opened_ms = ?8, done_ms = ?9, "
                "target_id = ?10, last_problem = ?11, trial_errors = ?12, hold = ?13, "
                "discord = ?14, needed_rtol = ?15, needed_atol = ?16, withdrawn_count = ?17, "
-               "sound_models = ?18 WHERE "
-               "id = ?1",
+               "sound_models = ?18 WHERE id = ?1",
                WITH(INT(batch->id), TEXT(batch_state_names[batch->state]), INT(batch->priority),
                     INT(batch->unit_count), INT(batch->retried_seq), INT(batch->trial_units),
                     INT(batch->trial_clock), INT_OR_NULL(batch->opened_ms),

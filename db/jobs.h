@@ -25,7 +25,8 @@ bool db_job_advance(struct db *db, const struct job_row *job, struct error *err)
 /* An abandoned batch goes with its last job. */
 bool db_job_end(struct db *db, const struct job_row *job, struct error *err);
 
-/* Deletes up to `most` of a batch's units with all that hangs on them, or that many of its events.
- * Once there are none of either, deletes its lanes and parts, and sets *is_clear. */
+/* Deletes up to `most` of a batch's units with all that hangs on them, or else of its events, or
+ * else of its accounts' contributions. With none left, deletes its lanes and parts, and sets
+ * *is_clear. */
 bool db_batch_clear_some(struct db *db, int64_t batch_id, int64_t most, bool *is_clear,
                          struct error *err);

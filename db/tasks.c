@@ -160,8 +160,8 @@ bool db_task_move(struct db *db, const struct task_row *task, enum task_state st
 {
     return query_change_one(
                db,
-               "UPDATE OR FAIL task SET state = ?3, message = ?4, is_late = is_late AND ?3 != "
-               "'leased', "
+               "UPDATE OR FAIL task SET state = ?3, message = ?4, "
+               "is_late = is_late AND ?3 != 'leased', "
                "ended_ms = CASE WHEN ?3 = 'leased' THEN NULL WHEN ?2 IN ('reported', 'agreed') "
                "THEN ended_ms ELSE ?5 END "
                "WHERE id = ?1 AND state = ?2",

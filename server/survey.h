@@ -10,7 +10,7 @@ struct survey;
 struct survey *survey_new(enum independence independence);
 void survey_free(struct survey *survey);
 
-/* `quick` starts as {0}, serves all the batches of one request, and then its classes are freed. */
+/* `quick` starts as {0}, serves all the batches of one request, and ends with census_free. */
 bool survey_find_obstacle(struct survey *survey, struct db *db, struct census *quick,
                           const struct batch_row *batch, const struct manifest *manifest,
                           struct obstacle *obstacle, struct error *err);

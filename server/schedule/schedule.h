@@ -74,8 +74,8 @@ bool schedule_sync(struct schedule *schedule, int64_t host_id, const char *netwo
                    const struct sync_request *request, struct sync_reply *reply, uint32_t *hungry,
                    struct error *err);
 /* Does a bounded part of what comes due with time: expiries, the ends of trials, duplicates for
- * stragglers, summonses, jobs, recalls and the history. `has_more` says to call it again at once.
- */
+ * stragglers, summonses, recalls, old submissions and runs, jobs and the history. `has_more` says
+ * to call it again at once. */
 bool schedule_tidy(struct schedule *schedule, bool *has_more, struct error *err);
 
 /* Decides an open unit anew from its tasks: it becomes valid, fails, or is queued for more. */

@@ -43,6 +43,5 @@ bool restore_put_files(struct restore *restore, struct error *err);
 /* Copies aside the files that only the former database lists. */
 bool restore_save_newer_files(struct restore *restore, struct error *err);
 
-/* restore_forward.c. Gives the restored database what must not go back in time, in one transaction.
- */
+/* restore_forward.c. Gives the restored database what must not go back in time. */
 bool restore_bring_forward(struct restore *restore, struct error *err);

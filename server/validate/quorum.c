@@ -1,7 +1,6 @@
 #include "server/validate/quorum.h"
 
-/* The reports and errors that a unit may have beyond its quorum, before only witnesses are asked.
- */
+/* Reports and errors beyond the quorum. After these, only witnesses are asked. */
 #define SPARE_REPORTS 3
 
 /* Beyond the quorum. */
