@@ -45,8 +45,11 @@ static void print_help(FILE *out, const struct program *program, const struct co
         return;
     }
     fprintf(out, "Usage: %s COMMAND ...\n%s\n\n", program->name, program->help);
+    int width = 0;
     for (size_t i = 0; i < program->command_count; i++)
-        fprintf(out, "  %-10s %.*s\n", program->commands[i].name,
+        width = GREATER(width, (int)strlen(program->commands[i].name));
+    for (size_t i = 0; i < program->command_count; i++)
+        fprintf(out, "  %-*s  %.*s\n", width, program->commands[i].name,
                 (int)strcspn(program->commands[i].help, "\n"), program->commands[i].help);
     fprintf(out, "\n\"%s COMMAND --help\" shows a command's options.\n", program->name);
 }
@@ -251,8 +254,7 @@ bool flag_number(const struct arguments *arguments, const char *name, int64_t le
     const char *value = flag_value(arguments, name);
 
     return !value ||
-           quantity_parse(word_printf("--%s", name).text, value, least, greatest, number,
-                               err) ||
+           quantity_parse(word_printf("--%s", name).text, value, least, greatest, number, err) ||
            error_recode(err, ERR_USAGE);
 }
 

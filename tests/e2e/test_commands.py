@@ -1,6 +1,7 @@
 """Command lines and settings files, as people type them."""
 
 import json
+import re
 
 import pytest
 
@@ -68,7 +69,9 @@ def test_a_wrong_submission_names_its_cause_and_submits_nothing(project, bundles
 
 @pytest.mark.parametrize("program", ["lull", "lull-server", "lull-agent", "lull-runner"])
 def test_help_goes_to_stdout_and_wrong_usage_exits_with_2(program):
-    assert run(program, "--help").stdout.startswith(f"Usage: {program}")
+    listed = run(program, "--help").stdout
+    assert listed.startswith(f"Usage: {program}")
+    assert len({len(start) for start in re.findall(r"^  [a-z]\S* +", listed, re.MULTILINE)}) == 1
     assert run(program, "--version").stdout.startswith(program)
     for args in ([], ["frobnicate"], ["--frobnicate"]):
         done = run(program, *args, status=2)
