@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/decoder.h"
+
 #define CHUNK_BYTES 65536
 
 struct path path_printf(const char *format, ...)
@@ -112,7 +114,7 @@ bool file_read_text(const char *path, int64_t limit_bytes, struct text *content,
 {
     if (!file_read(path, limit_bytes, content, err))
         return false;
-    return text_decode(content, err) || error_prefix(err, "%s", path);
+    return decoder_rewrite(content, err) || error_prefix(err, "%s", path);
 }
 
 bool file_read_at(int fd, void *bytes, size_t size, int64_t offset)

@@ -25,7 +25,7 @@ bool file_open(const char *path, int *fd, int64_t *size_bytes, struct error *err
 void file_close(int *fd);
 /* Adds a whole file to `content`; past the limit it fails with ERR_TOO_LARGE. */
 bool file_read(const char *path, int64_t limit_bytes, struct text *content, struct error *err);
-/* The same for a file that a person may have saved: see text_decode. */
+/* The same for a file that a person may have saved: see decoder.h. */
 bool file_read_text(const char *path, int64_t limit_bytes, struct text *content, struct error *err);
 /* These three leave the cause in errno. */
 bool file_read_at(int fd, void *bytes, size_t size, int64_t offset);

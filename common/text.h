@@ -20,9 +20,6 @@ const char *text_string(const struct text *text);
 void text_clear(struct text *text);
 void text_free(struct text *text);
 
-/* Rewrites a file as editors save it (a byte-order mark, UTF-16, Windows-1252) as plain UTF-8.
- * Defined in text_decode.c. */
-bool text_decode(struct text *text, struct error *err);
 /* The length of the UTF-8 character at `at`, or 0 if it is broken. */
 size_t text_read_character(const char *at, uint32_t *code);
 /* Whether it steers a terminal, breaks a line, or reorders the text around it. */

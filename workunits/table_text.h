@@ -6,6 +6,8 @@
 
 #include "common/error.h"
 
+#define TABLE_COPY_FAILURE "cannot write a temporary copy (see TMPDIR)"
+
 struct table_text {
     FILE *file;
     int64_t size_bytes;
@@ -19,3 +21,5 @@ struct table_text {
 bool table_text_open(int fd, const char *encoding, int64_t limit_bytes, struct table_text *text,
                      struct error *err);
 void table_text_close(struct table_text *text);
+/* In TMPDIR, with no name. The caller closes it. */
+bool table_text_make_private_file(FILE **file, struct error *err);

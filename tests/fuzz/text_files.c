@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/decoder.h"
 #include "tests/fuzz/text.h"
 #include "workunits/app_file.h"
 
@@ -124,7 +125,7 @@ bool fuzz_encoding(struct input input)
     text_add(&text, input.bytes, input.size);
     const bool is_plain = is_utf8(text.bytes, text.size) && strlen(text.bytes) == text.size &&
                           !text_starts_with(text.bytes, "\xef\xbb\xbf");
-    const bool ok = fuzz_outcome(text_decode(&text, &err), &err);
+    const bool ok = fuzz_outcome(decoder_rewrite(&text, &err), &err);
     REQUIRE(!ok || (strlen(text.bytes) == text.size && is_utf8(text.bytes, text.size)));
     REQUIRE(!is_plain ||
             (ok && text.size == input.size && memcmp(text.bytes, input.bytes, text.size) == 0));

@@ -3,6 +3,7 @@
 
 #include "agent/settings.h"
 #include "common/app.h"
+#include "common/decoder.h"
 #include "common/quantity.h"
 #include "tests/unit/support.h"
 #include "workunits/app_file.h"
@@ -24,6 +25,8 @@ static void bytes_become_utf8_or_the_place_is_named(void **state)
         {BYTES("\xff\xfez\0\x3d\xd8\x00\xde"), "z😀", NULL},
         {BYTES("\xfe\xff\0z\0\xe9"), "zé", NULL},
         {BYTES("y\0z\0"), "yz", NULL},
+        {BYTES("\xff\xfe\0\0z\0\0\0"), "z", NULL},
+        {BYTES("\x81 \xf8\x88\x80\x80\x80 \xe2\x82"), "\ufffd øˆ€€€ â‚", NULL},
         {BYTES("\0y\0z"), "yz", NULL},
         {BYTES("\xff\xfez\0\n\0y\0x"), NULL, "line 2, column 2 is not text"},
         {BYTES("\xff\xfez\0\x3d\xd8z\0"), NULL, "line 1, column 2 is not text"},
@@ -35,7 +38,7 @@ static void bytes_become_utf8_or_the_place_is_named(void **state)
         struct text text = {0};
 
         text_add(&text, cases[i].bytes, cases[i].size);
-        assert_int_equal(text_decode(&text, &err), cases[i].plain != NULL);
+        assert_int_equal(decoder_rewrite(&text, &err), cases[i].plain != NULL);
         if (cases[i].plain)
             assert_string_equal(text.bytes, cases[i].plain);
         else
