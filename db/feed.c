@@ -112,6 +112,13 @@ bool db_event_after(struct db *db, int64_t batch_id, int64_t seq, bool only_fail
     return read_event(query_events(db, batch_id, seq, INT64_MAX, only_failures), event, err);
 }
 
+bool db_event_unit(struct db *db, int64_t batch_id, int64_t seq, int64_t *unit_id,
+                   struct error *err)
+{
+    return query_int(db, "SELECT unit_id FROM feed WHERE batch_id = ? AND seq = ?",
+                     WITH(INT(batch_id), INT(seq)), unit_id, err);
+}
+
 bool db_result_after(struct db *db, int64_t unit_id, int64_t last_seq, struct event_row *event,
                      struct error *err)
 {

@@ -67,6 +67,9 @@ bool db_events_walk(struct db *db, const struct batch_row *batch, int64_t seq, b
 /* The results of the valid units after `unit_id`, up to `last_id` of the same batch. */
 bool db_results_walk(struct db *db, int64_t unit_id, int64_t last_id, struct event_walk *walk,
                      struct error *err);
+/* The id of that event's unit, or 0. */
+bool db_event_unit(struct db *db, int64_t batch_id, int64_t seq, int64_t *unit_id,
+                   struct error *err);
 /* The ids of the first and the last valid unit, or 0. */
 bool db_results_range(struct db *db, int64_t batch_id, int64_t *first_id, int64_t *last_id,
                       struct error *err);

@@ -1,4 +1,6 @@
 /* A batch's valid units as of now, in the order of their numbers. */
+#include <stdlib.h>
+
 #include "server/api/results_listing.h"
 
 #define JSON_MOST_ROWS 10000
@@ -6,6 +8,8 @@
 /* A page of JSON looks at twice as many units as it may hold, or at this many. */
 #define PAGE_LEAST_LOOKS 5000
 #define SAMPLE_MOST_LOOKS 20000
+/* So few units without a result cost a sample little. */
+#define GAPS_IGNORED_ONE_IN 20
 
 static const struct listing_keys keys = {
     (const char *const[]){"format", "limit", "after", "columns", "where", "sample", NULL},
@@ -17,8 +21,9 @@ struct snapshot {
     struct listing listing;
     int64_t after, last; /* the numbers of the units that are still to come lie between these */
     int64_t looks_left;  /* in the page, or in a sample's present stretch */
-    /* A sample cuts the `span` units after `before` into stretches, and takes a row from each. */
-    int64_t stretch_count, before, span;
+    /* A sample takes a row from each stretch. One lies after its bound, and up to the next. */
+    uint32_t *bounds;
+    int stretch_count, stretch;
 };
 
 static int64_t unit_id(const struct snapshot *snapshot, int64_t number)
@@ -78,20 +83,6 @@ static bool visit_until_one_passes(void *context, bool *goes_on, struct error *e
     return true;
 }
 
-/* The number of the last unit before that stretch. */
-static int64_t stretch_start(const struct snapshot *snapshot, int64_t stretch)
-{
-    return snapshot->before + snapshot->span * stretch / snapshot->stretch_count;
-}
-
-/* The first that lies wholly after the units that have been dealt with. */
-static int64_t next_stretch(const struct snapshot *snapshot)
-{
-    const int64_t passed = GREATER(snapshot->after - snapshot->before, 0);
-
-    return (passed * snapshot->stretch_count + snapshot->span - 1) / snapshot->span;
-}
-
 /* With the same place in every stretch, a sample of two sweeps could show a single value of the
  * inner one. Steps of the golden ratio fall in with no period. */
 static int64_t place_in_stretch(int64_t stretch, int64_t size)
@@ -101,12 +92,12 @@ static int64_t place_in_stretch(int64_t stretch, int64_t size)
     return fraction * size >> 32;
 }
 
-static bool add_from_stretch(struct slice *slice, int64_t stretch, struct error *err)
+static bool add_from_stretch(struct slice *slice, int stretch, struct error *err)
 {
     struct snapshot *snapshot = (struct snapshot *)slice->listing;
     struct event_walk walk = {&snapshot->listing.event, visit_until_one_passes, .context = slice};
-    const int64_t start = unit_id(snapshot, stretch_start(snapshot, stretch)),
-                  end = unit_id(snapshot, stretch_start(snapshot, stretch + 1)),
+    const int64_t start = unit_id(snapshot, snapshot->bounds[stretch]),
+                  end = unit_id(snapshot, snapshot->bounds[stretch + 1]),
                   place = start + place_in_stretch(stretch, end - start);
 
     slice->looks_left--;
@@ -120,14 +111,13 @@ static bool fill_with_sample(struct slice *slice, struct error *err)
 {
     struct snapshot *snapshot = (struct snapshot *)slice->listing;
 
-    while (slice_has_room(slice) && snapshot->after < snapshot->last) {
-        const int64_t stretch = next_stretch(snapshot);
-
-        if (stretch >= snapshot->stretch_count)
-            snapshot->after = snapshot->last;
-        else if (!add_from_stretch(slice, stretch, err))
+    for (; slice_has_room(slice) && snapshot->stretch < snapshot->stretch_count;
+         snapshot->stretch++)
+        if (snapshot->bounds[snapshot->stretch] >= snapshot->after &&
+            !add_from_stretch(slice, snapshot->stretch, err))
             return false;
-    }
+    if (snapshot->stretch == snapshot->stretch_count)
+        snapshot->after = snapshot->last;
     return true;
 }
 
@@ -170,7 +160,46 @@ static bool limit_page(struct request *request, struct snapshot *snapshot, struc
     return true;
 }
 
-/* A sample is spread over the units that have results, however few of the batch's those are. */
+static int order_bounds(const void *a, const void *b)
+{
+    return (*(const uint32_t *)a > *(const uint32_t *)b) -
+           (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+/* The feed has no gaps, so events from all along it show where the results lie. */
+static bool bound_by_feed(struct snapshot *snapshot, struct db *db, struct error *err)
+{
+    const struct batch_row *batch = &snapshot->listing.batch;
+    const int count = snapshot->stretch_count;
+    uint32_t *bounds = snapshot->bounds;
+    int64_t id = 0;
+    bool ok = db_begin_reading(db, err);
+
+    for (int i = 1; ok && i < count; i++) {
+        ok = db_event_unit(db, batch->id, GREATER(batch->last_seq * i / count, 1), &id, err);
+        bounds[i] = (uint32_t)LESSER(GREATER(UNIT_NUMBER(id), bounds[0]), bounds[count]);
+    }
+    db_rollback(db);
+    qsort(bounds, (size_t)count, sizeof *bounds, order_bounds);
+    return ok;
+}
+
+/* Early in a batch, most equal stretches would be empty: its trial's units lie all over it, and
+ * each size of unit goes at its own pace. */
+static bool cut_stretches(struct snapshot *snapshot, struct db *db, int64_t before, int count,
+                          struct error *err)
+{
+    const struct batch_row *batch = &snapshot->listing.batch;
+    const int64_t span = snapshot->last - before;
+
+    snapshot->stretch_count = count;
+    snapshot->bounds = arena_new(&snapshot->listing.arena, (size_t)count + 1, sizeof(uint32_t));
+    for (int i = 0; i <= count; i++)
+        snapshot->bounds[i] = (uint32_t)(before + span * i / count);
+    return batch->valid_count + batch->failed_count >= span - span / GAPS_IGNORED_ONE_IN ||
+           bound_by_feed(snapshot, db, err);
+}
+
 static bool find_range(struct snapshot *snapshot, struct db *db, int64_t sample, struct error *err)
 {
     const struct listing *listing = &snapshot->listing;
@@ -178,14 +207,13 @@ static bool find_range(struct snapshot *snapshot, struct db *db, int64_t sample,
 
     if (!db_results_range(db, listing->batch.id, &first_id, &last_id, err))
         return false;
-    snapshot->before = GREATER(UNIT_NUMBER(first_id) - 1, 0);
+    int64_t before = GREATER(UNIT_NUMBER(first_id) - 1, 0);
+
     snapshot->last = UNIT_NUMBER(last_id);
-    filter_narrow(&listing->filter, &snapshot->before, &snapshot->last);
-    snapshot->after = GREATER(snapshot->after, snapshot->before);
-    snapshot->span = snapshot->last - snapshot->before;
-    if (sample < LESSER(snapshot->span, listing->batch.valid_count))
-        snapshot->stretch_count = sample;
-    return true;
+    filter_narrow(&listing->filter, &before, &snapshot->last);
+    snapshot->after = GREATER(snapshot->after, before);
+    return !sample || sample >= LESSER(snapshot->last - before, listing->batch.valid_count) ||
+           cut_stretches(snapshot, db, before, (int)sample, err);
 }
 
 bool api_results(struct request *request, struct error *err)

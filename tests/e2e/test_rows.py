@@ -58,7 +58,7 @@ def outputs(n):
 class Lab(Project):
     def open(self, name, count, **order):
         bundle = self.call("GET", "/apps/any").json()["bundle"]
-        order = dict(name=name, bundle=bundle, quorum=1, public=True, trial=False, **order)
+        order = dict(name=name, bundle=bundle, quorum=1, public=True, trial=False) | order
         path = "/submissions/%d" % self.call("POST", "/submissions", order).json()["submission"]
         rows = [[n, (n - 1) % 8 / 10, NOTES[n % len(NOTES)]] for n in range(1, count + 1)]
         piece = {"first": 1, "columns": ["n", "heat"], "label_columns": ["=note"], "rows": rows}
@@ -214,12 +214,19 @@ def test_a_sample_is_spread_over_units_and_over_a_sweeps_values(lab):
     assert len(warm) == 100 and {unit % 8 for unit in warm} == {0}
 
 
-def test_a_sample_of_a_batch_that_has_just_begun_is_full(lab):
-    lab.open("begun", 1000)
-    assert lab.units(batch="begun", sample=10) == ([], None)
-    lab.compute(30)
-    assert len(lab.units(batch="begun", sample=10)[0]) == 10
-    lab.call("POST", "/batches/begun/cancel")
+@pytest.mark.parametrize("trial", [False, True])
+def test_a_sample_of_a_batch_that_has_just_begun_is_full(lab, trial):
+    query = {"batch": f"begun-{trial:d}", "sample": 20}
+    lab.open(query["batch"], 1000, trial=trial)
+    assert lab.units(**query) == ([], None)
+    lab.compute(60)
+    units, after = lab.units(**query)
+    assert (len(units), after, units) == (20, None, sorted(set(units)))
+    assert 15 <= sum(unit <= 60 for unit in units) and (units[-1] > 60) == trial
+    some, after = lab.units(limit=7, **query)
+    assert some + lab.units(after=after, **query)[0] == units
+    assert all(10 < unit <= 900 for unit in lab.units(where=["unit>10", "unit<=900"], **query)[0])
+    lab.call("POST", f"/batches/{query['batch']}/cancel")
 
 
 @pytest.mark.parametrize(
