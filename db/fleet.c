@@ -53,16 +53,18 @@ bool db_host_synced(struct db *db, const struct host_row *host, const char *vers
                     int64_t wall_ms, int64_t lease_end_clock, struct error *err)
 {
     return query_change_one(
-               db,
-               "UPDATE OR FAIL host SET sync_number = ?2, network = ?3, bundle_formats = ?4, "
-               "version = "
-               "?5, "
-               "seen_ms = ?6, lease_end_clock = ?7 WHERE id = ?1 AND sync_number <= ?2",
-               WITH(INT(host->id), INT(host->sync_number), TEXT(host->origin.network),
-                    INT(host->bundle_formats), TEXT(version), INT(wall_ms), INT(lease_end_clock)),
-               err) &&
-           (host->is_online || query_change_one(db, "UPDATE host SET is_online = 1 WHERE id = ?",
-                                                WITH(INT(host->id)), err));
+        db,
+        "UPDATE OR FAIL host SET sync_number = ?2, network = ?3, bundle_formats = ?4, "
+        "version = ?5, seen_ms = ?6, lease_end_clock = ?7 WHERE id = ?1 AND sync_number <= ?2",
+        WITH(INT(host->id), INT(host->sync_number), TEXT(host->origin.network),
+             INT(host->bundle_formats), TEXT(version), INT(wall_ms), INT(lease_end_clock)),
+        err);
+}
+
+bool db_host_set_online(struct db *db, int64_t id, bool is_online, struct error *err)
+{
+    return query_change_one(db, "UPDATE host SET is_online = ?2 WHERE id = ?1",
+                            WITH(INT(id), INT(is_online)), err);
 }
 
 bool db_host_set_referee(struct db *db, int64_t id, bool is_referee, struct error *err)

@@ -35,6 +35,8 @@ bool db_host_get(struct db *db, int64_t id, struct host_row *host, struct error 
 bool db_host_name(struct db *db, int64_t id, char name[NAME_BYTES], struct error *err);
 bool db_host_synced(struct db *db, const struct host_row *host, const char *version,
                     int64_t wall_ms, int64_t lease_end_clock, struct error *err);
+/* Its leases are not touched. */
+bool db_host_set_online(struct db *db, int64_t id, bool is_online, struct error *err);
 bool db_host_set_referee(struct db *db, int64_t id, bool is_referee, struct error *err);
 /* A host whose leases have run out, or 0. */
 bool db_host_overdue(struct db *db, int64_t now_clock, int64_t *id, struct error *err);

@@ -91,8 +91,8 @@ static const char *const rules[] = {
     "SELECT format('task %d was outvoted, but its unit is not listed as disputed', id) FROM task "
     "WHERE state = 'disagreed' AND unit_id NOT IN (SELECT unit_id FROM dispute)",
 
-    "SELECT format('host %d is counted as %s, but is not', id, iif(is_online, 'online', "
-    "'offline')) FROM host WHERE is_online != (lease_end_clock IS NOT NULL AND NOT is_revoked)",
+    "SELECT format('host %d is counted as online, but is not', id) FROM host "
+    "WHERE is_online AND (lease_end_clock IS NULL OR is_revoked)",
 
     "SELECT format('host %d is marked as revoked, but has a token', id) FROM host "
     "WHERE is_revoked AND EXISTS (SELECT 1 FROM token WHERE host_id = host.id)",

@@ -87,6 +87,17 @@ static bool record_devices(struct visit *visit, struct error *err)
     return ok;
 }
 
+/* An agent that is stopping lists no device. It keeps the tasks that it holds, and its devices stay
+ * registered, as those of a host that has fallen silent do. */
+static bool record_presence(struct visit *visit, struct error *err)
+{
+    const bool is_online = visit->request->device_count > 0;
+
+    return (is_online == visit->host.is_online ||
+            db_host_set_online(visit->schedule->db, visit->host.id, is_online, err)) &&
+           (!is_online || record_devices(visit, err));
+}
+
 static bool take_reports(struct visit *visit, struct error *err)
 {
     struct sync_reply *reply = visit->reply;
@@ -239,7 +250,7 @@ static bool run_visit(struct visit *visit, const char *network, uint32_t *hungry
     return read_devices(visit, err) &&
            db_host_synced(schedule->db, &visit->host, request->version, schedule->wall_ms,
                           schedule->now_clock + schedule->policy.lease_ms, err) &&
-           record_devices(visit, err) && take_reports(visit, err) && reconcile(visit, err) &&
+           record_presence(visit, err) && take_reports(visit, err) && reconcile(visit, err) &&
            records_save(schedule, err) && lease_work(visit, is_repeat, hungry, err);
 }
 

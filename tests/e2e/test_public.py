@@ -371,6 +371,27 @@ def test_hosts_are_filtered_and_a_revoked_one_is_offline_at_once(project, bundle
     assert [device["online"] for device in get(project, "/accounts/2")["devices"]] == [True, False]
 
 
+def test_a_host_that_stops_is_offline_at_once_and_keeps_its_devices_and_tasks(project, bundles):
+    def fleet():
+        stats = get(project, "/stats")
+        return [(one["online"], one["registered"])
+                for one in (stats["hosts"], stats["devices"], *stats["models"])]
+
+    agent = project.add_agent()
+    wait_for(lambda: fleet() == [(1, 1)] * 3, "the agent to be counted")
+    assert not agent.stop()
+    assert fleet() == [(0, 1)] * 3
+
+    project.publish(bundles("collatz"))
+    project.submit("collatz")
+    host = Host(project)
+    assert host.lease() and host.sync(devices=[])["cancelled"] == []
+    described = get(project, "/hosts/2", ...)
+    assert (described["online"], described["leased_tasks"]) == (False, 1)
+    host.sync()
+    assert fleet() == [(1, 2), (1, 2), (1, 1), (0, 1)]
+
+
 def test_an_account_that_asks_for_no_name_has_neither_its_machines_nor_its_users(project):
     run("lull-agent", "--dir", project.home / "agent", "join", project.join_link)
     assert get(project, "/hosts/1", ...)["name"] == socket.gethostname()[:63]

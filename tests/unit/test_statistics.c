@@ -96,7 +96,7 @@ static void add_breach(void *said, const char *description)
 static void a_total_that_is_wrong_is_found_by_the_check(void **state)
 {
     static const char *const cases[][2] = {
-        {"UPDATE host SET is_online = 0", "host 1 is counted as offline"},
+        {"UPDATE host SET lease_end_clock = NULL", "host 1 is counted as online"},
         {"UPDATE project SET hosts_online = 5", "totals of volunteers, hosts and devices"},
         {"UPDATE model SET name = 'other'", "the count of the model other"},
         {"UPDATE account SET credit = 9", "totals of credit and valid units"},

@@ -25,9 +25,7 @@ const SHOWINGS = [
 
 /** @param {Host} host */
 function hardware({ devices }) {
-  // An agent that has stopped offers none, and is known by those that it had.
-  const offered = devices.filter(({ present }) => present);
-  const names = (offered.length ? offered : devices).map(({ model }) => model);
+  const names = devices.filter(({ present }) => present).map(({ model }) => model);
   return [...new Set(names)].map((model) => {
     const count = names.filter((other) => other === model).length;
     return count > 1 ? `${count} × ${model}` : model;

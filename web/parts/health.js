@@ -12,8 +12,7 @@ export function trouble({ bar, rest_seconds: rest, standing }) {
  * @param {Host} host
  */
 export function health({ online, revoked, referee, devices }) {
-  const activity = devices.some(({ present }) => present) ? "online" : "stopped";
-  const presence = revoked ? "revoked" : online ? activity : "offline";
+  const presence = revoked ? "revoked" : online ? "online" : "offline";
   return [...new Set([presence, referee && "referee", ...devices.map(trouble)])]
     .map((state) => state && badge(state));
 }
