@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "server/api/api.h"
+#include "server/api/plain_name.h"
 #include "server/tokens.h"
 
 /* Leaves room for a number, should the name be taken. */
@@ -103,8 +104,11 @@ bool api_join(struct request *request, struct error *err)
     if ((json_has(json, "name") &&
          !json_get_text(json, "name", newcomer.wished_name, sizeof newcomer.wished_name, err)) ||
         (json_has(json, "host_name") &&
-         !json_get_text(json, "host_name", newcomer.host_name, sizeof newcomer.host_name, err)) ||
-        !check_pace(request, err) || !writer_run(request->server->writer, add_host, &newcomer, err))
+         !json_get_text(json, "host_name", newcomer.host_name, sizeof newcomer.host_name, err)))
+        return false;
+    plain_name_make(newcomer.wished_name);
+    plain_name_make(newcomer.host_name);
+    if (!check_pace(request, err) || !writer_run(request->server->writer, add_host, &newcomer, err))
         return false;
     return reply_json(
         request, 201,

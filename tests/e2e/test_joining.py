@@ -126,3 +126,19 @@ def test_a_volunteer_is_told_the_address_of_their_page(project):
     agent.start()
     wait_for(lambda: agent.status()["projects"][0]["page"] == page, "the first sync")
     assert agent.stop() is None and agent.status()["projects"][0]["page"] == page
+
+
+def test_no_name_is_blank_or_passes_for_another_by_what_cannot_be_seen(project):
+    kept = ["\U0001f469\u200d\U0001f52c \u2764\ufe0f", "\u0645\u06cc\u200c\u0631\u0648\u0645"]
+    names = [
+        ("ada king", "ada king"),
+        (" ada \u00a0king\t", "ada king-3"),
+        ("\u202ea\u200dda\u200b king\ufe0f", "ada king-4"),
+        ("  ", "volunteer-5"),
+        ("\u3164\u200d\ufeff", "volunteer-6"),
+        *zip(kept, kept),
+    ]
+    for asked, given in names:
+        body = {"name": asked, "host_name": asked}
+        assert project.call("POST", "/agent/join", body, token=None).json()["account"] == given
+    assert project.call("GET", "/hosts/4").json()["name"] == ""
