@@ -73,7 +73,7 @@ def expect_refusals(page, *statuses):
 
 
 def join_command(page):
-    return page.texts(".join code")[0]
+    return page.texts(".join .command code")[0]
 
 
 def pages_of(site):
@@ -149,6 +149,10 @@ def test_the_join_link_opens_the_front_page_with_a_command_to_copy(page, site):
     page.press("Copy the join command")
     page.see("Copied")
     assert page.run("return navigator.clipboard.readText()") == f"lull-agent join {link}"
+    page.see("package installed, this is all that it takes")
+    assert "lull-agent run" not in page.texts(".join")[0]
+    page.press("From the tarball or the source? Two more steps")
+    assert page.texts(".join li code") == ["lull-idle autostart", "lull-agent run"]
     assert page.run("return performance.getEntriesByType('resource').map(({name}) => name)"
                     ".filter((name) => !name.startsWith(location.origin + '/'))") == []
 

@@ -27,6 +27,16 @@ function joinCommand(link) {
   return command(`lull-agent join ${link.includes("[") ? `'${link}'` : link}`, "the join command");
 }
 
+/** The package starts both of these itself. */
+function withoutPackage() {
+  return h("details", {},
+    h("summary", {}, "From the tarball or the source? Two more steps"),
+    h("ol", {},
+      h("li", {}, "On a desktop, let it notice when you are back",
+        command("lull-idle autostart", "the desktop's command")),
+      h("li", {}, "Start the agent", command("lull-agent run", "the run command"))));
+}
+
 /** @param {Project} project */
 export function join(project) {
   const known = knownLink(project);
@@ -39,11 +49,9 @@ export function join(project) {
   const [title, note] = welcome(known);
   return h("section", { class: "join" },
     h("h2", {}, title),
-    h("ol", {},
-      h("li", {}, "On Linux, with lull installed, join the project",
-        joinCommand(formatLink(known.link, known.link.token))),
-      h("li", {}, "On a desktop, let it notice when you are back",
-        command("lull-idle autostart", "the desktop's command")),
-      h("li", {}, "Start the agent", command("lull-agent run", "the run command"))),
+    h("p", {}, "On Linux, with the ", h("code", {}, "lull-agent"),
+      " package installed, this is all that it takes:"),
+    joinCommand(formatLink(known.link, known.link.token)),
+    withoutPackage(),
     h("p", { class: "note" }, note));
 }
