@@ -165,6 +165,7 @@ def read_results(api):
     first, *rest = api.getFeed("plates")
     assert api.getFeed("plates", cursor=first["cursor"], limit=5) == rest
     assert "it broke" in api.getFeed("plates", event="failed", current=True)[0]["reason"]
+    assert api.getFeed("plates", where=["steps>99"]) == api.getFeed("plates", event="failed")
     api.getFeed("plates", cursor="1-1", status=410)
     assert api.getResultFile("plates", 1, "now", direct=1) == RESULT
     assert api.getResultFile("plates", 1, "now", Range="bytes=4-", status=206) == RESULT[4:]
