@@ -96,14 +96,14 @@ static struct rows query_events(struct db *db, int64_t batch_id, int64_t seq, in
     return query(db, sql, WITH(INT(batch_id), INT(seq), INT(last_seq)));
 }
 
-static struct rows query_results(struct db *db, int64_t unit_id, int64_t last_id, int64_t last_seq)
+static struct rows query_results(struct db *db, int64_t unit_id, int64_t last_id)
 {
     return query(db,
                  SELECT_EVENT "FROM unit INDEXED BY unit_valid CROSS JOIN feed ON batch_id = ?1 "
                               "AND feed.seq = unit.seq " WITH_TASK
-                              "WHERE unit.id > ?2 AND unit.id <= ?3 AND unit.state = 'valid' AND "
-                              "unit.seq <= ?4 ORDER BY unit.id",
-                 WITH(INT(UNIT_BATCH(unit_id)), INT(unit_id), INT(last_id), INT(last_seq)));
+                              "WHERE unit.id > ?2 AND unit.id <= ?3 AND unit.state = 'valid' "
+                              "ORDER BY unit.id",
+                 WITH(INT(UNIT_BATCH(unit_id)), INT(unit_id), INT(last_id)));
 }
 
 bool db_event_after(struct db *db, int64_t batch_id, int64_t seq, bool only_failures,
@@ -119,10 +119,9 @@ bool db_event_unit(struct db *db, int64_t batch_id, int64_t seq, int64_t *unit_i
                      WITH(INT(batch_id), INT(seq)), unit_id, err);
 }
 
-bool db_result_after(struct db *db, int64_t unit_id, int64_t last_seq, struct event_row *event,
-                     struct error *err)
+bool db_result_after(struct db *db, int64_t unit_id, struct event_row *event, struct error *err)
 {
-    return read_event(query_results(db, unit_id, unit_id | UINT32_MAX, last_seq), event, err);
+    return read_event(query_results(db, unit_id, unit_id | UINT32_MAX), event, err);
 }
 
 bool db_events_walk(struct db *db, const struct batch_row *batch, int64_t seq, bool only_failures,
@@ -134,7 +133,7 @@ bool db_events_walk(struct db *db, const struct batch_row *batch, int64_t seq, b
 bool db_results_walk(struct db *db, int64_t unit_id, int64_t last_id, struct event_walk *walk,
                      struct error *err)
 {
-    return walk_events(query_results(db, unit_id, last_id, INT64_MAX), walk, err);
+    return walk_events(query_results(db, unit_id, last_id), walk, err);
 }
 
 bool db_results_range(struct db *db, int64_t batch_id, int64_t *first_id, int64_t *last_id,

@@ -58,9 +58,8 @@ bool db_event_add(struct db *db, const struct event_row *event, struct error *er
 /* These two set `seq` to 0 if there is no such event. */
 bool db_event_after(struct db *db, int64_t batch_id, int64_t seq, bool only_failures,
                     struct event_row *event, struct error *err);
-/* The result of the first valid unit of the same batch after `unit_id`, as of `last_seq`. */
-bool db_result_after(struct db *db, int64_t unit_id, int64_t last_seq, struct event_row *event,
-                     struct error *err);
+/* The result of the first valid unit of the same batch after `unit_id`. */
+bool db_result_after(struct db *db, int64_t unit_id, struct event_row *event, struct error *err);
 /* The events after `seq`, up to the last that `batch` knows of. */
 bool db_events_walk(struct db *db, const struct batch_row *batch, int64_t seq, bool only_failures,
                     struct event_walk *walk, struct error *err);

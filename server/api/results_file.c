@@ -77,7 +77,7 @@ bool api_result_file(struct request *request, struct error *err)
                              err))
         return false;
     const int64_t unit_id = UNIT_ID(batch.id, number);
-    const bool ok = db_result_after(db, unit_id - 1, INT64_MAX, &event, err) &&
+    const bool ok = db_result_after(db, unit_id - 1, &event, err) &&
                     ((event.seq && event.unit_id == unit_id) ||
                      error_set(err, ERR_NOT_FOUND, "that unit has no result")) &&
                     reply_output(request, &manifest->app, &event, err);

@@ -196,7 +196,7 @@ static void reckon_batch(struct project *project, int64_t place, struct reckonin
     struct output outputs[APP_MAX_OUTPUTS];
 
     for (;;) {
-        require(db_result_after(project->schedule.db, event.unit_id, INT64_MAX, &event, &err));
+        require(db_result_after(project->schedule.db, event.unit_id, &event, &err));
         if (!event.seq)
             break;
         const uint64_t truth =
