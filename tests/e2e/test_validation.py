@@ -62,6 +62,7 @@ def test_a_caught_hosts_results_are_withdrawn_in_the_feed_and_run_again(collatz)
     reply = liar.sync()
     assert reply["credit"] == 0 and "on probation" in reply["notice"]
     assert list(devices(collatz, "--probation")) == [liar.welcome["host"]]
+    assert list(devices(collatz, "--account", first.welcome["account"])) == [first.welcome["host"]]
     assert "new" in collatz.lull("hosts", "pardon", liar.welcome["host"]).stdout
     assert not faults(collatz.folder)
 
