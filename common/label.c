@@ -95,3 +95,10 @@ bool label_from_text(const char *name, const char *text, json_t **label, struct 
     *label = json_string(kept);
     return true;
 }
+
+bool label_is_feed_column(const char *column, const char *name)
+{
+    while (text_starts_with(column, "feed."))
+        column += strlen("feed.");
+    return text_equal(column, name);
+}

@@ -15,3 +15,6 @@ bool label_check_names(const struct app *app, const json_t *names, struct error 
 int label_find(const json_t *names, const char *name);
 /* A label's text as it is stored: tabs and line feeds stay, and other controls become spaces. */
 bool label_from_text(const char *name, const char *text, json_t **label, struct error *err);
+/* Whether a column may be the feed's own of that name, which gives way to a label's by taking
+ * "feed." before it. */
+bool label_is_feed_column(const char *column, const char *name);

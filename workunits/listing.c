@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/label.h"
+
 /* Finding a row's unit may mean parsing it. */
 #define PROGRESS_EVERY_ROWS 256
 
@@ -118,6 +120,28 @@ static bool take_bytes(void *context, const char *bytes, size_t size, struct err
     return ok;
 }
 
+/* The feed's cursor comes before any label or parameter that has taken its name. */
+static bool is_named(const char *column, const char *name)
+{
+    return text_equal(name, "cursor") ? label_is_feed_column(column, name)
+                                      : text_equal(column, name);
+}
+
+static void add_member(json_t *row, const char *name, struct text *value)
+{
+    const char *key;
+    json_t *member;
+
+    json_object_foreach(row, key, member) {
+        if (!is_named(key, name))
+            continue;
+        if (json_is_integer(member))
+            text_add_integer(value, json_integer_value(member));
+        text_add_string(value, json_string_at(row, key));
+        return;
+    }
+}
+
 static void add_field(const struct listing *listing, const struct text *row,
                       const struct cells *cells, const char *name, struct text *value)
 {
@@ -126,13 +150,11 @@ static void add_field(const struct listing *listing, const struct text *row,
     json_t *json;
 
     if (!listing->is_csv && json_parse(row->bytes, row->size, &json, &unused)) {
-        if (json_is_integer(json_object_get(json, name)))
-            text_add_integer(value, json_integer_at(json, name));
-        text_add_string(value, json_string_at(json, name));
+        add_member(json, name, value);
         json_decref(json);
     }
     for (int i = 0; i < LESSER(cells->count, listing->header.count); i++) {
-        if (text_equal(column, name)) {
+        if (is_named(column, name)) {
             text_add_string(value, cell);
             return;
         }

@@ -52,11 +52,8 @@ static void add_flags(const struct arguments *arguments, const char *name, struc
 
 static bool check_together(const struct arguments *arguments, struct error *err)
 {
-    static const char *const clashes[][2] = {{"follow", "wait"},
-
-                                             {"failed", "follow"},
-                                             {"failed", "where"},
-                                             {"failed", "out"}};
+    static const char *const clashes[][2] = {
+        {"follow", "wait"}, {"failed", "follow"}, {"failed", "where"}, {"failed", "out"}};
 
     for (size_t i = 0; i < COUNT_OF(clashes); i++)
         if (flag_given(arguments, clashes[i][0]) && flag_given(arguments, clashes[i][1]))
