@@ -109,12 +109,24 @@ unsigned number_shows(const char *cell)
     return reads_with(cell, mark) ? mark : 0;
 }
 
+int number_truth(const char *cell)
+{
+    /* A spreadsheet saves these in its user's language. */
+    static const char *const words[][2] = {{"false", "true"},      {"no", "yes"},
+                                           {"falsch", "wahr"},     {"faux", "vrai"},
+                                           {"falso", "verdadero"}, {"falso", "vero"}};
+
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        for (int truth = 0; truth < 2; truth++)
+            if (strcasecmp(cell, words[i][truth]) == 0)
+                return truth;
+    return -1;
+}
+
 static bool parse(const char *plain, enum scalar type, bool is_lenient, struct value *value)
 {
     struct value wide;
 
-    if (type == SCALAR_BOOL && (strcasecmp(plain, "yes") == 0 || strcasecmp(plain, "no") == 0))
-        plain = strcasecmp(plain, "yes") == 0 ? "1" : "0";
     /* Among data, what is too small for an f32 becomes 0, as it does everywhere else. */
     return value_parse(plain, type, value) ||
            (is_lenient && scalar_is_real(type) && value_parse(plain, SCALAR_F64, &wide) &&
@@ -190,6 +202,8 @@ static bool seems_rounded(const char *plain, bool is_typed, struct value value)
 void number_read(const char *cell, bool is_typed, const struct number_range *range,
                  struct number_style *style, struct number *number)
 {
+    if (range->type == SCALAR_BOOL && number_truth(cell) >= 0)
+        cell = number_truth(cell) ? "1" : "0";
     const unsigned mark = is_typed ? MARK_POINT : choose_mark(cell, range, style);
 
     if (!mark)

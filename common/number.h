@@ -38,6 +38,8 @@ struct number {
 };
 
 bool number_is_written(const char *cell);
+/* 1 for a word such as TRUE or yes, 0 for its opposite, and otherwise -1. */
+int number_truth(const char *cell);
 /* The decimal mark that a cell can only have been written with, or 0. */
 unsigned number_shows(const char *cell);
 /* `is_typed` is for a number of JSON's, whose point can mean nothing else. */

@@ -13,7 +13,7 @@
 
 struct json_cursor json_cursor_at(int fd, int64_t offset, int64_t line)
 {
-    return (struct json_cursor){fd, offset, line, line, .end = offset};
+    return (struct json_cursor){fd, line, .end = offset};
 }
 
 static size_t left_in(const struct json_cursor *cursor)
@@ -24,13 +24,6 @@ static size_t left_in(const struct json_cursor *cursor)
 struct json_cursor json_cursor_fork(const struct json_cursor *cursor)
 {
     return json_cursor_at(cursor->fd, cursor->end - (int64_t)left_in(cursor), cursor->line);
-}
-
-void json_cursor_rewind(struct json_cursor *cursor)
-{
-    cursor->end = cursor->start;
-    cursor->line = cursor->start_line;
-    cursor->at = cursor->window.size;
 }
 
 void json_cursor_free(struct json_cursor *cursor)

@@ -8,7 +8,6 @@
 
 struct json_cursor {
     int fd;
-    int64_t start, start_line; /* where it is rewound to */
     int64_t line;
     int64_t end;        /* the offset in the file of the window's end */
     struct text window; /* what is left of it begins at `at` */
@@ -21,7 +20,6 @@ struct json_cursor {
 struct json_cursor json_cursor_at(int fd, int64_t offset, int64_t line);
 /* Another, at the same place. */
 struct json_cursor json_cursor_fork(const struct json_cursor *cursor);
-void json_cursor_rewind(struct json_cursor *cursor);
 void json_cursor_free(struct json_cursor *cursor);
 /* Passes blanks, and gives the next byte, or 0 at the end. */
 char json_cursor_peek(struct json_cursor *cursor);

@@ -71,11 +71,11 @@ static bool read_table(struct lineup *lineup, const struct arguments *arguments,
     json_array_extend(lineup->label_names, table->header.label_names);
     for (int i = 0; i < table->header.count; i++)
         lineup->names_files |= table->header.columns[i].use == USE_INPUT;
-    lineup->unit_count *= table->row_count;
+    lineup->unit_count *= table->survey.row_count;
     return lineup->unit_count <= BATCH_MAX_UNITS ||
            error_set(err, ERR_INVALID,
                      "%s of %s each make more than the limit of %" PRId64 " units in a batch",
-                     word_count(table->row_count, "row").text,
+                     word_count(table->survey.row_count, "row").text,
                      word_count(lineup->grid.unit_count, "unit").text, BATCH_MAX_UNITS);
 }
 

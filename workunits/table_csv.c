@@ -198,8 +198,9 @@ static void weigh_line(struct table_csv *csv, struct csv_place place, struct sea
     const char *line = after_comment_mark(csv->line), declared[] = {search->declared, 0};
 
     if (search->spaced.score > search->best.score &&
-        table_csv_try_split(csv, csv->line, SEPARATOR_BLANKS) &&
-        csv->row.count == search->spaced.width && count_numbers(&csv->row))
+        table_csv_try_split(csv, csv->line, SEPARATOR_BLANKS) && count_numbers(&csv->row) &&
+        /* The one more is a row's name, which is then refused as such. */
+        (csv->row.count == search->spaced.width || csv->row.count == search->spaced.width + 1))
         search->best = search->spaced;
     search->spaced.score = 0;
     for (const char *at = declared[0] ? declared : SEPARATORS; *at; at++) {
@@ -244,23 +245,30 @@ static bool looks_like_row(const struct table_row *row, int width)
     return 2 * count > row->filled_count || (count && width > 2 && row->filled_count == width);
 }
 
-/* Sorting a file can leave its header below some rows, which must not pass for a title. */
-static bool pass_titles(struct table_csv *csv, const struct candidate *best,
+/* Sorting a file, or joining two, can leave rows above the header. They must not pass for a title.
+ */
+static bool pass_titles(struct table_csv *csv, const struct search *search,
                         struct csv_header *header, struct error *err)
 {
+    const struct candidate *best = &search->best;
+    bool is_below_names = false;
+
     while (csv->next.line < best->place.line) {
         if (!table_csv_next_line(csv, err))
             return false;
         if (!csv->line || is_empty(csv->line) || declared_separator(csv->line))
             continue;
         header->title_count++;
-        if (!strchr("#%/", csv->line[strspn(csv->line, " \t")]) &&
-            table_csv_try_split(csv, csv->line, best->separator) &&
-            looks_like_row(&csv->row, best->width))
+        if (strchr("#%/", csv->line[strspn(csv->line, " \t")]) ||
+            !table_csv_try_split(csv, csv->line, best->separator))
+            continue;
+        if (looks_like_row(&csv->row, best->width) || (is_below_names && count_numbers(&csv->row)))
             return error_set(err, ERR_INVALID,
                              "line %" PRId64 ": it looks like a row, but is above the header, on "
                              "line %" PRId64 " (put a # before it if it is a title)",
                              csv->row.line, best->place.line);
+        is_below_names = best->separator != SEPARATOR_BLANKS &&
+                         search->score(search->context, &csv->row, false) >= 2 * CSV_SURE_SCORE;
     }
     return true;
 }
@@ -276,7 +284,7 @@ bool table_csv_find_header(struct table_csv *csv, csv_scorer *score, void *conte
         return false;
     if (!best->score)
         return true;
-    if (!pass_titles(csv, best, header, err) || !table_csv_next_line(csv, err))
+    if (!pass_titles(csv, &search, header, err) || !table_csv_next_line(csv, err))
         return false;
     if (!csv->line)
         return error_set(err, ERR_SYSTEM, "its temporary copy was cut short");

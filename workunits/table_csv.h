@@ -31,7 +31,9 @@ struct csv_header {
     int title_count; /* the lines of text above it */
 };
 
-/* How well a line's cells would serve as the header: 0 for not at all, and 4 for each sure name. */
+#define CSV_SURE_SCORE 4 /* for each name that is surely a column's */
+
+/* How well a line's cells would serve as the header: 0 for not at all. */
 typedef int csv_scorer(void *context, const struct table_row *row, bool is_comment);
 
 /* The caller calls table_csv_close whatever happens, and keeps the text open until then. */

@@ -67,6 +67,11 @@ static struct table_column find_column(const struct table_header *header, const 
     return column.use == USE_INPUT ? column : (struct table_column){USE_NONE, 0};
 }
 
+enum column_use table_header_use(const struct table_header *header, const char *name)
+{
+    return find_column(header, name).use;
+}
+
 int table_header_score(void *context, const struct table_row *row, bool is_comment)
 {
     const struct table_header *header = context;
@@ -83,7 +88,7 @@ int table_header_score(void *context, const struct table_row *row, bool is_comme
             near_count++;
     }
     /* A comment is the header only if nothing else is as good. */
-    return GREATER(4 * sure_count + near_count - 2 * is_comment, 0);
+    return GREATER(CSV_SURE_SCORE * sure_count + near_count - 2 * is_comment, 0);
 }
 
 bool table_header_append_names(const struct table_header *header, struct error *err)
@@ -133,6 +138,20 @@ static struct table_column pass_over(struct table_header *header, const char *na
     else if (header->passed_over.bytes[header->passed_over.size - 1] != '.')
         text_add_item(&header->passed_over, "...");
     return (struct table_column){USE_PASSED_OVER, -1};
+}
+
+/* What --follow and --failed print has these around a result's columns. */
+static void pass_over_event(struct table_header *header, const struct table_row *names)
+{
+    static const char *const words[] = {"event", "cursor", "reason"};
+    const int places[] = {0, 1, header->count - 1};
+
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (!label_is_feed_column(table_row_cell(names, places[i]), words[i]))
+            return;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (header->columns[places[i]].use == USE_NONE)
+            header->columns[places[i]] = pass_over(header, table_row_cell(names, places[i]));
 }
 
 static void find_missing(struct table_header *header, const struct grid *grid)
@@ -231,6 +250,7 @@ bool table_header_read(struct table_header *header, const struct sheet *sheet,
         json_array_append_new(header->label_names, json_printable(*label));
     for (int i = 0; i < header->count; i++)
         header->columns[i] = find_column(header, table_row_cell(sheet->names, i));
+    pass_over_event(header, sheet->names);
     find_missing(header, grid);
     bool ok = label_check_names(header->app, header->label_names, err) &&
               check_flag(header, sheet, USE_LABEL, err) &&

@@ -39,6 +39,8 @@ struct table_header {
 /* The caller calls table_header_free. */
 void table_header_start(const struct app *app, const struct table_choices *choices,
                         struct table_header *header);
+/* What the app or a flag makes of a name, before anything is guessed. */
+enum column_use table_header_use(const struct table_header *header, const char *name);
 /* A csv_scorer, whose context is a table_header. */
 int table_header_score(void *context, const struct table_row *row, bool is_comment);
 /* `grid` has what the flags give. `has_values` says of each column whether it has a cell that a

@@ -169,6 +169,8 @@ bool table_json_open(const struct table_text *text, struct table_json *json, str
     bool ok = true;
 
     *json = (struct table_json){.places = json_object()};
+    if (!table_text_make_private_file(&json->kept, err))
+        return false;
     if (begins_with_column(text)) {
         json->form = JSON_FORM_COLUMNS;
         ok = find_columns(json, &scout, err);
@@ -266,21 +268,30 @@ static bool next_object(struct table_json *json, bool *has_row, struct error *er
     return *has_row ? read_object(json, err) : json_cursor_expect(cursor, 0, err);
 }
 
-bool table_json_next(struct table_json *json, bool *has_row, struct error *err)
+static bool parse_row(struct table_json *json, bool *has_row, struct error *err)
 {
     *has_row = false;
     table_row_clear(&json->row);
-    const bool ok =
-        (json->form == JSON_FORM_COLUMNS ? next_of_columns : next_object)(json, has_row, err);
+    return (json->form == JSON_FORM_COLUMNS ? next_of_columns : next_object)(json, has_row, err) &&
+           (!*has_row || table_row_write(&json->row, json->kept) ||
+            error_errno(err, TABLE_COPY_FAILURE));
+}
+
+bool table_json_next(struct table_json *json, bool *has_row, struct error *err)
+{
+    const bool ok = json->is_parsed ? table_row_read(&json->row, json->kept, has_row) ||
+                                          error_errno(err, "cannot read its temporary copy")
+                                    : parse_row(json, has_row, err);
+
     json->row_count += *has_row;
     return ok;
 }
 
-void table_json_rewind(struct table_json *json)
+bool table_json_rewind(struct table_json *json, struct error *err)
 {
     json->row_count = 0;
-    for (int i = 0; i < json->cursor_count; i++)
-        json_cursor_rewind(&json->cursors[i]);
+    json->is_parsed = true;
+    return fseeko(json->kept, 0, SEEK_SET) == 0 || error_errno(err, TABLE_COPY_FAILURE);
 }
 
 void table_json_close(struct table_json *json)
@@ -288,6 +299,8 @@ void table_json_close(struct table_json *json)
     for (int i = 0; i < json->cursor_count; i++)
         json_cursor_free(&json->cursors[i]);
     free(json->cursors);
+    if (json->kept)
+        fclose(json->kept);
     json_decref(json->places);
     table_row_free(&json->names);
     table_row_free(&json->row);

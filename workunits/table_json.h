@@ -21,6 +21,8 @@ struct table_json {
     int64_t first_lines[TABLE_MAX_COLUMNS]; /* where each was met */
     struct table_row row;
     int64_t row_count; /* so far */
+    FILE *kept;        /* the rows' cells, since parsing takes most of the time */
+    bool is_parsed;    /* so rows come from there */
     bool is_results;   /* its rows are those of "lull results" */
 };
 
@@ -29,5 +31,6 @@ bool table_is_json(const struct table_text *text);
 /* The caller calls table_json_close whatever happens, and keeps the text open until then. */
 bool table_json_open(const struct table_text *text, struct table_json *json, struct error *err);
 bool table_json_next(struct table_json *json, bool *has_row, struct error *err);
-void table_json_rewind(struct table_json *json);
+/* Only once the last row has been read. */
+bool table_json_rewind(struct table_json *json, struct error *err);
 void table_json_close(struct table_json *json);

@@ -1,6 +1,8 @@
 /* One row of a table, as text, whatever the table's format. Start from {0}. */
 #pragma once
 
+#include <stdio.h>
+
 #include "common/text.h"
 
 struct table_row {
@@ -18,5 +20,9 @@ struct table_row {
 void table_row_add(struct table_row *row, const char *bytes, size_t size, bool is_typed);
 /* "" past the row's end. */
 const char *table_row_cell(const struct table_row *row, int place);
+/* These keep rows in a private file, and set errno if they fail. A row comes back with no empty
+ * cells at its end. */
+bool table_row_write(const struct table_row *row, FILE *file);
+bool table_row_read(struct table_row *row, FILE *file, bool *has_row);
 void table_row_clear(struct table_row *row);
 void table_row_free(struct table_row *row);

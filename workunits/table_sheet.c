@@ -122,43 +122,49 @@ static bool next_of_csv(struct sheet *sheet, bool *has_row, struct error *err)
 
 bool sheet_next(struct sheet *sheet, bool *has_row, struct error *err)
 {
-    do
+    for (;;) {
         if (!(sheet->is_json ? table_json_next(&sheet->json, has_row, err)
                              : next_of_csv(sheet, has_row, err)))
             return false;
-    while (*has_row && !sheet->row->filled_count);
-    return true;
+        if (!*has_row || sheet->row->filled_count)
+            return true;
+        sheet->empty_count += sheet->is_json || sheet->row->count;
+    }
 }
 
 bool sheet_rewind(struct sheet *sheet, struct error *err)
 {
-    sheet->comment_count = 0;
-    table_json_rewind(&sheet->json);
-    return sheet->is_json || table_csv_go_to(&sheet->csv, sheet->first_row, err);
+    sheet->comment_count = sheet->empty_count = 0;
+    return sheet->is_json ? table_json_rewind(&sheet->json, err)
+                          : table_csv_go_to(&sheet->csv, sheet->first_row, err);
 }
 
-static bool blame_line(int64_t line, int column, struct error *err)
+static struct word place_in_line(int64_t line, int column)
 {
-    return column < 0 ? error_prefix(err, "line %" PRId64, line)
-                      : error_prefix(err, "line %" PRId64 ", column %d", line, column + 1);
+    return column < 0 ? word_printf("line %" PRId64, line)
+                      : word_printf("line %" PRId64 ", column %d", line, column + 1);
+}
+
+struct word sheet_row_place(const struct sheet *sheet, int column)
+{
+    if (!sheet->is_json || sheet->json.form == JSON_FORM_LINES)
+        return place_in_line(sheet->row->line, sheet->is_json ? -1 : column);
+    if (sheet->json.form == JSON_FORM_COLUMNS)
+        return word_printf("row %" PRId64, sheet->json.row_count);
+    return word_printf("line %" PRId64 ", row %" PRId64, sheet->row->line, sheet->json.row_count);
 }
 
 bool sheet_blame_row(const struct sheet *sheet, int column, struct error *err)
 {
-    if (!sheet->is_json)
-        return blame_line(sheet->row->line, column, err);
-    if (sheet->json.form == JSON_FORM_LINES)
-        return blame_line(sheet->row->line, -1, err);
-    if (sheet->json.form == JSON_FORM_COLUMNS)
-        return error_prefix(err, "row %" PRId64, sheet->json.row_count);
-    return error_prefix(err, "line %" PRId64 ", row %" PRId64, sheet->row->line,
-                        sheet->json.row_count);
+    return error_prefix(err, "%s", sheet_row_place(sheet, column).text);
 }
 
 bool sheet_blame_header(const struct sheet *sheet, int column, struct error *err)
 {
-    return sheet->is_json ? blame_line(sheet->json.first_lines[column], -1, err)
-                          : blame_line(sheet->header.line, column, err);
+    const struct word place = sheet->is_json ? place_in_line(sheet->json.first_lines[column], -1)
+                                             : place_in_line(sheet->header.line, column);
+
+    return error_prefix(err, "%s", place.text);
 }
 
 void sheet_close(struct sheet *sheet)

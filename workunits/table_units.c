@@ -1,64 +1,10 @@
 #include "workunits/table_units.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
-#include "common/protocol.h"
-
-/* What a first pass finds in each column. */
-struct findings {
-    unsigned char marks[TABLE_MAX_COLUMNS]; /* see number_shows */
-    bool has_values[TABLE_MAX_COLUMNS];
-};
-
-/* "2 K" is no number, but shows what its column is meant for. */
-static bool may_be_value(const char *cell)
-{
-    static const char *const truths[] = {"true", "false", "yes", "no"};
-
-    for (size_t i = 0; i < COUNT_OF(truths); i++)
-        if (strcasecmp(cell, truths[i]) == 0)
-            return true;
-    return cell[0] && (strchr("0123456789+-.,", cell[0]) ||
-                       (!isalpha((unsigned char)cell[0]) && number_is_written(cell)));
-}
-
-static void examine(const struct table_row *row, struct findings *findings)
-{
-    for (int i = 0; i < LESSER(row->filled_count, TABLE_MAX_COLUMNS); i++) {
-        const char *cell = table_row_cell(row, i);
-
-        findings->has_values[i] = findings->has_values[i] || may_be_value(cell);
-        if (!row->cells[i].is_typed)
-            findings->marks[i] |= number_shows(cell);
-    }
-}
-
-static bool survey(struct table_units *table, struct findings *findings, struct error *err)
-{
-    struct sheet *sheet = &table->sheet;
-    const struct table_row *row = sheet->row;
-    int narrowest = CSV_MAX_CELLS;
-    bool has_row;
-
-    while (sheet_next(sheet, &has_row, err)) {
-        if (!has_row) {
-            table->widest = GREATER(narrowest, sheet->names->count);
-            return true;
-        }
-        if (++table->row_count > BATCH_MAX_UNITS)
-            return error_set(err, ERR_TOO_LARGE, "it has more than the limit of %" PRId64 " rows",
-                             BATCH_MAX_UNITS);
-        narrowest = LESSER(narrowest, row->count);
-        examine(row, findings);
-    }
-    return false;
-}
-
-static bool take_columns(struct table_units *table, const unsigned char *shown, json_t *columns,
-                         struct error *err)
+static bool take_columns(struct table_units *table, json_t *columns, struct error *err)
 {
     const struct app *app = table->grid->app;
 
@@ -77,7 +23,7 @@ static bool take_columns(struct table_units *table, const unsigned char *shown, 
                 name, table_row_cell(table->sheet.names, i));
             return sheet_blame_header(&table->sheet, i, err);
         }
-        table->style.shown |= column->use == USE_PARAM ? shown[i] : 0;
+        table->style.shown |= column->use == USE_PARAM ? table->survey.marks[i] : 0;
         json_array_append_new(columns, json_string(name));
     }
     return true;
@@ -97,6 +43,7 @@ static void add_notes(const struct table_units *table, json_t *notes)
 {
     const struct sheet *sheet = &table->sheet;
     const struct table_header *header = &table->header;
+    const struct table_survey *survey = &table->survey;
     struct text labels = {0};
     size_t chosen_count = 0;
 
@@ -109,6 +56,12 @@ static void add_notes(const struct table_units *table, json_t *notes)
     if (sheet->comment_count)
         note(notes, table, "passed over ", word_count(sheet->comment_count, "comment").text,
              " among the rows");
+    if (sheet->empty_count)
+        note(notes, table, "passed over ", word_count(sheet->empty_count, "row").text,
+             " whose cells are all empty");
+    if (survey->bare_count && survey->bare_count < survey->row_count && !header->is_results)
+        note(notes, table, word_count(survey->bare_count, "row").text,
+             " with no value will run the defaults, first at ", survey->first_bare.text);
     if (header->passed_over.size)
         note(notes, table, "passed over these columns: ", header->passed_over.bytes,
              header->has_strangers ? " (--label COLUMN keeps one with the results)" : "");
@@ -140,17 +93,18 @@ bool table_units_open(const char *path, const struct table_choices *choices, str
     /* A shell's <(...) is no more in a folder than stdin is. */
     const bool is_in_folder =
         strchr(path, '/') && !text_starts_with(path, "/dev/fd/") && !text_equal(path, "/dev/stdin");
-    struct findings findings = {0};
+    struct table_survey *survey = &table->survey;
 
     *table =
         (struct table_units){text_equal(path, "-") ? "stdin" : path,
                              is_in_folder ? path_parent(path) : (struct path){""}, grid,
                              .style.told = choices->decimal_mark, .file_places = json_object()};
     table_header_start(grid->app, choices, &table->header);
-    if (!open_sheet(table, path, err) || !survey(table, &findings, err) ||
-        !(table->row_count || error_set(err, ERR_INVALID, "it has no rows")) ||
-        !table_header_read(&table->header, &table->sheet, grid, findings.has_values, err) ||
-        !take_columns(table, findings.marks, columns, err))
+    if (!open_sheet(table, path, err) ||
+        !table_survey_take(survey, &table->sheet, &table->header, err) ||
+        !table_header_read(&table->header, &table->sheet, grid, survey->has_values, err) ||
+        !take_columns(table, columns, err) ||
+        (!table->header.is_results && !table_survey_check(survey, err)))
         return error_prefix(err, "%s", table->name);
     table->style.separator = (char)(table->sheet.is_json ? ',' : table->sheet.header.separator);
     add_notes(table, notes);
@@ -170,6 +124,8 @@ static bool refuse_number(const struct table_units *table, const struct param *p
                      scalar_is_real(param->type) ? "a number" : "a whole number",
                      value_format(param->least, param->type).text,
                      value_format(param->greatest, param->type).text);
+    if (param->has_preset && (text_equal(cell, "NA") || strcasecmp(cell, "NaN") == 0))
+        error_append(err, " (for the default, leave the cell empty)");
     const unsigned mark = table->style.told ? table->style.told : table->style.shown;
     if (verdict == NUMBER_AMBIGUOUS)
         error_append(err, ": say which, with --decimal point or --decimal comma");
@@ -258,15 +214,20 @@ static bool check_width(const struct table_units *table, struct error *err)
 {
     const struct table_row *row = table->sheet.row;
     const int width = table->header.count;
+    /* With empty ones at its end. */
+    const int widest = GREATER(table->survey.narrowest, table->sheet.names->count);
 
     if (table->sheet.is_json ||
-        (row->filled_count <= width && row->count >= width && row->count <= table->widest))
+        (row->filled_count <= width && row->count >= width && row->count <= widest))
         return true;
     error_record(
         err, ERR_INVALID, "it has %s, but the header names %d",
         word_count(row->filled_count > width ? row->filled_count : row->count, "cell").text, width);
     if (row->count > width && table->style.separator == ',')
         error_append(err, " (a cell with a comma in it, such as 1,000, needs quotes)");
+    if (table->survey.narrowest == width + 1)
+        error_append(err, "; if each row begins with its name, leave those out (in R, with "
+                          "row.names = FALSE)");
     return sheet_blame_row(&table->sheet, LESSER(row->count, width), err);
 }
 

@@ -3,7 +3,7 @@
 
 #include "common/number.h"
 #include "workunits/grid.h"
-#include "workunits/table_header.h"
+#include "workunits/table_survey.h"
 
 struct table_units {
     const char *name; /* for messages */
@@ -12,8 +12,7 @@ struct table_units {
     struct sheet sheet;
     struct table_header header;
     struct number_style style;
-    int64_t row_count;
-    int widest;                 /* the cells that a row may have, with empty ones at its end */
+    struct table_survey survey;
     json_t *file_places;        /* in grid->files, by input and cell */
     int files[APP_MAX_BUFFERS]; /* the same, for the latest row */
     int input_count;
@@ -26,7 +25,7 @@ struct table_units {
 bool table_units_open(const char *path, const struct table_choices *choices, struct grid *grid,
                       json_t *columns, json_t *notes, struct table_units *table, struct error *err);
 /* Adds the next row's values to `values`: one for each of those names, and then each label. There
- * are table->row_count rows. */
+ * are table->survey.row_count rows. */
 bool table_units_next(struct table_units *table, json_t *values, struct error *err);
 /* Passes over a row without reading its cells. */
 bool table_units_skip(struct table_units *table, struct error *err);

@@ -105,6 +105,32 @@ def test_a_dry_run_shows_both_ends_and_sends_nothing(project):
     assert report["sample"][-1] == {"unit": 10**8, "params": {"start": 10**8, "count": 999999}}
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "start,note\n1,a\n\n,\n,b\n",
+        '{"start": 1, "note": "a"}\n\n\n{"start": null}\n{"note": "b"}\n',
+    ],
+)
+def test_rows_that_give_no_value_are_pointed_out(project, table):
+    report = dry_run(project, "collatz", "-", "--label=note", stdin=table)
+    assert report["units"] == 2
+    assert report["notes"] == [
+        "stdin: passed over 1 row whose cells are all empty.",
+        "stdin: 1 row with no value will run the defaults, first at line 5.",
+    ]
+
+
+@pytest.mark.parametrize("flags", [[], ["--json", "--columns=unit,cursor"]])
+def test_a_label_may_have_the_name_of_the_feeds_cursor(project, flags):
+    name = f"cursor{len(flags)}"
+    table = "start,count,cursor\n1,5,left\n"
+    project.submit("collatz", "-", "--label=cursor", "--quorum=1", name=name, stdin=table)
+    agent = project.add_agent()
+    assert project.lull("results", name, "--follow", *flags).stdout.count("left") == 1
+    assert not agent.stop()
+
+
 def test_an_inputs_cell_is_a_path_from_the_table(project, tmp_path):
     (tmp_path / "work/sky").mkdir(parents=True)
     (tmp_path / "work/sky/a.txt").write_text("1 2 0 0\n")

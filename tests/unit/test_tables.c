@@ -316,6 +316,46 @@ static void a_row_that_may_have_shifted_is_refused(void **state)
             CASE("size,note\n4,\"a\nb\"\n6,\"c\n", "line 4, column 2: a quote", "label", "note"));
 }
 
+static void totals_and_footnotes_are_no_units(void **state)
+{
+    (void)state;
+    REFUSED(
+        CASE("Probe;Size\r\na;64\r\nb;128\r\nSumme;192\r\nMittelwert;96\r\n",
+             "line 4, column 1: \"Summe\" looks like a row of totals", "label", "probe"),
+        PLAIN(",size\n0,64\n1,128\nTotal :,192\n,\n", "line 4, column 1: \"Total :\" looks like"),
+        PLAIN("sample,size\na,64\n,\nFrom my notes,\n",
+              "line 4, column 1: it has \"From my notes\", but no parameter or label"),
+        PLAIN(",size\n0,64\n1,\n2,4\n", "line 3, column 1: it has \"1\", but no parameter"),
+        CASE("[{\"name\":\"a\"}]", "line 1, row 1: it has \"a\", but no", "set", "size=4"),
+        PLAIN("{\"size\":4,\"config\":{\"seed\":5}}", "the column \"config\" is unknown"),
+        CASE("note,size,seed\na,4,\nnote,size,seed,wrap\nb,6,1,1\n",
+             "line 2: it looks like a row, but is above the header", "label", "note"));
+    GIVES(CASE("how,size\nsum,4\nmax,4\nmean,4\n",
+               "4 2 10 1 0 [sum]|4 2 10 1 0 [max]|4 2 10 1 0 [mean]", "label", "how"),
+          CASE("how,size\na,4\nsum,4\nb,4\n", "4 2 10 1 0 [a]|4 2 10 1 0 [sum]|4 2 10 1 0 [b]",
+               "label", "how"),
+          CASE("how,seed\na,4\nusual,\n", "4 2 10 4 0 [a]|4 2 10 1 0 [usual]", "label", "how",
+               "set", "size=4"),
+          PLAIN("unit,size,how,energy\n1,4,a,0\n2,4,sum,0\n", "4 2 10 1 0 [a]|4 2 10 1 0 [sum]"));
+}
+
+static void other_programs_and_languages_are_understood(void **state)
+{
+    (void)state;
+    GIVES(PLAIN("size;wrap\n4;WAHR\n4;FAUX\n4;VERDADERO\n", "4 2 10 1 1|4 2 10 1 0|4 2 10 1 1"),
+          PLAIN("size;temperature;seed\n4;2,5\u2009;1\u2009000\n", "4 2.5 10 1000 0"),
+          PLAIN("event,cursor,unit,size,well,energy,reason\nfailed,1-7,3,4,A1,,it broke\n",
+                "4 2 10 1 0 [A1]"),
+          PLAIN("feed.event,cursor,unit,size,event,energy,reason\nvalid,1-7,3,4,A1,0,\n",
+                "4 2 10 1 0 [A1]"));
+    REFUSED(
+        PLAIN("size;periodisch\n4;WAHR\n", "the column \"periodisch\" is unknown"),
+        PLAIN("\"size\" \"seed\"\n\"1\" 4 5\n\"2\" 6 7\n", "(in R, with row.names = FALSE)"),
+        PLAIN("size\tseed\n1\t4\t5\n",
+              "line 2, column 3: it has 3 cells, but the header names 2; if"),
+        PLAIN("\"\",\"size\",\"seed\"\n\"1\",4,NA\n", "(for the default, leave the cell empty)"));
+}
+
 static void labels_are_kept_and_flags_multiply(void **state)
 {
     (void)state;
@@ -399,5 +439,7 @@ RUN_TESTS(cmocka_unit_test(separators_and_line_ends_make_no_difference),
           cmocka_unit_test(a_number_with_two_readings_needs_a_flag),
           cmocka_unit_test(no_integer_is_rounded),
           cmocka_unit_test(a_row_that_may_have_shifted_is_refused),
+          cmocka_unit_test(totals_and_footnotes_are_no_units),
+          cmocka_unit_test(other_programs_and_languages_are_understood),
           cmocka_unit_test(labels_are_kept_and_flags_multiply),
           cmocka_unit_test(json_is_read_in_each_form), cmocka_unit_test(each_limit_is_named))
