@@ -49,12 +49,15 @@ static bool is_number(const char *text)
     return !*end && strlen(text) < sizeof(struct word);
 }
 
+/* What rounding would only respell stays as it is: 1.10 may be a label, and another than 1.1. */
 static struct word rounded(const char *number)
 {
-    const struct word brief = word_printf("%.*g", ROUNDED_DIGITS, strtod(number, NULL));
+    const double real = strtod(number, NULL);
+    const struct word brief = word_printf("%.*g", ROUNDED_DIGITS, real);
+    const bool helps = strchr(number, '.') && strlen(brief.text) < strlen(number) &&
+                       strtod(brief.text, NULL) != real;
 
-    return strchr(number, '.') && strlen(brief.text) < strlen(number) ? brief
-                                                                      : word_printf("%s", number);
+    return helps ? brief : word_printf("%s", number);
 }
 
 static void measure(struct column *column, const char *cell)

@@ -65,6 +65,7 @@ static void reals_give_way_first_then_texts_then_columns_but_never_integers(void
     expect_table(43, rows,
                  "                   n      real\n"
                  "18446744073709551615  0.123457\n");
+    expect_table(15, "id|real\n01.10|0.123456789\n", "   id      real\n01.10  0.123457\n");
     expect_table(1, rows, "                   n\n18446744073709551615\n");
 }
 
