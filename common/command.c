@@ -160,9 +160,12 @@ static bool finish_output(struct error *err)
 {
     struct pollfd output = {.fd = STDOUT_FILENO};
 
-    if (fflush(stdout) == 0 && !ferror(stdout))
+    if (fflush(stdout) != 0)
+        error_record_errno(err, "cannot write the output");
+    else if (ferror(stdout)) /* an earlier write failed, and errno no longer says why */
+        error_record(err, ERR_SYSTEM, "cannot write the output: is its disk full?");
+    else
         return true;
-    error_record_errno(err, "cannot write the output");
     if (poll(&output, 1, 0) != 1 || !(output.revents & POLLERR))
         return false;
     command_end_by_signal(SIGPIPE);

@@ -197,8 +197,9 @@ static bool download(struct fetch *fetch, struct error *err)
     output_folder_each_stray(out, count_stray, &strays);
     if (strays.count)
         log_line("Warning: it also has %s that no such result names, as %s: perhaps another "
-                 "batch's, or a withdrawn result's.",
-                 word_count(strays.count, "file").text, strays.first.text);
+                 "batch's, or a withdrawn result's%s.",
+                 word_count(strays.count, "file").text, strays.first.text,
+                 fetch->filter.size ? ", or one that --where leaves out" : "");
     return true;
 }
 

@@ -83,6 +83,8 @@ def test_filters_reach_the_server_and_choose_the_files(lab, tmp_path):
     assert saved(tmp_path) == {"2/now": plate(2)}
     followed = lab.lull("results", "three", "--follow", "--json", *flags).stdout
     assert [json.loads(line)["mean"] for line in followed.splitlines()] == [2 / 7]
+    other = lab.lull("results", "three", "--where=steps=1", "--out", tmp_path)
+    assert "or one that --where leaves out" in other.stderr
 
 
 def test_a_mistyped_column_is_refused_before_any_waiting(lab):

@@ -2,12 +2,15 @@
 
 import csv
 import json
+import os
 import struct
+import subprocess
 
 import pandas
 import pytest
 
 from harness.host import sha256
+from harness.programs import BIN
 from harness.project import Project
 
 RUNS = {
@@ -129,6 +132,14 @@ def test_a_label_may_have_the_name_of_the_feeds_cursor(project, flags):
     agent = project.add_agent()
     assert project.lull("results", name, "--follow", *flags).stdout.count("left") == 1
     assert not agent.stop()
+
+
+def test_a_dry_run_to_a_full_disk_says_so(project):
+    command = [BIN / "lull", "submit", "collatz", "--dry-run"]
+    env = {**os.environ, "LULL_LINK": project.admin_link}
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(command, env=env, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1 and "cannot write the output: is its disk full?" in done.stderr
 
 
 def test_an_inputs_cell_is_a_path_from_the_table(project, tmp_path):
