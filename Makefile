@@ -1,6 +1,8 @@
 # make            the programs, in build/bin
 # make demo       a server and two agents on this machine run a Collatz batch
 # make test       every test that needs no GPU
+# make install    into PREFIX; also make uninstall
+# make deb        Debian packages
 # make dist       a relocatable tarball
 # docs/development.md has the rest.
 
@@ -191,16 +193,16 @@ SIDE_BY_SIDE = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo --numproc
 test:
 	@packaging/setup test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
-	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e $(SIDE_BY_SIDE) $(PYTEST_ARGS)
+	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e $(wildcard tests/compat) $(SIDE_BY_SIDE) $(PYTEST_ARGS)
 
-.PHONY: bench-server bench-web bench-files bench-connections bench-backup fault-run
+.PHONY: bench-server bench-web bench-files bench-connections bench-backup bench-limits fault-run
 RUN_BENCH = LULL_BUILD=$(BUILD) $(RUN_PYTHON) tests/bench/$(1).py $(BENCH_ARGS)
 
 bench-server bench-web: bench-%: all
 	@$(MAKE) --no-print-directory -s -j$(JOBS) $(GENERATOR)
 	@$(call RUN_BENCH,$*)
 
-bench-connections bench-backup: bench-%: all
+bench-connections bench-backup bench-limits: bench-%: all
 	@$(call RUN_BENCH,$*)
 
 # These two use what the tests use, such as the object store.
@@ -228,6 +230,7 @@ test-gpu: gpu-kit
 bench-gpu: gpu-kit
 	@LULL_BUILD=$(BUILD)/dist/lull $(RUN_PYTHON) tests/bench/gpu.py $(BENCH_ARGS)
 
+include packaging/install.mk
 -include web/web.mk web/lint.mk
 -include tests/fuzz/fuzz.mk
 -include tests/programs/programs.mk
@@ -238,7 +241,7 @@ lint:
 	@packaging/setup lint
 	@$(MAKE) --no-print-directory -s protocols
 	@clang-format --dry-run --Werror $(C_FILES)
-	shellcheck .ci/run $$(grep -lE '^#!.*sh$$' packaging/*)
+	shellcheck .ci/run $$(grep -rlE '^#!.*sh$$' packaging)
 	flake8
 	@echo clang-tidy
 	@printf '%s\n' $(filter-out $(if $(CUDA_HEADER),,$(CUDA_SOURCES)),$(filter %.c,$(C_FILES))) | \

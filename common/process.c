@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -71,7 +72,15 @@ bool process_find_sibling(const char *name, struct path *path, struct error *err
 
     if (readlink("/proc/self/exe", self.text, sizeof self.text - 1) < 0)
         return error_errno(err, "cannot find %s, since /proc/self/exe is unreadable", name);
-    *path = path_join(path_parent(self.text).text, name);
+    const struct path folder = path_parent(self.text);
+    const char *program = strrchr(self.text, '/') + 1;
+    /* Linux adds " (deleted)" to the name of a program that an upgrade has replaced. */
+    const struct path installed = path_printf("%s/../libexec/%.*s/%s", folder.text,
+                                              (int)strcspn(program, " "), program, name);
+
+    *path = path_join(folder.text, name);
+    if (!file_exists(path->text) && file_exists(installed.text))
+        *path = installed;
     return true;
 }
 

@@ -19,7 +19,7 @@ int process_wait(pid_t pid);
  * other than 0 gives ERR_INVALID. */
 bool process_run(const char *const *argv, const char *folder, struct text *output,
                  struct error *err);
-/* A program that is installed beside this one. */
+/* A program that is installed beside this one, or else in ../libexec/THIS_PROGRAM/. */
 bool process_find_sibling(const char *name, struct path *path, struct error *err);
 /* Lets this process and its children open up to that many files, if it may. Returns the limit. */
 int64_t process_raise_file_limit(int64_t most);
