@@ -19,7 +19,7 @@ bool folder_choose_own(const struct arguments *arguments, struct path *folder, s
     return true;
 }
 
-static bool has_joined(const char *folder)
+bool folder_has_joined(const char *folder)
 {
     struct membership joined[AGENT_MAX_PROJECTS];
     struct error unused;
@@ -34,7 +34,8 @@ bool folder_choose(const struct arguments *arguments, struct path *folder, struc
 {
     const bool has_own = folder_choose_own(arguments, folder, err);
 
-    if (flag_given(arguments, "dir") || !service_exists() || (has_own && has_joined(folder->text)))
+    if (flag_given(arguments, "dir") || !service_exists() ||
+        (has_own && folder_has_joined(folder->text)))
         return has_own;
     *folder = path_printf("%s", service_folder());
     return true;

@@ -26,6 +26,7 @@ struct membership {
 bool folder_choose_own(const struct arguments *arguments, struct path *folder, struct error *err);
 /* The same, but the service's comes before an XDG folder in which nothing has been joined. */
 bool folder_choose(const struct arguments *arguments, struct path *folder, struct error *err);
+bool folder_has_joined(const char *folder);
 /* Makes the folder and a commented agent.conf, where they are missing. */
 bool folder_prepare(const char *folder, struct error *err);
 /* Removes the files of projects that were left just before a crash. */

@@ -1,7 +1,8 @@
+/* `lull-agent join` and `link`. */
 #include <string.h>
-#include <unistd.h>
 
 #include "agent/commands.h"
+#include "agent/enrol.h"
 #include "agent/orders.h"
 #include "agent/os/control.h"
 #include "agent/os/owner.h"
@@ -9,152 +10,6 @@
 #include "agent/settings.h"
 #include "common/log.h"
 #include "common/program_client.h"
-#include "common/trust_follow.h"
-
-/* Leaves the membership alone if the flag was not given. */
-static bool read_allowed(const struct arguments *arguments, struct membership *membership,
-                         struct error *err)
-{
-    static const char *const choices[] = {"none",         "cpu",          "programs",
-                                          "cpu,programs", "programs,cpu", NULL};
-    const char *allowed = flag_value(arguments, "allow");
-
-    if (!allowed)
-        return true;
-    membership->allows_cpu = strstr(allowed, "cpu");
-    membership->allows_programs = strstr(allowed, "programs");
-    return names_find(choices, allowed) >= 0 ||
-           error_set(err, ERR_USAGE,
-                     "--allow is \"%.60s\", but takes cpu or none, or programs, or cpu,programs",
-                     allowed);
-}
-
-static bool ask_role(const struct link *link, struct word *role, struct error *err)
-{
-    struct http *http = trust_connect(link, NULL);
-    json_t *project;
-    const bool ok = http_get(http, "/project", &project, err);
-
-    *role = word_printf("%s", json_string_at(project, "role"));
-    json_decref(project);
-    http_close(http);
-    return ok;
-}
-
-static bool read_welcome(const json_t *reply, struct membership *membership, struct error *err)
-{
-    struct link *link = &membership->link;
-    struct hash token;
-
-    membership->account_id = json_integer_at(reply, "account_id");
-    memcpy(membership->account_token, link->token, sizeof link->token);
-    if (json_get_text(reply, "project", membership->name, sizeof membership->name, err) &&
-        json_get_text(reply, "account", membership->account, sizeof membership->account, err) &&
-        json_get_integer(reply, "host", 1, INT64_MAX, &membership->host, err) &&
-        json_get_text(reply, "token", link->token, sizeof link->token, err) &&
-        base64_parse(link->token, &token, sizeof token, BASE64_URL) &&
-        (!json_has(reply, "account_token") ||
-         (json_get_text(reply, "account_token", membership->account_token,
-                        sizeof membership->account_token, err) &&
-          base64_parse(membership->account_token, &token, sizeof token, BASE64_URL))))
-        return true;
-    return error_set(err, ERR_INVALID, "%s does not answer as a lull server does", link->url.text);
-}
-
-/* A researcher's token must not be left in a volunteer's folder, nor be taken for an account's. */
-static bool check_role(const char *role, struct error *err)
-{
-    static const char *const researchers[] = {"admin", "submitter", "reader", NULL};
-
-    return names_find(researchers, role) < 0 ||
-           error_set(err, ERR_FORBIDDEN,
-                     "that is the project's %s link, which is for \"lull login\" and must stay "
-                     "secret; volunteers use its join.link, or an invitation",
-                     role);
-}
-
-static bool explain_refusal(const struct http *http, struct error *err)
-{
-    const int64_t wait_ms = http_retry_after_ms(http);
-
-    if (http_status(http) == 429) {
-        error_record_prefix(err, "the project takes no more hosts from here just now");
-        error_append(err, ". Nothing was joined: try again %s",
-                     wait_ms ? word_printf("in %s", word_duration(wait_ms).text).text : "later");
-    }
-    return false;
-}
-
-static bool enrol(const struct link *link, const char *name, struct membership *membership,
-                  struct error *err)
-{
-    char host_name[NAME_BYTES] = "";
-    struct word role = {""};
-    json_t *reply = NULL;
-
-    if (link->token[0] && !ask_role(link, &role, err))
-        return err->code == ERR_NO_LOGIN &&
-               error_prefix(err, "the link's token no longer works, so ask for a new link");
-    if (!check_role(role.text, err))
-        return false;
-    gethostname(host_name, sizeof host_name - 1);
-    membership->link = *link;
-    struct http *http = trust_connect(link, NULL);
-    const bool ok = (http_post(http, "/agent/join",
-                               json_pack("{so* so}", "name", name ? json_printable(name) : NULL,
-                                         "host_name", json_printable(host_name)),
-                               &reply, err) ||
-                     explain_refusal(http, err)) &&
-                    read_welcome(reply, membership, err);
-    json_decref(reply);
-    http_close(http);
-    return ok;
-}
-
-/* Where a link's root key has led by now, as far as its server will say. */
-static struct trust follow(const struct link *link)
-{
-    struct trust trust = trust_from_link(link);
-    struct http *http = http_open(link);
-    struct trust_news news;
-    struct error unused;
-
-    trust_fetch(http, NULL, &trust, &news, &unused);
-    http_close(http);
-    return trust;
-}
-
-/* A project stays the same through a change of its root key. */
-static bool is_same_project(const struct membership *membership, const struct link *link)
-{
-    if (!text_equal(membership->link.url.text, link->url.text))
-        return false;
-    if (minisign_equal(&membership->link.root, &link->root))
-        return true;
-    struct trust ours = follow(&membership->link);
-    struct trust theirs = follow(link);
-    const bool is_same = minisign_equal(&ours.root, &theirs.root);
-    trust_free(&ours);
-    trust_free(&theirs);
-    return is_same;
-}
-
-/* Joining again keeps the account, unless the server no longer knows it. An older link never takes
- * the host back to a root key or a pin that has been retired. */
-static bool renew(const struct link *link, const char *name, struct membership *membership,
-                  struct error *err)
-{
-    struct link renewed = link->serial < membership->link.serial ? membership->link : *link;
-    struct word role;
-
-    memcpy(renewed.token, membership->link.token, sizeof renewed.token);
-    if (ask_role(&renewed, &role, err)) {
-        membership->link = renewed;
-        return true;
-    }
-    memcpy(renewed.token, link->token, sizeof renewed.token);
-    return err->code == ERR_NO_LOGIN && enrol(&renewed, name, membership, err);
-}
 
 static void print_welcome(const struct membership *membership)
 {
@@ -222,29 +77,23 @@ static void print_next_step(const struct arguments *arguments, const char *folde
 
 static bool join(const struct arguments *arguments, struct error *err)
 {
-    struct membership joined[AGENT_MAX_PROJECTS] = {0};
+    struct membership joined[AGENT_MAX_PROJECTS], *membership;
     const char *name = flag_value(arguments, "name");
     struct path folder;
     struct link link;
-    int count, place = 0;
+    int count;
 
     if (!link_read(arguments->operands[0], &link, err) || !folder_choose(arguments, &folder, err) ||
-        !orders_ask_memberships(folder.text, joined, &count, err))
+        !orders_ask_memberships(folder.text, joined, &count, err) ||
+        !enrol_find_place(joined, count, &link, &membership, err))
         return false;
-    while (place < count && !is_same_project(&joined[place], &link))
-        place++;
-    if (place == AGENT_MAX_PROJECTS)
-        return error_set(err, ERR_TOO_LARGE, "an agent joins at most %d projects",
-                         AGENT_MAX_PROJECTS);
-    struct membership *membership = &joined[place];
-    int64_t share = place < count ? membership->share : SHARE_DEFAULT;
+    int64_t share = membership->share;
     if (!flag_number(arguments, "share", 1, SHARE_MOST, &share, err))
         return false;
     membership->share = (int)share;
-    if (!read_allowed(arguments, membership, err) ||
+    if (!enrol_read_allowed(flag_value(arguments, "allow"), membership, err) ||
         !(owner_is_another(folder.text) || folder_prepare(folder.text, err)) ||
-        !(place < count ? renew(&link, name, membership, err)
-                        : enrol(&link, name, membership, err)) ||
+        !enrol_host(&link, name, 0, membership, err) ||
         !orders_keep_membership(folder.text, membership, err))
         return false;
     print_welcome(membership);

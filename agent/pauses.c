@@ -150,8 +150,8 @@ bool pauses_parse_duration(const char *text, int64_t *duration_ms, struct error 
         at += strspn(at, " ");
     } while (*at);
     if (total_ms < 1 || total_ms > (double)PAUSE_LONGEST_MS)
-        return error_set(err, ERR_USAGE, "a pause takes from a moment to a year, not \"%.60s\"",
-                         text);
+        return error_set(err, ERR_USAGE,
+                         "a length of time is from a moment to a year, not \"%.60s\"", text);
     *duration_ms = (int64_t)total_ms;
     return true;
 }

@@ -6,9 +6,12 @@
 
 #include "agent/answer.h"
 #include "agent/commands.h"
+#include "agent/job.h"
+#include "agent/os/init.h"
 #include "agent/os/owner.h"
 #include "agent/service.h"
 #include "agent/work/task.h"
+#include "agent/work/terms.h"
 #include "agent/work/threads.h"
 #include "agent/work/warden.h"
 #include "common/clock.h"
@@ -20,9 +23,10 @@
 #define SUSPEND_CHECK_MS 20
 /* Each task that a runner has holds a descriptor for its store, and one for each input. */
 #define MOST_OPEN_FILES 65536
+#define SERVICE_WARNING "Warning: the service works for a project too, and may want the same GPUs."
 
 struct threads {
-    pthread_t saver, keeper, warden, surveyor, scout;
+    pthread_t saver, keeper, warden, surveyor, scout, terms;
 };
 
 static void raise_flag(struct agent *agent, bool *flag)
@@ -55,11 +59,16 @@ static void stop_logind(struct agent *agent)
 /* Work stops first, then what it made is saved, and last the servers are told. */
 static void stop(struct agent *agent, const struct threads *threads)
 {
+    const int64_t stopped_ms = clock_monotonic_ms();
     struct error unused;
 
     raise_flag(agent, &agent->is_stopping);
     for (int i = 0; i < agent->station_count; i++)
         pthread_join(agent->stations[i].thread, NULL);
+    if (terms_are_set(&agent->terms))
+        pthread_join(threads->terms, NULL);
+    if (agent->terms.is_job)
+        terms_deliver(agent, stopped_ms);
     stop_logind(agent);
     raise_flag(agent, &agent->is_quiet);
     pthread_join(threads->keeper, NULL);
@@ -90,7 +99,7 @@ static void start(struct agent *agent, struct threads *threads)
     *threads =
         (struct threads){thread_start(save_reports, agent), thread_start(keeper_keep, agent),
                          thread_start(warden_guard, agent), thread_start(surveyor_survey, agent),
-                         thread_start(scout_look, agent)};
+                         thread_start(scout_look, agent),   .terms = 0};
     agent_lock(agent);
     if (!agent->host.is_always)
         agent->logind = logind_start(warden_hear_logind, agent);
@@ -155,8 +164,11 @@ static bool serve(struct agent *agent, struct error *err)
     start(agent, &threads);
     bool ok = surveyor_take_settings(agent, err) &&
               control_start(agent->folder, answer_request, agent, &control, err);
-    if (ok) {
-        ok = answer_adopt_projects(agent, &needs_restart, err);
+    const bool is_listening = ok;
+    ok = ok && answer_adopt_projects(agent, &needs_restart, err);
+    if (terms_are_set(&agent->terms))
+        threads.terms = thread_start(terms_keep, agent);
+    if (is_listening) {
         if (ok && !has_project(agent))
             log_line("Waiting for a project: \"lull-agent join LINK\" joins one.");
         while (ok && !thread_await_stop_signal())
@@ -165,7 +177,9 @@ static bool serve(struct agent *agent, struct error *err)
         control_stop(control);
     }
     stop(agent, &threads);
-    return ok;
+    if (ok && agent->terms.failure.code)
+        *err = agent->terms.failure;
+    return ok && !agent->terms.failure.code;
 }
 
 static bool check_joined(const char *folder, struct error *err)
@@ -199,36 +213,72 @@ static bool check_service(const struct arguments *arguments, const char *folder,
             "from each other. To move to it, leave your projects and join them "
             "again; to run both, add --dir %s",
             folder);
-    log_line("Warning: the service works for a project too, and may want the same GPUs.");
+    log_line(SERVICE_WARNING);
     return true;
 }
 
-static bool run(const struct arguments *arguments, struct error *err)
+static bool run_in_folder(const struct arguments *arguments, struct agent *agent, struct error *err)
 {
-    int64_t cpu_threads = -1;
     struct path folder;
     int lock = -1;
 
-    if (!flag_number(arguments, "cpu", 0, CPU_MAX_THREADS, &cpu_threads, err) ||
-        !folder_choose(arguments, &folder, err) || !check_service(arguments, folder.text, err) ||
+    if (!job_refuse_flags(arguments, err) || !folder_choose(arguments, &folder, err) ||
+        !check_service(arguments, folder.text, err) ||
         !(flag_given(arguments, "wait-for-join") ? folder_prepare(folder.text, err)
                                                  : check_joined(folder.text, err)))
         return false;
-    /* An arena for each of some twenty threads would be much of a waiting agent's memory. */
-    mallopt(M_ARENA_MAX, 2);
-    process_raise_file_limit(MOST_OPEN_FILES);
-    umask(0077);
-    struct agent *agent = memory_new(1, sizeof *agent);
     agent->folder = folder.text;
-    agent->cpu_threads_flag = (int)cpu_threads;
-    agent->host.is_always = flag_given(arguments, "always");
     const bool ok =
         (folder_lock(folder.text, &lock, err) ||
          (err->code == ERR_BUSY &&
           error_set(err, ERR_BUSY, "%s is already running in %s",
                     service_has_folder(folder.text) ? "the service" : "an agent", folder.text))) &&
         prepare(agent, err) && serve(agent, err);
+    agent->folder = NULL;
     file_close(&lock);
+    return ok;
+}
+
+static bool run_as_job(const struct arguments *arguments, struct agent *agent, struct error *err)
+{
+    struct job job;
+
+    if (service_is_at_work())
+        log_line(SERVICE_WARNING);
+    agent->terms.is_job = true;
+    agent->folder = job.folder.text;
+    const bool ok = job_begin(arguments, agent->terms.stop_at_ms, &job, err) &&
+                    prepare(agent, err) && serve(agent, err);
+    agent->folder = NULL;
+    job_end(&job);
+    return ok;
+}
+
+static bool read_duration(const struct arguments *arguments, const char *name, int64_t *duration_ms,
+                          struct error *err)
+{
+    return !flag_given(arguments, name) ||
+           pauses_parse_duration(flag_value(arguments, name), duration_ms, err) ||
+           error_prefix(err, "--%s", name);
+}
+
+static bool run(const struct arguments *arguments, struct error *err)
+{
+    int64_t cpu_threads = -1, limit_ms = 0, workless_ms = 0;
+
+    if (!flag_number(arguments, "cpu", 0, CPU_MAX_THREADS, &cpu_threads, err) ||
+        !read_duration(arguments, "time-limit", &limit_ms, err) ||
+        !read_duration(arguments, "exit-without-work", &workless_ms, err) || !init_step_aside(err))
+        return false;
+    /* An arena for each of some twenty threads would be much of a waiting agent's memory. */
+    mallopt(M_ARENA_MAX, 2);
+    process_raise_file_limit(MOST_OPEN_FILES);
+    umask(0077);
+    struct agent *agent = memory_new(1, sizeof *agent);
+    agent->terms = terms_begin(limit_ms, workless_ms);
+    agent->cpu_threads_flag = (int)cpu_threads;
+    agent->host.is_always = flag_given(arguments, "always");
+    const bool ok = (job_is_meant(arguments) ? run_as_job : run_in_folder)(arguments, agent, err);
     free(agent);
     return ok;
 }
@@ -237,8 +287,22 @@ static const struct flag flags[] = {
     {"always", NULL, "compute whether or not the machine is in use", false},
     {"cpu", "THREADS", "use this in place of the setting cpu_threads", false},
     {"wait-for-join", NULL, "if no project has been joined, wait for one", false},
+    {"time-limit", "TIME", "end within this, such as 4h", false},
+    {"exit-without-work", "TIME", "end once there has been no work for this long", false},
+    {"link", "LINK", "for a job: an account's link, or a file with one (or $LULL_LINK)", false},
+    {"allow", "cpu,programs|none", "for a job: as with join", false},
+    {"set", "KEY=VALUE", "for a job: a setting", true},
+    {"pool", "DIR", "for a job: be an earlier job's host, kept here, if one is free", false},
     {0},
 };
 
 const struct command run_command = {
-    "run", "", 0, 0, "Compute for the projects joined whenever the machine is idle", flags, run};
+    "run",
+    "",
+    0,
+    0,
+    "Compute for the projects joined whenever the machine is idle\n"
+    "With a link it is a cluster's job: a host of its own, which joins by itself, and at its end\n"
+    "delivers what it has and hands back the rest.",
+    flags,
+    run};

@@ -16,6 +16,7 @@
 #include "agent/os/wake.h"
 #include "agent/pauses.h"
 #include "agent/work/blame.h"
+#include "agent/work/fit.h"
 #include "agent/work/tally.h"
 #include "common/backoff.h"
 #include "common/http.h"
@@ -135,6 +136,7 @@ struct station {
     const struct task *running; /* the oldest, of */
     int running_count;
     struct sharing sharing;
+    struct lengths lengths;
 
     struct refusal refusals[SYNC_MAX_REFUSED];
     char problem[MESSAGE_BYTES];
@@ -182,8 +184,17 @@ struct project {
     char problem[MESSAGE_BYTES];
 };
 
+/* See terms.h. A time of 0 is none. */
+struct terms {
+    int64_t stop_at_ms, end_at_ms; /* for computing, and for everything */
+    int64_t workless_ms;           /* how long to go without work */
+    bool is_job;                   /* no later run will take up what this one has begun */
+    struct error failure;          /* if there was no work because none could be done */
+};
+
 struct agent {
     const char *folder;
+    struct terms terms;
     int cpu_threads_flag; /* -1 unless --cpu overrides the setting */
     struct throttle download, upload;
     struct wake warden_wake, surveyor_wake, scout_wake, keeper_wake;

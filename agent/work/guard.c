@@ -101,7 +101,7 @@ void guard_check_time(struct project *project)
 
 bool guard_takes_work(const struct project *project)
 {
-    return !project->is_behind && !project->trust_problem[0] &&
+    return !project->agent->is_stopping && !project->is_behind && !project->trust_problem[0] &&
            trust_serial(&project->trust) >= project->trust.least_serial;
 }
 

@@ -5,6 +5,7 @@
 #include "agent/work/live.h"
 #include "agent/work/shift.h"
 #include "agent/work/sync_parts.h"
+#include "agent/work/terms.h"
 #include "agent/work/turns.h"
 #include "common/clock.h"
 
@@ -83,7 +84,7 @@ static int64_t station_due_ms(const struct project *project, int place, int64_t 
 
     if (!project_may_use(project, station) || station->verdict || !guard_takes_work(project))
         return due_ms;
-    if (!project->is_dry[place] && demand_is_urgent(&demand))
+    if (!project->is_dry[place] && demand_is_urgent(&demand) && terms_leave_time(station))
         return 0;
     if (!project->is_dry[place])
         *look_ms = LESSER(*look_ms, now_ms + DEMAND_CHECK_MS);
@@ -155,6 +156,7 @@ static void add_devices(const struct project *project, struct sync_request *requ
         for (int i = 0; i < SYNC_MAX_REFUSED; i++)
             if (station->refusals[i].backoff.until_ms > now_ms)
                 wish->refused[wish->refused_count++] = station->refusals[i].bundle_id;
+        terms_trim_wish(station, wish);
     }
 }
 

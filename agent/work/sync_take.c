@@ -5,6 +5,7 @@
 #include "agent/work/live.h"
 #include "agent/work/sync_parts.h"
 #include "agent/work/task.h"
+#include "agent/work/terms.h"
 #include "common/clock.h"
 
 #define RENEW_LEAST_MS 100
@@ -39,8 +40,12 @@ static int take_lease(struct project *project, const struct lease *lease, int *h
     if (task_find(project, lease->task) || !task_has_room_for(project, lease) ||
         ++*held_count > SYNC_MAX_HELD)
         return -1;
-    struct task *task = task_add_lease(project, lease);
     struct station *station = station_find(project->agent, lease->device);
+    if (station && !terms_admit(station, lease)) {
+        project->must_sync = true; /* which does not list it, and so hands it back */
+        return -1;
+    }
+    struct task *task = task_add_lease(project, lease);
     if (station && project_may_use(project, station)) {
         task->station = station;
         return station_place(station);

@@ -1,0 +1,254 @@
+"""`lull-agent run` as a cluster's job."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import work
+from harness.programs import ROOT, Service, process_fields, run, wait_for
+from harness.project import Project
+
+CPU = ["--allow", "cpu", "--cpu", "1"]
+ENDLESS = {"rounds": 100000, "spins": 1, "blocks": 1}  # minutes, at 4 ms a launch
+
+
+class Job(Service):
+    """Its temporary folder is made in `scratch`."""
+
+    count = 0
+
+    def __init__(self, project, link, *args, env=None):
+        Job.count += 1
+        self.scratch = project.home / f"job{Job.count}"
+        self.scratch.mkdir()
+        log = self.scratch.with_suffix(".log")
+        super().__init__(log, "Working for", "lull-agent", "run", "--always", *args)
+        self.env = {"LULL_LINK": str(link), "TMPDIR": str(self.scratch)}
+        self.env.update(env or {"CUDA_VISIBLE_DEVICES": ""})
+        project.agents.append(self)
+
+    def finish(self, status=0):
+        assert self.process.wait(60) == status, self.log()
+        self.process = None
+        assert not list(self.scratch.iterdir())
+        return self.log()
+
+    def run(self, status=0):
+        return self.start(wait=False).finish(status)
+
+    def host(self):
+        return int(re.search(r"This job is host (\d+)", self.log())[1])
+
+
+def account_link(project, name):
+    return project.link_with(project.issue("account", account=name)["token"])
+
+
+def count(project, table):
+    return project.sql(f"SELECT count(*) FROM {table}")[0][0]
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("cluster") / "science")
+    project.server.start()
+    project.link = account_link(project, "lab")
+    yield project
+    assert not project.close()
+
+
+def test_jobs_that_start_at_once_are_hosts_of_one_account(shared, bundles):
+    shared.publish(bundles("collatz"))
+    shared.submit("collatz", "--set", "count=99", "--sweep", "start=1..12:1", "--quorum", "1")
+    (secret := shared.home / "secret").write_text(shared.link + "\r\n")
+    accounts = count(shared, "account")
+    jobs = [
+        Job(shared, link, *CPU, "--exit-without-work", "1s").start(wait=False)
+        for link in (shared.link, shared.link, secret)
+    ]
+    for job in jobs:
+        log = job.finish()
+        assert "There has been no work for" in log and "as lab" in log
+    assert len({job.host() for job in jobs}) == 3 and count(shared, "account") == accounts
+    assert len(shared.results()) == 12
+    assert not Path(os.environ["XDG_DATA_HOME"], "lull").exists()
+
+
+def test_a_wrong_link_or_flag_adds_no_host(shared):
+    before = count(shared, "host"), count(shared, "account")
+    invitation = shared.link_with(shared.issue("invite")["token"])
+    for link, flags, status, said in (
+        (shared.admin_link, [], 1, "LULL_LINK: that is the project's admin link"),
+        (shared.join_link, [], 1, "a job takes an account's link"),
+        (invitation, [], 1, "a job takes an account's link"),
+        (shared.link[:-9], [], 1, "LULL_LINK: "),
+        ("/no/such/file", [], 1, "neither a link"),
+        ("", ["--allow", "cpu"], 2, "--allow is for a job"),
+        (shared.link, ["--allow", "gpu"], 2, "takes cpu or none"),
+        (shared.link, ["--set", "gpu_percnt=5"], 2, "gpu_percent"),
+        (shared.link, ["--set", "gpu_percent"], 2, "KEY=VALUE"),
+        (shared.link, ["--time-limit", "60"], 2, "--time-limit: "),
+    ):
+        log = Job(shared, link, *flags).run(status)
+        assert said in log and shared.token not in log
+    assert (count(shared, "host"), count(shared, "account")) == before
+
+
+def test_a_researchers_login_leaves_their_own_agent_as_it_was(shared):
+    agent = shared.add_agent(start=False)
+    agent.env["LULL_LINK"] = shared.admin_link
+    assert "This job" not in agent.start().log()
+    assert not agent.stop()
+
+
+def test_a_job_that_could_not_compute_fails(shared):
+    log = Job(shared, shared.link, "--exit-without-work", "0.1s").run(status=1)
+    assert "there is no device to compute on" in log
+
+
+def test_a_pool_gives_each_running_job_a_host_and_keeps_them(shared, tmp_path):
+    def start(*flags, link=shared.link):
+        return Job(shared, link, "--pool", tmp_path, *flags).start()
+
+    first, second = start(*CPU, "--set", "gpu_percent=7"), start()
+    assert first.host() != second.host()
+    assert not first.stop()
+    other = start(link=account_link(shared, "other"))
+    assert "as other" in other.log()
+    third = start()
+    assert third.host() == first.host()
+    folder = re.search(r"host \d+, in (.*)\.\n", third.log())[1]
+    assert "the CPU is not allowed" in run("lull-agent", "--dir", folder, "status").stdout
+    assert "gpu_percent = 100" in run("lull-agent", "--dir", folder, "set").stdout
+    assert not any(job.stop() for job in (second, third, other))
+
+
+def test_a_job_waits_its_turn_to_join_and_can_be_stopped_meanwhile(make_project):
+    project = make_project(account_hosts_per_hour=2)
+    link = account_link(project, "lab")
+    for _ in range(2):
+        assert not Job(project, link).start().stop()
+    assert "try again" in Job(project, link, "--time-limit", "1m").run(status=1)
+    job = Job(project, link).start(wait=False)
+    wait_for(lambda: "Trying again in" in job.log(), "the job to wait")
+    job.process.terminate()
+    assert "before having joined" in job.finish() and count(project, "host") == 2
+
+
+def start_on_gpus(project, standin, *args, **env):
+    flags = ["--set", "accept_weak_confinement=yes", *args]
+    return Job(project, account_link(project, "lab"), *flags, env={**standin.env, **env}).start()
+
+
+@pytest.mark.parametrize("form", ["index", "UUIDs", "empty"])
+def test_a_job_keeps_to_its_gpus(project, standin, form):
+    gpus = [standin.add_gpu(launch_us=4000) for _ in range(3)]
+    ours, value = {
+        "index": (gpus[1:2], "1"),
+        "UUIDs": (gpus[::2], f"{gpus[2].uuid},{gpus[0].uuid[:12]}"),
+        "empty": ([], ""),
+    }[form]
+    project.publish(standin.bundle("chain"))
+    values = {"rounds": ENDLESS["rounds"], "blocks": 1}
+    work.submit(project, "chain", "--sweep", "spins=1..8:1", **values)
+    job = start_on_gpus(project, standin, "--exit-without-work=1s", CUDA_VISIBLE_DEVICES=value)
+    wait_for(lambda: all(gpu.launches for gpu in ours), "work on each of the job's GPUs")
+    watched = {Path(f"/proc/{pid}/cmdline").read_text() for pid in job.children() if ours}
+    assert [gpu for gpu in gpus if any(gpu.uuid in line for line in watched)] == ours
+    if ours:
+        job.process.terminate()
+    job.finish(0 if ours else 1)
+    assert [gpu.uuid for gpu in gpus if gpu.launches] == [gpu.uuid for gpu in ours]
+
+
+@pytest.mark.parametrize("ending", ["time limit", "every process", "process 1"])
+def test_at_its_end_a_job_hands_back_what_it_has_begun(project, standin, ending):
+    gpu = standin.add_gpu(launch_us=4000)
+    project.publish(standin.bundle("chain"))
+    work.submit(project, "chain", **ENDLESS)
+    flags = ["--set", "accept_weak_confinement=yes", "--set", "disk_checkpoint_seconds=1"]
+    flags += ["--time-limit", "3s"] * (ending == "time limit")
+    job = Job(project, account_link(project, "lab"), *flags, env=standin.env)
+    if ending == "process 1":
+        wrapper = ["unshare", "--pid", "--fork", "--mount-proc"]
+        if subprocess.run([*wrapper, "true"], capture_output=True).returncode:
+            pytest.skip("this system gives no namespace of process ids")
+        job.command = wrapper + job.command
+    job.start()
+    if ending != "time limit":
+        wait_for(lambda: gpu.busy_seconds > 1.2, "work that a volunteer's agent would keep")
+        # Slurm signals all of a job's processes; a container's engine only the first.
+        for pid in job.children() + [job.process.pid] * (ending == "every process"):
+            os.kill(pid, signal.SIGTERM)
+    log = job.finish()
+    assert ("The time limit is near" in log) == (ending == "time limit")
+    assert set(project.task_states()) <= {"returned"} and project.batch()["last_problem"] is None
+    assert not gpu.pids
+
+
+def test_process_1_reaps_orphans(shared):
+    if subprocess.run(["unshare", "--pid", "--fork", "true"], capture_output=True).returncode:
+        pytest.skip("this system gives no namespace of process ids")
+    job = Job(shared, shared.link)
+    job.command = ["unshare", "--pid", "--fork", "--mount-proc", *job.command]
+    (first,) = job.start().children()
+    children = Path(f"/proc/{first}/task/{first}/children")
+    agent = set(children.read_text().split())
+    leave_orphan = ["nsenter", "-t", str(first), "--pid", "sh", "-c", "sleep 60 &"]
+    subprocess.run(leave_orphan, check=True, stdout=subprocess.DEVNULL)
+    (orphan,) = set(children.read_text().split()) - agent
+    os.kill(int(orphan), signal.SIGKILL)
+    wait_for(lambda: not Path(f"/proc/{orphan}").exists(), "the orphan to be reaped")
+    assert process_fields(first)
+    os.kill(first, signal.SIGTERM)
+    job.finish()
+
+
+def test_a_stopped_job_delivers_the_files_that_it_still_has(project, bundles):
+    project.publish(bundles("heat"))
+    (plate := project.home / "plate").write_bytes(bytes(4 * 128 * 128))
+    work.submit(project, "heat", size=128, start=plate)
+    slow = ["--set", "upload_kilobytes_per_second=32"]
+    job = Job(project, account_link(project, "lab"), *CPU, *slow).start()
+    wait_for(lambda: list(job.scratch.glob("*/projects/*/outbox/*.json")), "a report")
+    job.process.terminate()
+    assert project.task_states() == ["leased"]
+    assert "Delivered 1 report" in job.finish()
+    assert len(project.results()) == 1
+
+
+def test_near_its_limit_a_job_takes_no_more(project, standin):
+    gpu = standin.add_gpu(launch_us=4000)
+    project.publish(standin.bundle("chain"))
+    work.submit(project, "chain", "--sweep", "spins=1..40:1", rounds=125, blocks=1)
+    flags = ["--time-limit=6s", "--exit-without-work=0.1s", "--set=max_streams=1"]
+    log = start_on_gpus(project, standin, *flags).finish()
+    states = project.task_states()
+    assert gpu.launches and 0 < states.count("agreed") < 40, log
+    # With no limit in mind it would hold ten seconds of work at the end.
+    assert len(states) - states.count("agreed") <= 2, log
+
+
+@pytest.mark.parametrize(
+    "left, limit",
+    [("1-02:03:04", "93784"), ("2:00:09", "7209"), ("08:09", "489"), ("UNLIMITED", "")],
+)
+def test_the_slurm_script_passes_on_the_time_that_is_left(tmp_path, left, limit):
+    for name, line in (
+        ("squeue", f"echo 8 0:01; echo 7 {left}"),
+        ("lull-agent", 'printf "%s\\n" "${CUDA_VISIBLE_DEVICES-unset}" "$@"'),
+    ):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
+        (tmp_path / name).chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SLURM_JOB_ID": "7"}
+    script = ["sh", ROOT / "packaging/cluster/lull.sbatch", "my link", "--cpu", "2"]
+    words = subprocess.check_output(script, env=env, text=True).splitlines()
+    assert words == [
+        *["", "run", "--always", "--link", "my link"],
+        *[f"--time-limit={limit}s"] * bool(limit),
+        *["--exit-without-work", "2m", "--cpu", "2"],
+    ]
