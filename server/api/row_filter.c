@@ -90,6 +90,18 @@ static bool read_value(const char *text, struct condition *condition, struct err
                      text, strstr(text, "e ") ? " (in a URL, write + as %2B)" : "");
 }
 
+/* People quote a text as they would in pandas or SQL. */
+static const char *unquote(struct arena *arena, const char *text)
+{
+    const size_t size = text ? strlen(text) : 0;
+
+    if (size < 2 || !strchr("'\"", text[0]) || text[size - 1] != text[0])
+        return NULL;
+    char *inside = arena_string(arena, text + 1);
+    inside[size - 2] = '\0';
+    return inside;
+}
+
 bool filter_add(struct filter *filter, struct arena *arena, const struct columns *all,
                 const char *text, struct error *err)
 {
@@ -111,6 +123,7 @@ bool filter_add(struct filter *filter, struct arena *arena, const struct columns
     name[name_size] = '\0';
     if (!columns_find(all, name, &condition.column, err) || !read_value(value, &condition, err))
         return false;
+    condition.unquoted = unquote(arena, condition.text);
     filter->conditions[filter->count++] = condition;
     filter->kinds |= 1U << condition.column->kind;
     return true;
@@ -135,7 +148,9 @@ static unsigned compare(const struct cells *cells, const struct condition *condi
     text = text ? text : "";
     if (!condition->text)
         return read_text_as_number(text, &number) ? compare_number(number, condition) : NEITHER;
-    const int order = strcmp(text, condition->text);
+    int order = strcmp(text, condition->text);
+    if (order != 0 && condition->unquoted)
+        order = strcmp(text, condition->unquoted);
     return order > 0 ? ABOVE : order < 0 ? BELOW : EQUAL;
 }
 

@@ -9,8 +9,9 @@ struct condition {
     const struct column *column;
     unsigned orders;  /* a bit for each way that a cell may compare: below, equal, above, neither */
     const char *text; /* NULL if it compares numbers */
-    struct value number; /* for a column of integers, rounded down, */
-    bool has_fraction;   /* and whether that lost anything */
+    const char *unquoted; /* the text within its quotes, if it has any: that is equal too */
+    struct value number;  /* for a column of integers, rounded down, */
+    bool has_fraction;    /* and whether that lost anything */
 };
 
 /* Start from {0}. A row must meet every condition. */

@@ -195,6 +195,8 @@ static void conditions_compare_exactly(void **state)
         {"dose, mg<10", "dose, mg=9.0"},
         {"a<b=B 2", "a<b=b 2"},
         {"a<b = B 2", "a<b= B 2"},
+        {"a<b=='B 2'", "a<b=='B 2"},
+        {"a<b!='B'", "a<b != \"B 2\""},
         {"a<b>A", "a<b>5"},
         {"well=", "well!="},
     };
