@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "agent/commands.h"
+#include "agent/formats.h"
 #include "agent/idle/device_policy.h"
 #include "agent/idle/glance.h"
 #include "agent/orders.h"
@@ -264,7 +265,8 @@ static void check_projects(struct visit *visit)
         json_array_foreach(json_object_get(visit->status, "projects"), i, project)
             note(visit, "project", !json_string_at(project, "problem")[0], "%s %s",
                  json_string_at(project, "name"), json_string_at(project, "problem"));
-    } else if (!memberships_read(visit->folder.text, joined, &count, &err)) {
+    } else if (!formats_check(visit->folder.text, &err) ||
+               !memberships_read(visit->folder.text, joined, &count, &err)) {
         note(visit, "project", false, "%s", err.message);
     } else if (count == 0) {
         note(visit, "project", false, "none has been joined; \"lull-agent join LINK\" joins one");

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "agent/formats.h"
 #include "agent/os/control.h"
 #include "agent/os/owner.h"
 #include "agent/service.h"
@@ -152,7 +153,8 @@ bool orders_ask_memberships(const char *folder, struct membership joined[AGENT_M
     json_t *reply = NULL, *list = NULL;
     bool ok = (owner_is_another(folder)
                    ? ask_as_owner(folder, json_pack("{ss}", "command", "memberships"), &reply, err)
-                   : owner_become(folder, err) && orders_list_memberships(folder, &reply, err)) &&
+                   : owner_become(folder, err) && formats_check(folder, err) &&
+                         orders_list_memberships(folder, &reply, err)) &&
               json_get_array(reply, "memberships", AGENT_MAX_PROJECTS, &list, err);
 
     for (*count = 0; ok && (size_t)*count < json_array_size(list); ++*count) {

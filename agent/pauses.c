@@ -5,12 +5,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "agent/formats.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
-
-#define PAUSES_FILE "pauses.json"
-#define PAUSES_FORMAT 1
 
 static int64_t left_of(const struct pause *pause, int64_t boot_ms)
 {

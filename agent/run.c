@@ -6,6 +6,7 @@
 
 #include "agent/answer.h"
 #include "agent/commands.h"
+#include "agent/formats.h"
 #include "agent/job.h"
 #include "agent/os/init.h"
 #include "agent/os/owner.h"
@@ -223,7 +224,7 @@ static bool run_in_folder(const struct arguments *arguments, struct agent *agent
     int lock = -1;
 
     if (!job_refuse_flags(arguments, err) || !folder_choose(arguments, &folder, err) ||
-        !check_service(arguments, folder.text, err) ||
+        !check_service(arguments, folder.text, err) || !formats_check(folder.text, err) ||
         !(flag_given(arguments, "wait-for-join") ? folder_prepare(folder.text, err)
                                                  : check_joined(folder.text, err)))
         return false;

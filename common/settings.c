@@ -3,6 +3,7 @@
 #include <ini.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -43,8 +44,7 @@ bool settings_assign(const struct setting *setting, const char *text, void *valu
     void *place = (char *)values + setting->offset;
 
     if (setting->kind == SETTING_NUMBER)
-        return quantity_parse(setting->name, text, setting->least, setting->greatest, place,
-                                   err);
+        return quantity_parse(setting->name, text, setting->least, setting->greatest, place, err);
     if (setting->kind == SETTING_TEXT) {
         snprintf(place, SETTING_TEXT_BYTES, "%s", text);
         return !setting->check || setting->check(text, err) ||
@@ -110,6 +110,27 @@ static bool check_format(const char *value, struct error *err)
     return value_parse_between("format", value, 1, INT32_MAX, &format, err) &&
            (format <= SETTINGS_FORMAT ||
             error_set(err, ERR_INVALID, "format %s needs a newer lull", value));
+}
+
+static int note_format(void *context, const char *heading, const char *name, const char *value)
+{
+    (void)heading;
+    if (spelling_alike(name, "format"))
+        *(long *)context = strtol(value, NULL, 10);
+    return 1;
+}
+
+bool settings_check_format(const char *path, struct error *err)
+{
+    struct text text = {0};
+    struct error unused;
+    long format = 0;
+
+    if (file_read_text(path, SETTINGS_MAX_BYTES, &text, &unused) && text.size)
+        ini_parse_string(text.bytes, note_format, &format);
+    text_free(&text);
+    return format <= SETTINGS_FORMAT || check_format(word_printf("%ld", format).text, err) ||
+           error_prefix(err, "%s", path);
 }
 
 static bool find_unset(struct reader *reader, const char *name, const struct setting **setting)
@@ -237,7 +258,8 @@ bool settings_parse(const struct settings_file *file, const char *part, const st
     if (bad_line)
         return error_set(err, ERR_INVALID, "%s line %d: " EXPECTED_FORM ", or a [heading]",
                          file->path, bad_line);
-    return !reader.failed || error_prefix(err, "%s %s", file->path, text_place(file->text.bytes, reader.fault).text);
+    return !reader.failed ||
+           error_prefix(err, "%s %s", file->path, text_place(file->text.bytes, reader.fault).text);
 }
 
 bool settings_read(const char *path, const struct setting *table, void *values, struct error *err)

@@ -50,6 +50,9 @@ bool settings_read(const char *path, const struct setting *table, void *values, 
 bool settings_write(const char *path, const char *heading, const struct setting *table,
                     const void *values, struct error *err);
 
+/* Fails only if a later version wrote the file, whatever else is wrong with it. */
+bool settings_check_format(const char *path, struct error *err);
+
 /* settings_read in two steps, for a file with parts. The caller frees file->text. */
 bool settings_load(struct settings_file *file, struct error *err);
 /* Reads one part, or with NULL what lies outside them, and then lists them in `parts` if it can. */

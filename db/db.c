@@ -40,8 +40,12 @@ bool db_open(const char *path, enum db_mode mode, struct db **db, struct error *
     ok = ok && (mode == DB_READ ||
                 (db_migrate(opened, mode, err) && query_script(opened, writer_settings, err)));
     *db = ok ? opened : NULL;
-    if (!ok)
+    if (!ok) {
+        /* Closing would fold the write-ahead log into a database that has been refused. */
+        if (opened->handle)
+            sqlite3_db_config(opened->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
         db_close(opened);
+    }
     return ok || error_prefix(err, "%s", path);
 }
 

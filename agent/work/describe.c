@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/formats.h"
 #include "agent/os/owner.h"
 #include "agent/service.h"
 #include "agent/work/guard.h"
@@ -274,7 +275,7 @@ bool describe_folder(const char *folder, json_t **status, struct error *err)
     struct pauses pauses;
     int count;
 
-    if (!memberships_read(folder, joined, &count, err))
+    if (!formats_check(folder, err) || !memberships_read(folder, joined, &count, err))
         return false;
     json_t *projects = json_array();
     for (int i = 0; i < count; i++) {

@@ -5,11 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/formats.h"
 #include "agent/os/store.h"
 #include "common/log.h"
-
-#define OUTBOX_FORMAT 1
-#define GROUP_MAX_BYTES (32 * MIB)
 
 static struct path outbox_of(const char *project_folder)
 {
@@ -108,7 +106,7 @@ static bool read_group(const char *path, json_t **json, struct report reports[OU
                        int *count, struct error *err)
 {
     json_t *list = NULL;
-    bool ok = json_read_file(path, GROUP_MAX_BYTES, json, err) &&
+    bool ok = json_read_file(path, OUTBOX_GROUP_MAX_BYTES, json, err) &&
               json_check_format(*json, OUTBOX_FORMAT, err) &&
               json_get_array(*json, "reports", OUTBOX_GROUP_REPORTS, &list, err);
     const int listed = (int)json_array_size(list);

@@ -1,10 +1,8 @@
 #include "agent/work/tally.h"
 
+#include "agent/formats.h"
 #include "common/file.h"
 #include "common/protocol.h"
-
-#define TALLY_FILE "tally.json"
-#define TALLY_FORMAT 1
 
 struct tally tally_read(const char *project_folder)
 {

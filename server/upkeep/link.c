@@ -87,7 +87,8 @@ static bool run(const struct arguments *arguments, struct error *err)
         return false;
     if (flag_given(arguments, "next-pin"))
         return admin ? error_set(err, ERR_USAGE, "--next-pin and --admin do not go together")
-                     : print_next_pin(folder, &config, err);
+                     : find_root(folder, &link, &is_current, err) &&
+                           print_next_pin(folder, &config, err);
     if (!rotation_find_pin(folder, &config, &link, err) ||
         !find_root(folder, &link, &is_current, err) ||
         (admin && !make_admin(folder, admin, is_current, &link, err)))

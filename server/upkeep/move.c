@@ -173,9 +173,9 @@ static bool run(const struct arguments *arguments, struct error *err)
                               file_exists(path_join(move.folder, UNFINISHED_FILE).text));
     ok =
         ok && stored_claim_project(move.folder, &locks[0], err) &&
-        store_lock_alone(move.folder, &locks[1], err) && open_stores(&move, &config, err) &&
+        store_lock_alone(move.folder, &locks[1], err) &&
         db_open_unchanged(path_join(move.folder, DATABASE_FILE).text, &move.db, &is_current, err) &&
-        move_all(&move, err);
+        open_stores(&move, &config, err) && move_all(&move, err);
     if (ok)
         describe(&move);
     db_close(move.db);

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import reference, work
+from harness.compat import OLDER
 from harness.programs import process_fields, wait_for
 
 HOUR_MS = 3600000
@@ -121,7 +122,7 @@ def test_a_stopped_agent_goes_on_from_disk_unless_the_checkpoint_is_damaged(proj
 
 def test_a_checkpoint_of_format_1_is_still_taken_up(project, bundles):
     """Only what names this run's task, or depends on the compiler, is replaced in the old file."""
-    old = gzip.decompress(Path(__file__).with_name("format-1.checkpoint.gz").read_bytes())
+    old = gzip.decompress((OLDER / "format-1.checkpoint.gz").read_bytes())
     head, state = work.read_checkpoint(old)
     unit = Shelved(project, bundles)
     old_bytes, new_bytes = (

@@ -1,4 +1,4 @@
-/* tests/e2e/format-1.checkpoint.gz is a checkpoint of this app, so the app must stay as it is. */
+/* tests/compat/older has a checkpoint of this app, so the app must stay as it is. */
 
 typedef unsigned long long u64;
 

@@ -1,19 +1,19 @@
 """A project that the first release left in the middle of its work goes on from there.
 
-format-1.project.tar.gz holds its database and files, and hosts.json: what its admin and two
+older/format-1.project.tar.gz holds its database and files, and hosts.json: what its admin and two
 scripted hosts knew. It has the batches "done" (3 valid), "failed" (1 failed) and "busy": 20 units
 at quorum 2, of which 2 are valid, and others have one report, one task or two tasks. A submission
 was filling.
 
-format-7.project.tar.gz is that project under a later server. Hosts 3 and 4 have joined, with
+older/format-7.project.tar.gz is that project under a later server. Hosts 3 and 4 have joined, with
 devices of the models "good" and "faulty", and each has done 2 units of the public batch "later", at
 5 credit each. Then "faulty" was barred, and host 2 revoked. hosts.json has host 3.
 """
 
 import json
 import tarfile
-from pathlib import Path
 
+from harness.compat import OLDER
 from harness.host import Host, collatz_record
 from harness.upkeep import faults
 
@@ -25,7 +25,7 @@ def open_project_of_format(project, version):
     project.server.stop()
     for path in project.folder.glob("lull.db*"):
         path.unlink()
-    with tarfile.open(Path(__file__).with_name(f"format-{version}.project.tar.gz")) as archive:
+    with tarfile.open(OLDER / f"format-{version}.project.tar.gz") as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
             (project.folder / member.name).parent.mkdir(parents=True, exist_ok=True)
             (project.folder / member.name).write_bytes(archive.extractfile(member).read())
