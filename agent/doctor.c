@@ -80,7 +80,7 @@ static void check_this_desktop(struct visit *visit)
 {
     struct text output = {0};
     struct path program;
-    struct error err;
+    struct error err = {ERR_INVALID, "it printed no JSON", NULL};
     json_t *json = NULL, *source;
     size_t i;
 

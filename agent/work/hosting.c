@@ -11,6 +11,7 @@
 #include "agent/work/live.h"
 #include "agent/work/outbox.h"
 #include "agent/work/shift.h"
+#include "agent/work/terms.h"
 #include "agent/work/turns.h"
 #include "agent/work/warden.h"
 #include "common/clock.h"
@@ -371,6 +372,8 @@ void hosting_work(struct shift *shift, struct task *task)
     agent_lock(station->agent);
     if (station->runner)
         leave_device(hosting);
+    if (hosting->event.kind == PROGRAM_ENDED && terms_may_have_ended_it(station->agent))
+        ok = error_set(&err, ERR_GONE, "the job is ending");
     discount_cpu(hosting);
     gpu_use_note_program_end(&station->sample.use);
     agent_unlock(station->agent);

@@ -13,6 +13,7 @@
 /* Computing stops this long before the time limit, or a tenth of it if that is less. */
 #define RESERVE_MS 30000
 #define LOOK_EVERY_MS 250
+#define SIGNALS_APART_MS 250
 
 struct terms terms_begin(int64_t limit_ms, int64_t workless_ms)
 {
@@ -184,6 +185,15 @@ void *terms_keep(void *context)
     }
     agent_unlock(agent);
     return NULL;
+}
+
+bool terms_may_have_ended_it(struct agent *agent)
+{
+    const int64_t until_ms = clock_monotonic_ms() + SIGNALS_APART_MS;
+
+    while (agent->terms.is_job && !agent->is_stopping && clock_monotonic_ms() < until_ms)
+        agent_wait(agent, until_ms);
+    return agent->terms.is_job && agent->is_stopping;
 }
 
 static int count_reports(const struct agent *agent)

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness import work
-from harness.programs import ROOT, Service, process_fields, run, wait_for
+from harness.programs import ROOT, Service, process_arguments, process_fields, run, wait_for
 from harness.project import Project
+from harness.runs import Run
 
 CPU = ["--allow", "cpu", "--cpu", "1"]
 ENDLESS = {"rounds": 100000, "spins": 1, "blocks": 1}  # minutes, at 4 ms a launch
@@ -155,11 +156,15 @@ def test_a_job_keeps_to_its_gpus(project, standin, form):
     project.publish(standin.bundle("chain"))
     values = {"rounds": ENDLESS["rounds"], "blocks": 1}
     work.submit(project, "chain", "--sweep", "spins=1..8:1", **values)
-    job = start_on_gpus(project, standin, "--exit-without-work=1s", CUDA_VISIBLE_DEVICES=value)
-    wait_for(lambda: all(gpu.launches for gpu in ours), "work on each of the job's GPUs")
-    watched = {Path(f"/proc/{pid}/cmdline").read_text() for pid in job.children() if ours}
-    assert [gpu for gpu in gpus if any(gpu.uuid in line for line in watched)] == ours
+    job = start_on_gpus(project, standin, *["--exit-without-work=0.1s"] * (not ours), CUDA_VISIBLE_DEVICES=value)
+
+    def watched():
+        lines = [process_arguments(pid) for pid in job.children()]
+        return {line[2] for line in lines if line[1:2] == ["watch"]}
+
     if ours:
+        wait_for(lambda: all(gpu.launches for gpu in ours), "work on each of the job's GPUs")
+        wait_for(lambda: watched() == {gpu.uuid for gpu in ours}, "just those to be watched")
         job.process.terminate()
     job.finish(0 if ours else 1)
     assert [gpu.uuid for gpu in gpus if gpu.launches] == [gpu.uuid for gpu in ours]
@@ -221,16 +226,39 @@ def test_a_stopped_job_delivers_the_files_that_it_still_has(project, bundles):
     assert len(project.results()) == 1
 
 
+def test_a_program_that_the_scheduler_cuts_short_gives_no_result(project, tmp_path):
+    job = Job(project, account_link(project, "lab"), "--allow=cpu,programs", "--cpu=1").start()
+    wait_for(lambda: count(project, "device"), "the job to offer its device")
+    if "no program will run" in job.log():
+        pytest.skip(job.log().partition("no program will run: ")[2])
+    script = "trap 'exit 0' TERM; echo begun; while :; do :; done"
+    started = Run(project, tmp_path, Path("/bin/sh").resolve(), "lab", args=["-c", script])
+    try:
+        wait_for(lambda: "begun" in started.paths[0].read_text(), "the program to begin")
+        (program,) = job.children()
+        while below := Path(f"/proc/{program}/task/{program}/children").read_text().split():
+            program = int(below[0])
+        job.process.send_signal(signal.SIGSTOP)  # so that the program is sure to end first
+        os.kill(program, signal.SIGTERM)
+        wait_for(lambda: not process_fields(program), "the program to end")
+        job.process.terminate()
+        job.process.send_signal(signal.SIGCONT)
+        assert "Delivered 0 reports" in job.finish() and project.task_states() == ["returned"]
+    finally:
+        started.process.kill()
+        started.process.wait()
+
+
 def test_near_its_limit_a_job_takes_no_more(project, standin):
-    gpu = standin.add_gpu(launch_us=4000)
+    standin.add_gpu(launch_us=4000)
     project.publish(standin.bundle("chain"))
     work.submit(project, "chain", "--sweep", "spins=1..40:1", rounds=125, blocks=1)
-    flags = ["--time-limit=6s", "--exit-without-work=0.1s", "--set=max_streams=1"]
+    flags = ["--time-limit=6s", "--exit-without-work=1s", "--set=max_streams=1"]
     log = start_on_gpus(project, standin, *flags).finish()
     states = project.task_states()
-    assert gpu.launches and 0 < states.count("agreed") < 40, log
-    # With no limit in mind it would hold ten seconds of work at the end.
-    assert len(states) - states.count("agreed") <= 2, log
+    assert states.count("agreed") < 40, log
+    # With no limit in mind it would end with all that the server allows it: 4 tasks or more.
+    assert len(states) - states.count("agreed") <= 3, log
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,17 @@ def test_a_real_desktop_reports_rest_a_key_and_a_logout_and_nothing_else(tmp_pat
         assert agent.requests == [{**same, "state": state} for state in agent.states()]
 
 
+def test_the_service_hears_of_a_desktop_as_the_users_own_agent_does(tmp_path, monkeypatch):
+    (system := tmp_path / "service").mkdir()
+    monkeypatch.setenv("LULL_SERVICE_DIR", str(system))
+    with x11_desktop() as desktop, FakeAgent(system) as service, FakeAgent(tmp_path) as own:
+        with reporting(desktop, tmp_path) as reporter:
+            service.wait_until("idle")
+            desktop.log_out()
+            assert reporter.process.wait(20) == 0
+        assert service.requests == own.requests and service.states()[-1] == "ended"
+
+
 def test_idle_is_repeated_only_while_the_x_server_answers(tmp_path):
     """The two desktops run side by side, since each has to sit out a whole period."""
     with ExitStack() as stack, ThreadPoolExecutor() as pool:
