@@ -11,7 +11,7 @@
  * @param {Child} child
  * @returns {(Node | string)[]}
  */
-export function flatten(child) {
+function flatten(child) {
   if (Array.isArray(child)) return child.flatMap(flatten);
   if (child === false || child === null || child === undefined || child === "") return [];
   return [typeof child === "number" ? String(child) : child];

@@ -31,7 +31,7 @@ export function prose(text) {
  * @param {Schema} given
  * @returns {string}
  */
-export function typeOf(api, given) {
+function typeOf(api, given) {
   const schema = resolve(api, given);
   if (schema.enum) return schema.enum.map(String).join(" | ");
   if ("const" in schema) return String(schema.const);
