@@ -98,17 +98,22 @@ def pages_of(site):
 
 
 def test_every_page_shows_its_data_as_text_legibly_and_within_the_screen(admin, site):
+    looks = [(PHONE, "dark"), (DESKTOP, "light")]
     for number, (path, texts) in enumerate(pages_of(site).items()):
         admin.go(path)
         for text in texts:
             admin.see(text, "main")
         assert admin.driver.title.endswith(markup("project"))
-        for size, scheme in (PHONE, "dark"), (DESKTOP, "light"):
+        # Each page begins in the look that the last one ended in, which spares drawing it again.
+        looks.reverse()
+        for size, scheme in looks:
             admin.resize(size)
             admin.prefer(scheme)
             assert admin.run(AUDIT) == [], f"{path} at {size}"
             if folder := os.environ.get("LULL_SCREENSHOTS"):
                 admin.screenshot(Path(folder) / f"{number}-{scheme}.png")
+    admin.resize(DESKTOP)
+    admin.prefer("light")
 
 
 def test_the_audit_finds_what_it_looks_for(page):
@@ -453,7 +458,7 @@ def test_an_invitation_is_made_used_and_revoked(admin, site):
     admin.go("/invitations")
     admin.enter(label=markup("guest"), uses="2")
     admin.press("Invite")
-    link = admin.find(".command code").text
+    link = admin.find(".command code").get_property("innerText")
     admin.go("/#" + link.partition("#")[2])
     admin.see("You are invited")
     assert join_command(admin) == f"lull-agent join {link}"

@@ -1,6 +1,7 @@
 """Headless Chromium, which trusts its projects' certificates by their pins and no other way."""
 
 import base64
+import json
 import os
 import shutil
 import time
@@ -20,12 +21,29 @@ FLAGS = (
     "--disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server "
     "--force-prefers-reduced-motion --hide-scrollbars --disable-extensions --disable-default-apps "
     "--disable-software-rasterizer --disable-smooth-scrolling --kiosk "
+    "--disable-renderer-accessibility --disable-field-trial-config "
     "--disable-site-isolation-trials --disable-features=BackForwardCache,RenderDocument,"
-    "InitialWebUI,WebUIReloadButton,WebUIOmniboxPopup,WebUIOmniboxAimPopup,OptimizationHints"
+    "SpareRendererForSitePerProcess,AutofillServerCommunication,Translate,MediaRouter,"
+    "InitialWebUI,WebUIReloadButton,WebUIOmniboxPopup,WebUIOmniboxAimPopup,OptimizationHints,"
+    "OptimizationGuideOnDeviceModel,OnDeviceModelPerformanceParams"
 ).split()
+# The pages' scripts run too briefly to repay compiling them to machine code.
+FLAGS.append("--js-flags=--no-turbofan --no-maglev --no-sparkplug --min-semi-space-size=32")
 DESKTOP, PHONE = (1100, 700), (360, 740)
 # Between two looks at a page, each of which costs the browser some work.
 PAUSE_SECONDS = 0.1
+# Looks again at each change of the page, and gives up after a while.
+WATCH = """return new Promise((resolve) => {
+    const end = (outcome) => (observer.disconnect(), clearTimeout(timer), resolve(outcome));
+    const check = () => { const outcome = look(); if (outcome) end(outcome); };
+    const observer = new MutationObserver(check), timer = setTimeout(() => end(look()), 250);
+    observer.observe(document, {subtree: true, childList: true, characterData: true});
+    check();
+});"""
+# Styles, layout and clicks are as ever, but no time goes on pixels that nobody looks at.
+UNPAINTED = """document.adoptedStyleSheets = [new CSSStyleSheet()];
+document.adoptedStyleSheets[0].replaceSync('html { opacity: 0 }');"""
+SETTLED = "return !!document.querySelector('main h1') && !document.querySelector('.loading')"
 # A button, link, label or summary by its name: in the dialog, if one is open.
 FIND_CONTROL = """const control = [...(document.querySelector('dialog') ?? document)
     .querySelectorAll('button, a, label, summary')]
@@ -60,9 +78,9 @@ class Browser:
         self.driver = webdriver.Chrome(
             service=Service(shutil.which("chromedriver")), options=options
         )
-        self.run = self.driver.execute_script
         self.devtools("Browser.setDownloadBehavior", behavior="allow",
                       downloadPath=str(self.downloads))
+        self.devtools("Page.addScriptToEvaluateOnNewDocument", source=UNPAINTED)
         self.resize(DESKTOP)
 
     def close(self):
@@ -71,23 +89,39 @@ class Browser:
     def devtools(self, command, **arguments):
         return self.driver.execute_cdp_cmd(command, arguments)
 
+    def run(self, script, *arguments):
+        """A function's body. WebDriver's own way compiles a large wrapper for each."""
+        call = f"(function () {{ {script}\n}})(...{json.dumps(arguments)})"
+        reply = self.devtools("Runtime.evaluate", expression=call, awaitPromise=True,
+                              returnByValue=True)
+        assert "exceptionDetails" not in reply, reply
+        return reply["result"].get("value")
+
+    def watch(self, script, *arguments):
+        """Waits within the page, which costs far less than asking it again and again."""
+        return self.run(f"const look = () => {{ {script} }}; {WATCH}", *arguments)
+
     def resize(self, size):
         self.devtools("Emulation.setDeviceMetricsOverride", width=size[0], height=size[1],
                       deviceScaleFactor=1, mobile=False)
+        # A chart takes a frame to notice, and another to follow.
+        self.run("const frame = () => new Promise(requestAnimationFrame);"
+                 "return document.querySelector('canvas') && frame().then(frame).then(frame)")
 
     def prefer(self, scheme):
         self.devtools("Emulation.setEmulatedMedia",
                       features=[{"name": "prefers-color-scheme", "value": scheme}])
 
     def settle(self):
-        script = "return document.querySelector('main h1') && !document.querySelector('.loading')"
-        self.until(lambda: self.run(script), "the page to load", poll=False)
+        self.until(lambda: self.watch(SETTLED), "the page to load", poll=False)
 
     def open(self, address):
         """Loads the document anew, even if only the fragment differs."""
-        if "#" in address:
+        address = address if "://" in address else self.url + address
+        document, mark, _ = address.partition("#")
+        if mark and self.driver.current_url.partition("#")[0] == document:
             self.driver.get("about:blank")
-        self.driver.get(address if "://" in address else self.url + address)
+        self.driver.get(address)
         self.settle()
 
     def go(self, path):
@@ -130,7 +164,9 @@ class Browser:
             raise AssertionError(f"{error}, on a page that says {self.texts('body')}") from None
 
     def see(self, text, selector="body"):
-        self.until(lambda: any(text in seen for seen in self.texts(selector)), repr(text))
+        script = """return [...document.querySelectorAll(arguments[0])]
+            .some((one) => one.innerText.includes(arguments[1]))"""
+        self.until(lambda: self.watch(script, selector, text), repr(text))
 
     def has_control(self, name):
         return self.run(FIND_CONTROL + "return !!control", name)
@@ -142,7 +178,7 @@ class Browser:
             const [box] = control.getClientRects();
             const [x, y] = [box.left + box.width / 2, box.top + box.height / 2];
             return control.contains(document.elementFromPoint(x, y)) && [x, y]"""
-        self.click_at(*self.until(lambda: self.run(script, name), f"the control {name}", False))
+        self.click_at(*self.until(lambda: self.watch(script, name), f"the control {name}", False))
 
     def click_at(self, x, y):
         for kind in "mousePressed", "mouseReleased":
@@ -152,11 +188,13 @@ class Browser:
     def enter(self, within="main", submit=False, **values):
         """Text is pasted, which is far cheaper than typing it."""
         for name, value in values.items():
-            control = self.find(f"{within} [name='{name}']")
-            if control.tag_name == "select":
-                Select(control).select_by_value(value)
+            selector = f"{within} [name='{name}']"
+            script = """const control = document.querySelector(arguments[0]);
+                if (control?.select) control.focus(), control.select();
+                return control?.localName"""
+            if self.until(lambda: self.watch(script, selector), selector, False) == "select":
+                Select(self.find(selector)).select_by_value(value)
             else:
-                self.run("arguments[0].focus(); arguments[0].select()", control)
                 self.devtools("Input.insertText", text=value)
         if submit:
             self.keys(Keys.ENTER)
@@ -184,5 +222,7 @@ class Browser:
     def screenshot(self, path):
         width, height = self.run("return [innerWidth, document.documentElement.scrollHeight]")
         clip = {"x": 0, "y": 0, "width": width, "height": height, "scale": 1}
+        self.run("document.adoptedStyleSheets = []")
         shot = self.devtools("Page.captureScreenshot", captureBeyondViewport=True, clip=clip)
+        self.run(UNPAINTED)
         path.write_bytes(base64.b64decode(shot["data"]))
