@@ -148,16 +148,17 @@ def test_a_stranger_sees_no_host_and_nothing_private(page, site):
 def test_the_join_link_opens_the_front_page_with_a_command_to_copy(page, site):
     link = site.join_link.replace("serial=0", "serial=3,later=field")
     page.open(link)
-    assert join_command(page) == f"lull-agent join {link}"
+    assert join_command(page) == f"sudo lull-agent join {link}"
     page.devtools("Browser.grantPermissions",
                   permissions=["clipboardReadWrite", "clipboardSanitizedWrite"])
     page.press("Copy the join command")
     page.see("Copied")
-    assert page.run("return navigator.clipboard.readText()") == f"lull-agent join {link}"
+    assert page.run("return navigator.clipboard.readText()") == f"sudo lull-agent join {link}"
     page.see("package installed, this is all that it takes")
-    assert "lull-agent run" not in page.texts(".join")[0]
-    page.press("From the tarball or the source? Two more steps")
-    assert page.texts(".join li code") == ["lull-idle autostart", "lull-agent run"]
+    assert "lull/install" not in page.texts(".join")[0]
+    page.press("With the tarball, and no root")
+    assert page.texts(".join li code") == ["lull/install --service --autostart",
+                                           f"lull-agent join {link}"]
     assert page.run("return performance.getEntriesByType('resource').map(({name}) => name)"
                     ".filter((name) => !name.startsWith(location.origin + '/'))") == []
 
@@ -166,7 +167,7 @@ def test_an_admin_s_token_logs_in_and_is_shown_nowhere(page, site):
     page.go("/#" + site.admin_link.partition("#")[2])
     assert page.has_control("Log out")
     assert page.driver.current_url == page.url + "/"
-    assert join_command(page) == f"lull-agent join {site.join_link}"
+    assert join_command(page) == f"sudo lull-agent join {site.join_link}"
     assert site.token not in page.driver.page_source
     assert page.run("return localStorage.length") == 0
 
@@ -174,7 +175,7 @@ def test_an_admin_s_token_logs_in_and_is_shown_nowhere(page, site):
 def test_an_account_s_link_adds_a_host_and_leads_to_its_page(page, site):
     link = site.link_with(site.ada.welcome["account_token"])
     page.go("/#" + link.partition("#")[2])
-    assert join_command(page) == f"lull-agent join {link}"
+    assert join_command(page) == f"sudo lull-agent join {link}"
     assert "#" not in page.driver.current_url and not page.has_control("Log out")
     page.press("See your own page")
     page.see("ada", "h1")
@@ -186,7 +187,7 @@ def test_a_bad_link_says_why_and_never_reaches_a_command(page, site):
         page.go("/#" + damaged)
         page.see("damaged or cut short")
         assert "#" not in page.driver.current_url
-        assert join_command(page) == f"lull-agent join {site.join_link}"
+        assert join_command(page) == f"sudo lull-agent join {site.join_link}"
     page.go("/#" + fragment.replace(site.token, "A" * 43))
     page.see("The link that you followed does not work")
     expect_refusals(page, 401)
@@ -461,7 +462,7 @@ def test_an_invitation_is_made_used_and_revoked(admin, site):
     link = admin.find(".command code").get_property("innerText")
     admin.go("/#" + link.partition("#")[2])
     admin.see("You are invited")
-    assert join_command(admin) == f"lull-agent join {link}"
+    assert join_command(admin) == f"sudo lull-agent join {link}"
     assert "#" not in admin.driver.current_url
     site.add_agent(link, start=False)
 
@@ -481,7 +482,7 @@ def test_a_new_project_by_invitation_has_nothing_to_show_and_says_so(page, new_s
     assert page.texts(".command") == [] and page.run(AUDIT) == []
     link = new_site.link_with(new_site.issue("invite")["token"])
     page.go("/#" + link.partition("#")[2])
-    assert join_command(page) == f"lull-agent join {link}"
+    assert join_command(page) == f"sudo lull-agent join {link}"
     page.open("/login")
 
 

@@ -23,18 +23,18 @@ function welcome({ link, isOwn, accountId }) {
 }
 
 /** @param {string} link quoted if it has an IPv6 address, whose brackets a shell would expand */
-function joinCommand(link) {
-  return command(`lull-agent join ${link.includes("[") ? `'${link}'` : link}`, "the join command");
+function joinLine(link) {
+  return `lull-agent join ${link.includes("[") ? `'${link}'` : link}`;
 }
 
-/** The package starts both of these itself. */
-function withoutPackage() {
+/** @param {string} line */
+function fromTarball(line) {
   return h("details", {},
-    h("summary", {}, "From the tarball or the source? Two more steps"),
+    h("summary", {}, "With the tarball, and no root"),
     h("ol", {},
-      h("li", {}, "On a desktop, let it notice when you are back",
-        command("lull-idle autostart", "the desktop's command")),
-      h("li", {}, "Start the agent", command("lull-agent run", "the run command"))));
+      h("li", {}, "Unpack it, and install it for yourself",
+        command("lull/install --service --autostart", "the install command")),
+      h("li", {}, "Join the project", command(line, "the join command without sudo"))));
 }
 
 /** @param {Project} project */
@@ -47,11 +47,12 @@ export function join(project) {
       isAdmin() && h("a", { class: "button primary", href: "/invitations" }, "Invite a volunteer"));
   }
   const [title, note] = welcome(known);
+  const line = joinLine(formatLink(known.link, known.link.token));
   return h("section", { class: "join" },
     h("h2", {}, title),
     h("p", {}, "On Linux, with the ", h("code", {}, "lull-agent"),
       " package installed, this is all that it takes:"),
-    joinCommand(formatLink(known.link, known.link.token)),
-    withoutPackage(),
+    command(`sudo ${line}`, "the join command"),
+    fromTarball(line),
     h("p", { class: "note" }, note));
 }
