@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,6 +85,20 @@ bool process_find_sibling(const char *name, struct path *path, struct error *err
     if (!file_exists(path->text) && file_exists(installed.text))
         *path = installed;
     return true;
+}
+
+bool process_become_owner(const char *folder, struct error *err)
+{
+    struct stat status;
+
+    if (geteuid() != 0 || stat(folder, &status) != 0 || status.st_uid == 0)
+        return true;
+    const struct passwd *user = getpwuid(status.st_uid);
+    const gid_t group = user ? user->pw_gid : status.st_gid;
+    /* Its groups may be what lets it open the GPU, or read a certificate. */
+    return ((user ? initgroups(user->pw_name, group) : setgroups(0, NULL)) == 0 &&
+            setgid(group) == 0 && setuid(status.st_uid) == 0) ||
+           error_errno(err, "cannot act as the owner of %s", folder);
 }
 
 int64_t process_raise_file_limit(int64_t most)

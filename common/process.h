@@ -21,5 +21,8 @@ bool process_run(const char *const *argv, const char *folder, struct text *outpu
                  struct error *err);
 /* A program that is installed beside this one, or else in ../libexec/THIS_PROGRAM/. */
 bool process_find_sibling(const char *name, struct path *path, struct error *err);
+/* Root becomes the folder's owner for good, so that it leaves no file there that the owner cannot
+ * read, and follows no link of the owner's with its own rights. Others stay as they are. */
+bool process_become_owner(const char *folder, struct error *err);
 /* Lets this process and its children open up to that many files, if it may. Returns the limit. */
 int64_t process_raise_file_limit(int64_t most);

@@ -12,6 +12,7 @@
 #include "server/http/address.h"
 #include "server/http/certificate.h"
 #include "server/http/listener.h"
+#include "server/owner.h"
 #include "server/tokens.h"
 #include "server/validate/quorum.h"
 
@@ -176,6 +177,21 @@ static bool write_link(const struct project *project, const char *name, bool wit
     return ok;
 }
 
+/* After root has read the files that it was given, which the owner may not reach. */
+static bool become_owner(const struct project *project, struct error *err)
+{
+    const char *const kept[] = {project->config.tls_certificate, project->config.tls_key};
+
+    if (!owner_act_as(project->folder, err))
+        return false;
+    if (!project->config.tls || project->is_certificate_ours || !owner_is_service(project->folder))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        if (access(kept[i], R_OK) != 0)
+            return error_errno(err, "the service cannot read %s", kept[i]);
+    return true;
+}
+
 /* The settings come last: they are what makes the folder a project's. */
 static bool write_project(struct project *project, struct error *err)
 {
@@ -210,7 +226,8 @@ bool init_project(const struct arguments *arguments, struct error *err)
                     choose_settings(arguments, &project, err) &&
                     choose_listening(arguments, &project.config, err) &&
                     minisign_read_public(root_key, &project.link.root, err) &&
-                    choose_certificate(arguments, &project, err) && write_project(&project, err);
+                    choose_certificate(arguments, &project, err) && become_owner(&project, err) &&
+                    write_project(&project, err);
 
     certificate_free(&project.certificate);
     if (!ok)
@@ -222,6 +239,12 @@ bool init_project(const struct arguments *arguments, struct error *err)
     if (!project.config.tls)
         log_line("Have the proxy pass that URL on to http://%s, and set X-Forwarded-For.",
                  project.config.listen);
+    if (owner_is_service(project.folder)) {
+        log_line("Next: sudo systemctl start lull-server");
+        log_line("Then: lull login \"$(sudo cat %s)\"",
+                 path_join(project.folder, ADMIN_LINK_FILE).text);
+        return true;
+    }
     log_line("Next: lull-server run %s", project.folder);
     log_line("Then: lull login %s", path_join(project.folder, ADMIN_LINK_FILE).text);
     return true;

@@ -14,6 +14,7 @@
 #include "server/health.h"
 #include "server/http/listener.h"
 #include "server/keeper.h"
+#include "server/owner.h"
 #include "server/trust_watch.h"
 #include "server/validate/comparer.h"
 
@@ -184,7 +185,9 @@ bool server_run(const char *folder, struct error *err)
 
     umask(0077);
     thread_hold_reload_signal();
-    const bool ok = config_read(folder, &server.config, err) && folder_lock(folder, &lock, err) &&
+    /* Elsewhere root stays root, which it may need to be for its port or its certificate. */
+    const bool ok = (!owner_is_service(folder) || owner_act_as(folder, err)) &&
+                    config_read(folder, &server.config, err) && folder_lock(folder, &lock, err) &&
                     open_project(&server, &schedule, err) &&
                     choose_transport(&server, &options, err) &&
                     store_open(folder, &server.config, &server.store, err) &&

@@ -3,23 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "common/file.h"
 
 static bool lock_store(const char *folder, int operation, int *fd, struct error *err)
 {
     const struct path path = path_join(folder, STORE_LOCK_FILE);
-    struct stat owner;
 
     *fd = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (*fd < 0)
         return error_errno(err, "cannot open %s", path.text);
-    /* A backup by root must not leave a lock that the server's own user cannot open. */
-    if (geteuid() == 0 && stat(folder, &owner) == 0 && owner.st_uid != 0 &&
-        fchown(*fd, owner.st_uid, owner.st_gid) != 0)
-        return error_errno(err, "cannot give %s to the folder's owner", path.text);
     if (flock(*fd, operation) == 0)
         return true;
     return errno == EWOULDBLOCK

@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "db/upkeep.h"
 #include "server/commands.h"
+#include "server/owner.h"
 #include "server/upkeep/archive.h"
 #include "server/upkeep/stored.h"
 
@@ -282,7 +283,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     backup->verifies = flag_given(arguments, "verify");
     backup->store_lock = backup->archive_lock = -1;
     umask(0077);
-    const bool ok = config_read(folder, &backup->config, err) &&
+    const bool ok = owner_act_as(folder, err) && config_read(folder, &backup->config, err) &&
                     store_lock_shared(folder, &backup->store_lock, err) &&
                     store_open(folder, &backup->config, &backup->store, err) &&
                     db_open_unchanged(path_join(folder, DATABASE_FILE).text, &backup->original,

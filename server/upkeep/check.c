@@ -12,6 +12,7 @@
 #include "db/upkeep.h"
 #include "server/commands.h"
 #include "server/http/certificate.h"
+#include "server/owner.h"
 #include "server/schedule/catalog.h"
 #include "server/upkeep/rotation.h"
 #include "server/upkeep/stored.h"
@@ -332,7 +333,8 @@ static bool run(const struct arguments *arguments, struct error *err)
     int lock = -1;
 
     umask(0077);
-    const bool ok = config_read(check.folder, &check.config, err) &&
+    const bool ok = owner_act_as(check.folder, err) &&
+                    config_read(check.folder, &check.config, err) &&
                     store_lock_shared(check.folder, &lock, err) && examine(&check, err) &&
                     conclude(&check, err);
     db_close(check.db);

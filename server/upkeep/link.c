@@ -7,6 +7,7 @@
 #include "db/upkeep.h"
 #include "server/commands.h"
 #include "server/config.h"
+#include "server/owner.h"
 #include "server/tokens.h"
 #include "server/upkeep/rotation.h"
 
@@ -83,7 +84,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     if (admin && !text_is_name(admin))
         return error_set(err, ERR_USAGE, "--admin is \"%.70s\", but takes " NAME_RULE, admin);
     umask(0077);
-    if (!config_read(folder, &config, err))
+    if (!owner_act_as(folder, err) || !config_read(folder, &config, err))
         return false;
     if (flag_given(arguments, "next-pin"))
         return admin ? error_set(err, ERR_USAGE, "--next-pin and --admin do not go together")

@@ -10,6 +10,7 @@
 #include "db/upkeep.h"
 #include "server/commands.h"
 #include "server/files/landing.h"
+#include "server/owner.h"
 #include "server/upkeep/stored.h"
 
 /* There from just before the setting changes until the originals are gone. Without it, what the
@@ -167,7 +168,8 @@ static bool run(const struct arguments *arguments, struct error *err)
     bool is_current;
 
     umask(0077);
-    bool ok = choose_kind(arguments, &move.kind, err) && config_read(move.folder, &config, err);
+    bool ok = choose_kind(arguments, &move.kind, err) && owner_act_as(move.folder, err) &&
+              config_read(move.folder, &config, err);
     move.removes_originals = ok && !flag_given(arguments, "keep-originals") &&
                              (config.store != (int)move.kind ||
                               file_exists(path_join(move.folder, UNFINISHED_FILE).text));

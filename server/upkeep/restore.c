@@ -13,6 +13,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "server/commands.h"
+#include "server/owner.h"
 
 #define DRAFT_FOLDER ".restoring"
 #define REJOIN "run \"lull-agent join\" again, and restart its agent"
@@ -211,7 +212,10 @@ static void describe(const struct restore *restore)
                  "that, each will remove the other's files: first run \"lull-server move-files %s "
                  "--to folder --keep-originals\".",
                  restore->config.s3.bucket, restore->folder);
-    log_line("Next: lull-server run %s", restore->folder);
+    if (owner_is_service(restore->folder))
+        log_line("Next: sudo systemctl start lull-server");
+    else
+        log_line("Next: lull-server run %s", restore->folder);
 }
 
 static bool run(const struct arguments *arguments, struct error *err)
@@ -225,7 +229,8 @@ static bool run(const struct arguments *arguments, struct error *err)
     restore->draft = in_folder(restore, DRAFT_FOLDER);
     restore->archive_lock = restore->folder_lock = -1;
     umask(0077);
-    const bool ok = archive_lock(source, false, &restore->archive_lock, err) &&
+    const bool ok = owner_act_as(restore->folder, err) &&
+                    archive_lock(source, false, &restore->archive_lock, err) &&
                     archive_read(source, &restore->archive, err) && claim_folder(restore, err) &&
                     open_former(restore, err) && replace_project(restore, err);
     if (ok)

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -150,6 +151,35 @@ def test_bash_completes_commands_actions_flags_and_choices(prefix, typed, offere
     words = typed.split(" ")
     file = prefix / "share/bash-completion/completions" / words[0]
     assert call("bash", "-c", script, file, *words).stdout == offered + "\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_root_leaves_a_services_project_readable_by_the_service(tmp_path):
+    # Unlike tmp_path, this can be opened to another user.
+    with tempfile.TemporaryDirectory() as shared:
+        os.chmod(shared, 0o755)
+        project, backup = Path(shared, "project"), Path(shared, "backup")
+        for folder in project, backup:
+            folder.mkdir(0o700)
+            os.chown(folder, 4321, 4321)
+        run("lull", "keygen", tmp_path / "keys", "--no-password")
+        # LeakSanitizer cannot look into a process that has changed its user.
+        env = {"ASAN_OPTIONS": "detect_leaks=0"}
+        for words in [
+            ("init", project, "--root-key", tmp_path / "keys/root.pub", "--url=https://[::1]:8443"),
+            ("link", project, "--next-pin"),
+            ("link", project, "--admin", "ada"),
+            ("backup", project, backup),
+            ("restore", project, backup),
+            ("check", project),
+        ]:
+            assert "Acting as the user 4321" in run("lull-server", *words, env=env).stderr
+            assert {path.stat().st_uid for path in project.rglob("*")} == {4321}
+        refusal = run("lull-server", "backup", project, Path(shared, "roots"), status=1, env=env)
+        assert "Permission denied" in refusal.stderr
+        for path in project.rglob("*"):
+            os.chown(path, 0, 0)
+        assert "Acting as" not in run("lull-server", "check", project).stderr
 
 
 @pytest.fixture
