@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 
-#define COMMAND_MAX_WORDS 512 /* flags; the system bounds the operands */
+#define COMMAND_MAX_WORDS 2048 /* flags, of which a table may need one a column; not operands */
 
 struct flag {
     const char *name;  /* without the dashes */

@@ -92,8 +92,11 @@ static bool read_shape(const json_t *list, struct npy_shape *shape, int64_t *pro
 
     *product = 1;
     shape->count = 0;
-    if (!json_is_array(list) || json_array_size(list) > NPY_MAX_DIMENSIONS)
+    if (!json_is_array(list))
         return error_set(err, ERR_INVALID, "its .npy header has no shape");
+    if (json_array_size(list) > NPY_MAX_DIMENSIONS)
+        return error_set(err, ERR_INVALID, "its shape has %zu dimensions; the limit is %d",
+                         json_array_size(list), NPY_MAX_DIMENSIONS);
     json_array_foreach(list, i, length) {
         const int64_t number = json_is_integer(length) ? json_integer_value(length) : -1;
 

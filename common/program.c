@@ -31,9 +31,9 @@ bool program_check_path(const char *path, struct error *err)
 {
     return program_is_path(path, PROGRAM_PATH_BYTES) ||
            error_set(err, ERR_INVALID,
-                     "\"%.70s\" must be a relative path of under %d bytes, with no . or .. "
+                     "\"%.70s\" must be a relative path of up to %d bytes, with no . or .. "
                      "in it",
-                     path, PROGRAM_PATH_BYTES);
+                     path, PROGRAM_PATH_BYTES - 1);
 }
 
 static bool add_buffer(json_t *buffers, const char *name, json_t *buffer, struct error *err)

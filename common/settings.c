@@ -201,6 +201,19 @@ static bool is_comment(const char *line)
     return strchr("#;", *line) || text_starts_with(line, "//") || text_starts_with(line, "```");
 }
 
+/* A list, such as a network's proxies, may need more room than inih has for a line. */
+static size_t room_for(const struct reader *reader, size_t usual)
+{
+    const struct word name = word_printf(
+        "%.*s", (int)LESSER(strcspn(reader->current, " \t=:\r\n"), NAME_BYTES), reader->current);
+    const struct setting *setting;
+    struct error unused;
+
+    return settings_find(reader->table, name.text, &setting, &unused) && setting->is_list
+               ? SETTING_TEXT_BYTES - 1
+               : usual;
+}
+
 static bool check_form(struct reader *reader, size_t size, size_t most)
 {
     const char *line = reader->current;
@@ -226,8 +239,10 @@ static char *next_line(char *line, int room, void *context)
         return NULL;
     reader->current = reader->fault = start;
     reader->next = start + size + (text_starts_with(start + size, "\r\n") ? 2 : start[size] != 0);
-    reader->failed = !is_comment(start) && !check_form(reader, size, (size_t)room - 3);
-    snprintf(line, (size_t)room, "%.*s\n", is_comment(start) ? 0 : (int)size, start);
+    const size_t usual = (size_t)room - 3;
+    reader->failed = !is_comment(start) &&
+                     !check_form(reader, size, size > usual ? room_for(reader, usual) : usual);
+    snprintf(line, (size_t)room, "%.*s\n", is_comment(start) ? 0 : (int)LESSER(size, usual), start);
     return reader->failed ? NULL : line;
 }
 

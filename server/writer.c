@@ -195,7 +195,9 @@ void writer_submit(struct writer *writer, struct change *change)
     }
     pthread_mutex_unlock(&writer->lock);
     if (!has_room) {
-        change->ok = error_set(&change->err, ERR_BUSY, "the server is overloaded");
+        change->ok = error_set(&change->err, ERR_BUSY,
+                               "the server is overloaded: it is at its limit of %d waiting changes",
+                               MOST_WAITING);
         change->done(change);
     }
 }

@@ -149,6 +149,12 @@ bool json_cursor_value(struct json_cursor *cursor, json_t **value, struct error 
         } else if (*value) {
             pass(cursor, size);
             return true;
+        } else if (quoted == MOST_LONG_INTEGERS &&
+                   json_error_code(&problem) == json_error_numeric_overflow) {
+            return error_set(err, ERR_TOO_LARGE,
+                             "line %" PRId64 ": a row has more than the limit of %d integers past "
+                             "2^63; put them in quotes",
+                             cursor->line, MOST_LONG_INTEGERS);
         } else if (quoted++ == MOST_LONG_INTEGERS || !quote_long_integer(cursor, &problem)) {
             return refuse(cursor, &problem, err);
         }

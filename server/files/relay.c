@@ -68,7 +68,11 @@ static bool enlist(struct relay *relay, struct error *err)
         running.first = relay;
     }
     pthread_mutex_unlock(&running.lock);
-    return ok || error_set(err, ERR_BUSY, "the server is relaying as many files as it can");
+    return ok ||
+           error_set(
+               err, ERR_BUSY,
+               "the server is at its limit of %d relayed downloads at once, or %d for one caller",
+               MOST_RELAYS, MOST_RELAYS_FOR_HOST);
 }
 
 static void delist(const struct relay *relay)

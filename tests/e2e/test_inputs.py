@@ -106,6 +106,7 @@ def test_an_array_is_read_from_npy(census, tmp_path, shape):
         (npy.pack("<f4", (3, 2), FIELD), "has the shape (3, 2), but these values need (2, 3)"),
         (npy.pack("<f4", (2, 3), FIELD[:-8]), "its .npy header promises"),
         (npy.pack("<f4", (2**62, 2**62), FIELD), "its shape is damaged"),
+        (npy.pack("<f4", (1,) * 32 + (6,), FIELD), "has 33 dimensions; the limit is 32"),
         (npy.pack("|O", (3,), FIELD), 'it holds "|O"'),
         (npy.pack("<f4", (6,), FIELD)[:30], "its .npy header is cut short"),
         (b"0.0 1.0 2.0\n3.0 4.0 5.0\n", 'only an input with "fields" takes a table'),

@@ -134,7 +134,8 @@ def network_seen(project, host, forwarded):
 
 
 def test_only_a_configured_proxy_is_believed(make_project):
-    project = make_project(proxies="127.0.5.0/25, fd00::/8")
+    others = "".join(f"10.0.{i}.0/24, " for i in range(62))
+    project = make_project(proxies=others + "127.0.5.0/25, fd00::/8")
     assert network_seen(project, Host(project, source="127.0.5.128"), "192.0.2.1") == "127.0.5.0/24"
     host = Host(project, source="127.0.5.127")
     for forwarded, network in [
@@ -358,7 +359,9 @@ def test_a_full_queue_gives_503_and_what_it_held_is_committed(make_project):
             for connection in connections:
                 refusals.register(connection, select.POLLIN)
             assert refusals.poll(60000)
-        statuses = [read_reply(connection)[0] for connection in connections]
+        replies = [read_reply(connection) for connection in connections]
+    statuses = [status for status, _ in replies]
+    assert "limit of 4096" in replies[statuses.index(503)][1]["detail"]
     assert set(statuses) == {200, 503} and statuses.count(200) >= 4096
 
 

@@ -445,5 +445,6 @@ def test_a_submitters_relays_are_few_and_end_with_its_token(make_s3_project):
         for stream, status in zip(streams, [b"200"] * 8 + [b"503"]):
             stream.sendall(request.replace(b"Host:", b"Connection: close\r\nHost:"))
             assert stream.recv(12).endswith(status)
+        assert b"or 8 for one caller" in streams[-1].makefile("rb").read()
         project.lull("token", "revoke", ada["id"])
         assert len(streams[0].makefile("rb").read()) < len(content)

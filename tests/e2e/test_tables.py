@@ -172,3 +172,12 @@ def test_an_inputs_cell_is_a_path_from_the_table(project, tmp_path):
 )
 def test_flags_that_do_not_fit_are_wrong_usage(project, args, cause):
     assert cause in project.submit("collatz", *args, status=2).stderr
+
+
+def test_all_but_one_of_the_most_columns_can_be_ignored(project):
+    names = [f"c{i}" for i in range(1023)]
+    table = ",".join(["start", *names]) + "\n" + ",".join(["7"] * 1024) + "\n"
+    project.submit(
+        "collatz", "-", *(f"--ignore={name}" for name in names), name="wide", stdin=table
+    )
+    assert project.batch("wide")["units"]["total"] == 1

@@ -429,6 +429,8 @@ static void each_limit_is_named(void **state)
     check_repeated("size,note\n", ",", 140000,
                    "line 2: it has more than the limit of 131072 cells");
     check_repeated("{", "                ", 70000, "a row is longer than the limit of 1 MiB");
+    check_repeated("{\"size\":1}\n{\"note\":[", "9223372036854775809,", 257,
+                   "limit of 256 integers past 2^63");
 }
 
 RUN_TESTS(cmocka_unit_test(separators_and_line_ends_make_no_difference),
