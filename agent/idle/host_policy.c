@@ -248,7 +248,8 @@ static void judge_disk(const struct inquiry *inquiry)
     const struct machine *machine = &inquiry->sample->machine;
     const int64_t least_bytes = inquiry->settings->disk_free_megabytes * MIB;
 
-    if (inquiry->sample->now_ms - machine->looked_ms > MACHINE_STALE_MS)
+    if (!inquiry->sample->is_dormant &&
+        inquiry->sample->now_ms - machine->looked_ms > MACHINE_STALE_MS)
         finding_say(inquiry->finding, FINDING_BLOCKS,
                     "the disk, /proc or /sys has not answered for %s",
                     word_duration(inquiry->sample->now_ms - machine->looked_ms).text);

@@ -30,6 +30,7 @@ struct host_sample {
         char name[NAME_BYTES];
     } terminals;
     struct machine machine;
+    bool is_dormant; /* nothing is reading the machine, so old readings are no sign of trouble */
 };
 
 /* The findings start from {0}, and carry their own history. */

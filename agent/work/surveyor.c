@@ -104,6 +104,20 @@ static void govern_cpu(struct agent *agent)
                       clock_monotonic_ms());
 }
 
+/* With no project, that is only when something asks for one. */
+static void await_next_survey(struct agent *agent)
+{
+    struct host_sample *host = &agent->host;
+
+    host->is_dormant = agent->project_count == 0;
+    agent_doze(agent, &agent->surveyor_wake,
+               host->is_dormant ? INT64_MAX : clock_monotonic_ms() + SURVEY_EVERY_MS);
+    /* The time that the machine is given to answer begins now. */
+    if (host->is_dormant)
+        host->machine.looked_ms = clock_monotonic_ms();
+    host->is_dormant = false;
+}
+
 void *surveyor_survey(void *context)
 {
     struct survey *survey = memory_new(1, sizeof *survey);
@@ -123,8 +137,7 @@ void *surveyor_survey(void *context)
         govern_cpu(agent);
         warden_review(agent);
         if (!agent->is_stopping)
-            agent_doze(agent, &agent->surveyor_wake,
-                       agent->project_count ? clock_monotonic_ms() + SURVEY_EVERY_MS : INT64_MAX);
+            await_next_survey(agent);
     }
     agent_unlock(agent);
     free(survey);

@@ -194,6 +194,9 @@ static void sleep_and_readings_that_are_missing_or_stale_block(void **state)
     host.now_ms += 60000;
     host_policy_judge(host_findings, &settings, &host);
     assert_blocks(finding_first_block(host_findings, HOST_SOURCES), "has not answered");
+    host.is_dormant = true;
+    host_policy_judge(host_findings, &settings, &host);
+    assert_int_equal(host_findings[SOURCE_DISK].state, FINDING_CLEAR);
 }
 
 /* The worst finding over that many of NVML's samples. */
