@@ -47,6 +47,18 @@ struct path path_parent(const char *path)
     return path_printf("%.*s", (int)GREATER(size - 1, 1), path);
 }
 
+bool path_make_absolute(struct path *path, struct error *err)
+{
+    struct path here;
+
+    if (path->text[0] == '/')
+        return true;
+    if (!getcwd(here.text, sizeof here.text))
+        return error_errno(err, "cannot find the current folder");
+    *path = path_join(here.text, path->text);
+    return true;
+}
+
 bool path_for_user(const char *variable, const char *fallback, struct path *path, struct error *err)
 {
     const char *chosen = getenv(variable), *home = getenv("HOME");

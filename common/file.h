@@ -14,6 +14,8 @@ struct path {
 struct path path_printf(const char *format, ...) PRINTF_LIKE(1);
 struct path path_join(const char *folder, const char *name);
 struct path path_parent(const char *path);
+/* Follows no link, and the path need not exist. */
+bool path_make_absolute(struct path *path, struct error *err);
 /* $variable/lull, or else $HOME/fallback/lull. */
 bool path_for_user(const char *variable, const char *fallback, struct path *path,
                    struct error *err);

@@ -133,19 +133,6 @@ static bool open_spools(struct program_attempt *attempt, struct error *err)
     return true;
 }
 
-/* The runner has another current folder. */
-static bool make_prefix_whole(struct path *prefix, struct error *err)
-{
-    struct path here;
-
-    if (prefix->text[0] == '/')
-        return true;
-    if (!getcwd(here.text, sizeof here.text))
-        return error_errno(err, "cannot find the current folder");
-    *prefix = path_printf("%s/%s", here.text, prefix->text);
-    return true;
-}
-
 bool attempt_prepare(struct program_attempt *attempt, const struct device *device,
                      struct error *err)
 {
@@ -159,7 +146,8 @@ bool attempt_prepare(struct program_attempt *attempt, const struct device *devic
                              .outputs = attempt->outputs,
                              .has_terminal = spec->has_terminal,
                              .is_guest = !spec->is_exclusive || device->kind == DEVICE_CPU};
-    return make_prefix_whole(&attempt->prefix, err) && set_limits(attempt, err) &&
+    /* The runner has another current folder. */
+    return path_make_absolute(&attempt->prefix, err) && set_limits(attempt, err) &&
            fill_in_args(attempt, err) && offer_files(attempt, err) && open_spools(attempt, err);
 }
 

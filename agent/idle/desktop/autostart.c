@@ -35,18 +35,6 @@ static bool check_path(const struct path *path, struct error *err)
                      printable.text);
 }
 
-static bool make_absolute(struct path *path, struct error *err)
-{
-    struct path here;
-
-    if (path->text[0] == '/')
-        return true;
-    if (!getcwd(here.text, sizeof here.text))
-        return error_errno(err, "cannot find the current folder");
-    *path = path_join(here.text, path->text);
-    return true;
-}
-
 static void add_entry(struct text *entry, const char *program, const char *folder)
 {
     text_add_string(entry, "[Desktop Entry]\n"
@@ -71,7 +59,7 @@ static bool run(const struct arguments *arguments, struct error *err)
 
     if (readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0)
         return error_errno(err, "cannot find this program, since /proc/self/exe is unreadable");
-    if (!folder_choose_own(arguments, &folder, err) || !make_absolute(&folder, err) ||
+    if (!folder_choose_own(arguments, &folder, err) || !path_make_absolute(&folder, err) ||
         !check_path(&program, err) || !check_path(&folder, err) ||
         !path_for_user("XDG_CONFIG_HOME", ".config", &settings, err))
         return false;
