@@ -8,7 +8,7 @@
 /* A word processor curls them, each language in its own way. */
 static const struct quotes {
     const char *opening, *closing;
-} quote_pairs[] = {{"\"", "\""}, {"'", "'"}, {"“", "”"}, {"‘", "’"}, {"„", "“"},
+} quote_pairs[] = {{"\"", "\""}, {"'", "'"}, {"“", "”"},  {"‘", "’"}, {"„", "“"},
                    {"”", "”"},   {"«", "»"}, {"“", "\""}, {"\"", "”"}};
 
 static bool take_quoted(struct setting_line *line, const struct quotes *quotes, const char *end)
@@ -25,7 +25,8 @@ static bool take_quoted(struct setting_line *line, const struct quotes *quotes, 
         line->is_partly_quoted = true;
         return false;
     }
-    *line = (struct setting_line){inside, (size_t)(closing - inside), .comment = rest < end ? after : end};
+    *line = (struct setting_line){inside, (size_t)(closing - inside),
+                                  .comment = rest < end ? after : end};
     return true;
 }
 

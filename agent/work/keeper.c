@@ -114,7 +114,8 @@ static void save_tallies(struct agent *agent)
         struct project *project = agent->projects[i];
         const struct tally tally = project->tally;
 
-        if (tally.task_count == project->saved_tally.task_count && tally.account_id == project->saved_tally.account_id)
+        if (tally.task_count == project->saved_tally.task_count &&
+            tally.account_id == project->saved_tally.account_id)
             continue;
         agent_unlock(agent);
         const bool ok = tally_write(project->folder.text, &tally, &unused);
@@ -165,7 +166,8 @@ void *keeper_keep(void *context)
         }
         shed_memory(agent, &has_shed);
         if (!agent->is_quiet)
-            agent_doze(agent, &agent->keeper_wake, agent->project_count ? now_ms + ROUND_MS : INT64_MAX);
+            agent_doze(agent, &agent->keeper_wake,
+                       agent->project_count ? now_ms + ROUND_MS : INT64_MAX);
     }
     agent_unlock(agent);
     return NULL;

@@ -21,8 +21,9 @@ struct tally tally_read(const char *project_folder)
 
 bool tally_write(const char *project_folder, const struct tally *tally, struct error *err)
 {
-    json_t *json = json_pack("{si sI sI sI}", "format", TALLY_FORMAT, "tasks",
-                             (json_int_t)tally->task_count, "run_ms", (json_int_t)tally->run_ms, "account_id", (json_int_t)tally->account_id);
+    json_t *json =
+        json_pack("{si sI sI sI}", "format", TALLY_FORMAT, "tasks", (json_int_t)tally->task_count,
+                  "run_ms", (json_int_t)tally->run_ms, "account_id", (json_int_t)tally->account_id);
     const bool ok = json_write_file(path_join(project_folder, TALLY_FILE).text, json, 0600, err);
 
     json_decref(json);
