@@ -12,6 +12,7 @@
 #include "agent/os/owner.h"
 #include "agent/service.h"
 #include "common/clock.h"
+#include "common/process.h"
 #include "common/program_client.h"
 #include "common/runner_client.h"
 #include "common/trust_follow.h"
@@ -312,7 +313,7 @@ static bool run(const struct arguments *arguments, struct error *err)
     check_host(&visit);
     check_this_desktop(&visit);
     /* What root can reach says nothing of what the service can. */
-    if (visit.is_service && !owner_become(visit.folder.text, err))
+    if (visit.is_service && !process_become_owner(visit.folder.text, err))
         note(&visit, "service", false, "%s", err->message);
     check_devices(&visit);
     check_programs(&visit);

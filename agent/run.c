@@ -17,6 +17,7 @@
 #include "agent/work/warden.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/process.h"
 #include "common/thread.h"
 
 /* Servers should hear of the GPUs in the first sync, but a stuck driver must not hold that up. */
@@ -204,7 +205,7 @@ static bool check_service(const struct arguments *arguments, const char *folder,
                     err, ERR_FORBIDDEN,
                     "this machine's agent is the service, which \"" SERVICE_START
                     "\" starts if it is not running. \"lull-agent status\" shows what it does")) &&
-               owner_become(folder, err);
+               process_become_owner(folder, err);
     if (!service_is_at_work())
         return true;
     if (!flag_given(arguments, "dir"))

@@ -1,7 +1,5 @@
 #include "agent/os/owner.h"
 
-#include <grp.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,20 +13,6 @@ bool owner_is_another(const char *folder)
 
     return stat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid != geteuid() &&
            access(folder, R_OK) != 0;
-}
-
-bool owner_become(const char *folder, struct error *err)
-{
-    struct stat status;
-
-    if (geteuid() != 0 || stat(folder, &status) != 0 || status.st_uid == 0)
-        return true;
-    const struct passwd *user = getpwuid(status.st_uid);
-    const gid_t group = user ? user->pw_gid : status.st_gid;
-    /* Its groups may be what lets it open the GPU. */
-    return ((user ? initgroups(user->pw_name, group) : setgroups(0, NULL)) == 0 &&
-            setgid(group) == 0 && setuid(status.st_uid) == 0) ||
-           error_errno(err, "cannot act as the owner of %s", folder);
 }
 
 struct search {

@@ -156,7 +156,8 @@ def test_a_job_keeps_to_its_gpus(project, standin, form):
     project.publish(standin.bundle("chain"))
     values = {"rounds": ENDLESS["rounds"], "blocks": 1}
     work.submit(project, "chain", "--sweep", "spins=1..8:1", **values)
-    job = start_on_gpus(project, standin, *["--exit-without-work=0.1s"] * (not ours), CUDA_VISIBLE_DEVICES=value)
+    flags = [] if ours else ["--exit-without-work=0.1s"]
+    job = start_on_gpus(project, standin, *flags, CUDA_VISIBLE_DEVICES=value)
 
     def watched():
         lines = [process_arguments(pid) for pid in job.children()]
