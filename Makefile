@@ -193,7 +193,7 @@ SIDE_BY_SIDE = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo --numproc
 test:
 	@packaging/setup test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
-	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e $(wildcard tests/compat) $(SIDE_BY_SIDE) $(PYTEST_ARGS)
+	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e tests/compat $(SIDE_BY_SIDE) $(PYTEST_ARGS)
 
 .PHONY: bench-server bench-web bench-files bench-connections bench-backup bench-limits fault-run
 RUN_BENCH = LULL_BUILD=$(BUILD) $(RUN_PYTHON) tests/bench/$(1).py $(BENCH_ARGS)
