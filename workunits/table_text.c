@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/decoder.h"
@@ -94,6 +95,13 @@ bool table_text_make_private_file(FILE **file, struct error *err)
     return *file || error_errno(err, "cannot open %s", path.text);
 }
 
+static bool check_size(int64_t size_bytes, int64_t limit_bytes, struct error *err)
+{
+    return size_bytes <= limit_bytes ||
+           error_set(err, ERR_TOO_LARGE, "it is larger than the limit of %s",
+                     word_bytes(limit_bytes).text);
+}
+
 bool table_text_open(int fd, const char *encoding, int64_t limit_bytes, struct table_text *text,
                      struct error *err)
 {
@@ -101,15 +109,16 @@ bool table_text_open(int fd, const char *encoding, int64_t limit_bytes, struct t
     struct decoder decoder = {encoding, copy, .context = &copying};
     char chunk[CHUNK_BYTES + 1];
     size_t size = CHUNK_BYTES;
+    struct stat status;
 
     *text = (struct table_text){0};
-    bool ok = table_text_make_private_file(&text->file, err);
+    /* A pipe shows its size only as it is copied, and an encoding may add to a file's. */
+    bool ok = (fstat(fd, &status) != 0 || check_size(status.st_size, limit_bytes, err)) &&
+              table_text_make_private_file(&text->file, err);
     while (ok && size == CHUNK_BYTES)
         ok = read_chunk(fd, chunk, &size, err) && (decoder.has_begun || check_format(chunk, err)) &&
              decoder_add(&decoder, chunk, size, size < CHUNK_BYTES, err) &&
-             (text->size_bytes <= limit_bytes ||
-              error_set(err, ERR_TOO_LARGE, "it is larger than the limit of %s",
-                        word_bytes(limit_bytes).text));
+             check_size(text->size_bytes, limit_bytes, err);
     decoder_close(&decoder);
     if (decoder.is_broken)
         return error_set(err, ERR_INVALID, "line %" PRId64 " is not valid %.60s", copying.line,

@@ -181,3 +181,10 @@ def test_all_but_one_of_the_most_columns_can_be_ignored(project):
         "collatz", "-", *(f"--ignore={name}" for name in names), name="wide", stdin=table
     )
     assert project.batch("wide")["units"]["total"] == 1
+
+
+def test_a_table_that_is_too_large_is_refused_unread(project, tmp_path):
+    """It is all zeros, which a reader would refuse as not being text."""
+    (path := tmp_path / "large.csv").touch()
+    os.truncate(path, (4 << 30) + 1)
+    assert "larger than the limit of 4 GiB" in project.submit("collatz", path, status=1).stderr
