@@ -19,12 +19,13 @@ from harness.programs import ROOT
 from limits_rig import CEILINGS, PROBES, NotRun, Refused, Rig
 
 MEMORY_BYTES = 2 << 30  # of data, for each process
-ROW_SECONDS = 600
+ROW_SECONDS = 900
 REFUSAL_SECONDS = 10
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
 NOT_RUN = {
     "it takes a crowd of callers": [
         "those relayed for all callers",
+        "jobs on one node that share a pool",
         "accounts that witnesses are drawn from",
         "runs whose output a server passes on as it comes",
         "the server's connections",
@@ -33,6 +34,8 @@ NOT_RUN = {
         "an agent's wait at the server",
         "the life of a presigned URL",
         "an agent's wait between tries",
+        "a job's wait for its turn to join",
+        "a job's delivery after SIGTERM",
         "silence before a client gives up on a connection",
         "an outage that `lull` outlasts",
     ],

@@ -3,6 +3,7 @@
 import base64
 import ctypes
 import ctypes.util
+import itertools
 import json
 import os
 import shutil
@@ -180,8 +181,8 @@ def faults(rig, n):
 
 def agent_command(rig, *args):
     folder = rig.keep(lambda: rig.folder() / "agent")
-    if not folder.exists() and args[0] != "join":
-        rig.run("lull-agent", "--dir", folder, "join", rig.project.join_link)
+    if not folder.exists():
+        rig.run("lull-agent", "--dir", folder, "join", rig.project.join_link, "--allow=cpu")
     rig.run("lull-agent", "--dir", folder, *args)
 
 
@@ -194,6 +195,12 @@ def wished_name(rig, n):
 probe("CPU threads")(lambda rig, n: agent_command(rig, "set", "cpu_threads", n))
 probe("a project's share")(lambda rig, n: agent_command(rig, "set", "share", n))
 probe("a timed pause", named=["a year"])(lambda rig, n: agent_command(rig, "pause", f"{n}d"))
+
+
+@probe("a job's time limit, or time without work", named=["a year"])
+def job_times(rig, n):
+    for long, short in itertools.permutations(["--time-limit", "--exit-without-work"]):
+        agent_command(rig, "run", "--always", "--cpu=1", long, f"{n}d", short, "1s")
 
 
 @probe("projects joined")

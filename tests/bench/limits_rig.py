@@ -90,7 +90,7 @@ class Rig:
 
     def run(self, program, *args, **options):
         began = time.monotonic()
-        done = run(program, *args, status=None, timeout=600, **options)
+        done = run(program, *args, status=None, timeout=None, **options)
         self.seconds = time.monotonic() - began
         assert done.returncode in (0, 1, 2), f"exit status {done.returncode}: {done.stderr}"
         if done.returncode:

@@ -67,13 +67,18 @@ def write_lines(path, head, line, size):
 
 
 def large_table(rig, size, head, line):
-    rig.need_large()
+    """One that is a byte too large must be refused unread, so it needs no content."""
     path = rig.keep(lambda: rig.folder() / "large.csv")
-    write_lines(path, head, line.ljust(MIB - 1, b"y") + b"\n", size)
+    if size % MIB:
+        path.write_bytes(head * 10000)
+        os.truncate(path, size)
+    else:
+        rig.need_large()
+        write_lines(path, head, line.ljust(MIB - 1, b"y") + b"\n", size)
     return path
 
 
-@probe("a table of units", is_slow=True)
+@probe("a table of units")
 def table(rig, n):
     submit(rig, large_table(rig, n, b"x,pad\n1,yyyyyyy\n", b"1,"), "--ignore=pad")
 
@@ -128,7 +133,7 @@ def files(rig, n):
     rig.lull("submit", reader_of(rig, type="u8"), "--dry-run", "--each", "b", folder)
 
 
-@probe("an input that is a text table", is_slow=True)
+@probe("an input that is a text table")
 def text_input(rig, n):
     submit_input(rig, large_table(rig, n, b"f\n1\n", b"#"), fields={"f": "u32"})
 
