@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/file.h"
+#include "common/log.h"
+
 json_t *support_json(const char *quoted)
 {
     char *text = string_copy(quoted);
@@ -24,6 +27,10 @@ void support_assert_contains(const char *text, const char *part)
 void support_start(int argc, char **argv)
 {
     base_start();
+    if (file_exists("Makefile")) {
+        log_line("These tests leave files in the current folder, so run them in an empty one.");
+        exit(2);
+    }
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
 }

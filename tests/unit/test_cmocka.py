@@ -21,3 +21,8 @@ def test_case(program, case, tmp_path):
     if "[  SKIPPED ]" in said:
         pytest.skip(done.stdout.splitlines()[2])
     assert done.returncode == 0 and f"[       OK ] {case}\n" in said, said
+
+
+def test_no_case_runs_among_the_sources(tmp_path):
+    (tmp_path / "Makefile").touch()
+    assert "an empty one" in run("test_settings", cwd=tmp_path, status=2).stderr
