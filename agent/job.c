@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/enrol.h"
+#include "agent/formats.h"
 #include "agent/settings.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -71,10 +72,8 @@ static bool take_from_pool(const char *pool, const struct link *link, struct job
         job->folder = path_printf("%s/%s/%s.%d", pool, hash_brief(&token).text, node, number);
         if (!folder_make(job->folder.text, 0700, err))
             return false;
-        if (folder_lock(job->folder.text, &job->lock, err)) {
-            unlink(agent_settings_path(job->folder.text).text); /* an earlier job's --set */
+        if (folder_lock(job->folder.text, &job->lock, err))
             return true;
-        }
         if (err->code != ERR_BUSY)
             return false;
     }
@@ -103,6 +102,21 @@ static bool take_folder(const struct arguments *arguments, const struct link *li
                       "an agent is already running in %s. Jobs that run side by side take "
                       "--pool, or no folder at all",
                       job->folder.text));
+}
+
+static bool prepare_folder(const struct arguments *arguments, const char *folder, struct error *err)
+{
+    struct membership joined[AGENT_MAX_PROJECTS];
+    int count;
+
+    if (!formats_check(folder, err) || !memberships_read(folder, joined, &count, err))
+        return false;
+    /* These were meant for an earlier job. */
+    if (flag_given(arguments, "pool")) {
+        unlink(agent_settings_path(folder).text);
+        unlink(path_join(folder, PAUSES_FILE).text);
+    }
+    return folder_prepare(folder, err);
 }
 
 static bool apply_settings(const struct arguments *arguments, const char *folder, struct error *err)
@@ -196,7 +210,8 @@ bool job_begin(const struct arguments *arguments, int64_t end_at_ms, struct job 
     log_use_timestamps();
     if (!link_read(given_link(arguments), &link, err))
         return error_prefix(err, flag_given(arguments, "link") ? "--link" : LINK_VARIABLE);
-    return take_folder(arguments, &link, job, err) && folder_prepare(job->folder.text, err) &&
+    return take_folder(arguments, &link, job, err) &&
+           prepare_folder(arguments, job->folder.text, err) &&
            apply_settings(arguments, job->folder.text, err) &&
            join(arguments, &link, LESSER(left_ms, JOIN_PATIENCE_MS), job, err);
 }

@@ -23,6 +23,7 @@ SERVER_COMMANDS = [
 ]
 AGENT_COMMANDS = [
     "run --always --cpu 1",
+    "run --link server/join.link --set idle_seconds=7",
     "join server/join.link",
     "status",
     "pause 1h",

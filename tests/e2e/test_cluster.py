@@ -44,6 +44,9 @@ class Job(Service):
     def host(self):
         return int(re.search(r"This job is host (\d+)", self.log())[1])
 
+    def folder(self):
+        return re.search(r"This job is host \d+, in (.*)\.\n", self.log())[1]
+
 
 def account_link(project, name):
     return project.link_with(project.issue("account", account=name)["token"])
@@ -117,15 +120,21 @@ def test_a_pool_gives_each_running_job_a_host_and_keeps_them(shared, tmp_path):
 
     first, second = start(*CPU, "--set", "gpu_percent=7"), start()
     assert first.host() != second.host()
+    run("lull-agent", "--dir", first.folder(), "pause")
     assert not first.stop()
     other = start(link=account_link(shared, "other"))
     assert "as other" in other.log()
     third = start()
     assert third.host() == first.host()
-    folder = re.search(r"host \d+, in (.*)\.\n", third.log())[1]
+    folder = Path(third.folder())
+    assert not (folder / "pauses.json").exists()
     assert "the CPU is not allowed" in run("lull-agent", "--dir", folder, "status").stdout
     assert "gpu_percent = 100" in run("lull-agent", "--dir", folder, "set").stdout
     assert not any(job.stop() for job in (second, third, other))
+
+    (folder / "agent.conf").write_text(later := "format = 1000\n")
+    log = Job(shared, shared.link, "--pool", tmp_path, "--time-limit=1s").run(status=1)
+    assert "1000" in log and (folder / "agent.conf").read_text() == later
 
 
 def test_a_job_waits_its_turn_to_join_and_can_be_stopped_meanwhile(make_project):
