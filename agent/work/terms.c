@@ -114,10 +114,18 @@ static bool has_asked(const struct agent *agent)
     return agent->has_scouted;
 }
 
+/* What keeps it from working until somebody mends that, or NULL. */
+static const char *fault_of(const struct station *station)
+{
+    if (station->sample.trouble[0])
+        return station->sample.trouble;
+    return station->verdict && station->verdict->needs_fixing ? station->verdict->text : NULL;
+}
+
 /* A job that could not have worked must not look as if the project had nothing to do. */
 static bool check_able(const struct agent *agent, struct error *err)
 {
-    const char *cause = agent->no_gpu.message;
+    const char *fault = NULL;
 
     for (int i = 0; i < agent->project_count; i++) {
         const struct project *project = agent->projects[i];
@@ -130,15 +138,15 @@ static bool check_able(const struct agent *agent, struct error *err)
     for (const struct station *station = agent->stations;
          station < agent->stations + agent->station_count; station++) {
         for (int i = 0; i < agent->project_count; i++)
-            if (project_may_use(agent->projects[i], station) && !station->sample.trouble[0])
+            if (project_may_use(agent->projects[i], station) && !(fault = fault_of(station)))
                 return true;
-        if (station->sample.trouble[0])
-            cause = station->sample.trouble;
     }
+    if (fault)
+        return error_set(err, ERR_SYSTEM, "there is no device to compute on: %s", fault);
     return error_set(err, ERR_SYSTEM,
                      "there is no device to compute on: %s. The CPU takes --allow cpu and --cpu "
                      "THREADS",
-                     cause);
+                     agent->no_gpu.message);
 }
 
 static bool is_time_to_stop(struct agent *agent, int64_t worked_ms, int64_t now_ms)

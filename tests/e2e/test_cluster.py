@@ -112,6 +112,9 @@ def test_a_researchers_login_leaves_their_own_agent_as_it_was(shared):
 def test_a_job_that_could_not_compute_fails(shared):
     log = Job(shared, shared.link, "--exit-without-work", "0.1s").run(status=1)
     assert "there is no device to compute on" in log
+    full = "--set=disk_free_megabytes=100000000"
+    log = Job(shared, shared.link, *CPU, full, "--exit-without-work=0.1s").run(status=1)
+    assert "there is no device to compute on: the disk is full" in log
 
 
 def test_a_pool_gives_each_running_job_a_host_and_keeps_them(shared, tmp_path):
