@@ -151,11 +151,13 @@ static bool check_account(const struct link *link, int64_t patience_ms, struct e
 
 struct vigil {
     struct job *job;
+    const struct url *url;
+    int64_t end_at_ms;
     atomic_bool is_over;
 };
 
 /* A join may wait for minutes inside the HTTP client, where it has nothing to save. */
-static void *end_at_signal(void *context)
+static void *end_at_signal_or_limit(void *context)
 {
     struct vigil *vigil = context;
 
@@ -165,16 +167,24 @@ static void *end_at_signal(void *context)
             job_end(vigil->job);
             _exit(0);
         }
+        if (vigil->end_at_ms && clock_monotonic_ms() >= vigil->end_at_ms && !vigil->is_over) {
+            log_line("lull-agent: cannot join: %s has not answered within the time limit",
+                     vigil->url->text);
+            job_end(vigil->job);
+            _exit(1);
+        }
     }
     return NULL;
 }
 
-static bool join(const struct arguments *arguments, const struct link *link, int64_t patience_ms,
+static bool join(const struct arguments *arguments, const struct link *link, int64_t end_at_ms,
                  struct job *job, struct error *err)
 {
+    const int64_t left_ms = end_at_ms ? end_at_ms - clock_monotonic_ms() : JOIN_PATIENCE_MS;
+    const int64_t patience_ms = LESSER(left_ms, JOIN_PATIENCE_MS);
     const char *allowed = flag_value(arguments, "allow");
     struct membership joined[AGENT_MAX_PROJECTS] = {0}, *membership;
-    struct vigil vigil = {job, false};
+    struct vigil vigil = {job, &link->url, end_at_ms, false};
     int count;
 
     if (!memberships_read(job->folder.text, joined, &count, err))
@@ -184,7 +194,7 @@ static bool join(const struct arguments *arguments, const struct link *link, int
     /* A host from a pool keeps nothing that an earlier job allowed. */
     if (!allowed && !flag_given(arguments, "dir"))
         allowed = "none";
-    const pthread_t thread = thread_start(end_at_signal, &vigil);
+    const pthread_t thread = thread_start(end_at_signal_or_limit, &vigil);
     const bool ok =
         enrol_find_place(joined, count, link, &membership, err) &&
         enrol_read_allowed(allowed, membership, err) &&
@@ -202,7 +212,6 @@ static bool join(const struct arguments *arguments, const struct link *link, int
 bool job_begin(const struct arguments *arguments, int64_t end_at_ms, struct job *job,
                struct error *err)
 {
-    const int64_t left_ms = end_at_ms ? end_at_ms - clock_monotonic_ms() : JOIN_PATIENCE_MS;
     struct link link;
 
     *job = (struct job){.lock = -1};
@@ -213,7 +222,7 @@ bool job_begin(const struct arguments *arguments, int64_t end_at_ms, struct job 
     return take_folder(arguments, &link, job, err) &&
            prepare_folder(arguments, job->folder.text, err) &&
            apply_settings(arguments, job->folder.text, err) &&
-           join(arguments, &link, LESSER(left_ms, JOIN_PATIENCE_MS), job, err);
+           join(arguments, &link, end_at_ms, job, err);
 }
 
 void job_end(struct job *job)

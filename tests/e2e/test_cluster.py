@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -150,6 +151,13 @@ def test_a_job_waits_its_turn_to_join_and_can_be_stopped_meanwhile(make_project)
     wait_for(lambda: "Trying again in" in job.log(), "the job to wait")
     job.process.terminate()
     assert "before having joined" in job.finish() and count(project, "host") == 2
+
+
+def test_a_server_that_never_answers_does_not_outlast_the_time_limit(shared):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        link = shared.link.replace(f":{shared.port}/", f":{silent.getsockname()[1]}/")
+        log = Job(shared, link, "--time-limit=0.2s").run(status=1)
+    assert "has not answered within the time limit" in log
 
 
 def start_on_gpus(project, standin, *args, **env):
