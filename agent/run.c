@@ -249,8 +249,9 @@ static bool run_as_job(const struct arguments *arguments, struct agent *agent, s
         log_line(SERVICE_WARNING);
     agent->terms.is_job = true;
     agent->folder = job.folder.text;
-    const bool ok = job_begin(arguments, agent->terms.stop_at_ms, &job, err) &&
-                    prepare(agent, err) && serve(agent, err);
+    bool ok = job_begin(arguments, agent->terms.stop_at_ms, &job, err);
+    agent->terms.is_last = job.is_temporary;
+    ok = ok && prepare(agent, err) && serve(agent, err);
     agent->folder = NULL;
     job_end(&job);
     return ok;

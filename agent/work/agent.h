@@ -186,9 +186,10 @@ struct project {
 
 /* See terms.h. A time of 0 is none. */
 struct terms {
-    int64_t stop_at_ms, end_at_ms; /* for computing, and for everything */
+    int64_t stop_at_ms, end_at_ms; /* for computing, and for delivering */
     int64_t workless_ms;           /* how long to go without work */
     bool is_job;                   /* no later run will take up what this one has begun */
+    bool is_last;                  /* nor its reports, since the folder goes */
     struct error failure;          /* if there was no work because none could be done */
 };
 

@@ -10,7 +10,8 @@
 
 /* Slurm and Kubernetes kill 30 seconds after SIGTERM. The last sync and the clearing up follow. */
 #define DELIVERY_MS 20000
-/* Computing stops this long before the time limit, or a tenth of it if that is less. */
+/* Computing stops this long before the time limit, or a tenth of it if that is less. A third of
+ * that is kept for the last sync and the clearing up. */
 #define RESERVE_MS 30000
 #define LOOK_EVERY_MS 250
 #define SIGNALS_APART_MS 250
@@ -18,9 +19,10 @@
 struct terms terms_begin(int64_t limit_ms, int64_t workless_ms)
 {
     const int64_t end_ms = clock_monotonic_ms() + limit_ms;
+    const int64_t reserve_ms = LESSER(limit_ms / 10, RESERVE_MS);
 
-    return (struct terms){limit_ms ? end_ms - LESSER(limit_ms / 10, RESERVE_MS) : 0,
-                          limit_ms ? end_ms : 0, .workless_ms = workless_ms};
+    return (struct terms){limit_ms ? end_ms - reserve_ms : 0,
+                          limit_ms ? end_ms - reserve_ms / 3 : 0, .workless_ms = workless_ms};
 }
 
 bool terms_are_set(const struct terms *terms)
@@ -213,6 +215,16 @@ static int count_reports(const struct agent *agent)
     return count;
 }
 
+/* The last sync carries reports, but not their files. Held, these would wait out their leases. */
+static void give_up_uploads(struct agent *agent)
+{
+    for (struct task *task = agent->tasks, *next; task; task = next) {
+        next = task->next;
+        if (task->stage == STAGE_NEEDS_UPLOAD && !task->is_cancelled)
+            task_cancel(task);
+    }
+}
+
 void terms_deliver(struct agent *agent, int64_t stopped_ms)
 {
     const int64_t until_ms = LESSER(stopped_ms + DELIVERY_MS,
@@ -236,7 +248,10 @@ void terms_deliver(struct agent *agent, int64_t stopped_ms)
     log_line("Delivered %s, and handed back %s.", word_count(count_delivered(agent), "report").text,
              word_count(returned_count, "task").text);
     if (count_reports(agent))
-        log_line("%s could not be delivered in time.",
-                 word_count(count_reports(agent), "report").text);
+        log_line("%s could not be delivered in time, and will %s.",
+                 word_count(count_reports(agent), "report").text,
+                 agent->terms.is_last ? "be lost" : "wait for the next job in this folder");
+    if (agent->terms.is_last)
+        give_up_uploads(agent);
     agent_unlock(agent);
 }

@@ -247,6 +247,15 @@ def test_a_stopped_job_delivers_the_files_that_it_still_has(project, bundles):
     assert len(project.results()) == 1
 
 
+def test_a_report_that_goes_with_its_folder_is_handed_back(project, bundles):
+    project.publish(bundles("heat"))
+    (plate := project.home / "plate").write_bytes(bytes(4 * 128 * 128))
+    work.submit(project, "heat", size=128, start=plate)
+    slow = ["--set=upload_kilobytes_per_second=1", "--time-limit=2s"]
+    log = Job(project, account_link(project, "lab"), *CPU, *slow).run()
+    assert set(project.task_states()) <= {"returned"}, log
+
+
 def test_a_program_that_the_scheduler_cuts_short_gives_no_result(project, tmp_path):
     job = Job(project, account_link(project, "lab"), "--allow=cpu,programs", "--cpu=1").start()
     wait_for(lambda: count(project, "device"), "the job to offer its device")
