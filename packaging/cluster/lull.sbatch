@@ -38,6 +38,7 @@ seconds=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format='%A %L' | awk -v job
         print part[n] + 60 * part[n - 1] + 3600 * part[n - 2] + 86400 * part[n - 3]
     }')
 
+case " $* " in *" --time-limit"*) seconds= ;; esac
 case " $* " in *" --exit-without-work"*) ;; *) set -- --exit-without-work 2m "$@" ;; esac
 # exec, so that the agent itself gets the signals that are meant for this script.
 exec "${LULL_AGENT:-lull-agent}" run --always --link "$link" ${seconds:+"--time-limit=${seconds}s"} "$@"

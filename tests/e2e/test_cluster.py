@@ -310,3 +310,6 @@ def test_the_slurm_script_passes_on_the_time_that_is_left(tmp_path, left, limit)
         *[f"--time-limit={limit}s"] * bool(limit),
         *["--exit-without-work", "2m", "--cpu", "2"],
     ]
+    own = ["--time-limit", "1h", "--exit-without-work=5m"]
+    words = subprocess.check_output(script + own, env=env, text=True).splitlines()
+    assert words[5:] == ["--cpu", "2", *own]
