@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/service.h"
 #include "agent/settings.h"
+#include "common/process.h"
 #include "common/trust_follow.h"
 
 #define MEMBERSHIP_FILE "project.json"
@@ -39,6 +41,15 @@ bool folder_choose(const struct arguments *arguments, struct path *folder, struc
         return has_own;
     *folder = path_printf("%s", service_folder());
     return true;
+}
+
+bool folder_become_owner(const char *folder, struct error *err)
+{
+    struct stat projects;
+    const bool is_roots = lstat(path_join(folder, "projects").text, &projects) == 0 &&
+                          S_ISDIR(projects.st_mode) && projects.st_uid == 0;
+
+    return (is_roots && !service_has_folder(folder)) || process_become_owner(folder, err);
 }
 
 bool folder_prepare(const char *folder, struct error *err)

@@ -27,6 +27,9 @@ bool folder_choose_own(const struct arguments *arguments, struct path *folder, s
 /* The same, but the service's comes before an XDG folder in which nothing has been joined. */
 bool folder_choose(const struct arguments *arguments, struct path *folder, struct error *err);
 bool folder_has_joined(const char *folder);
+/* As process_become_owner. But root stays root for an agent that it has itself put in another
+ * user's folder, whose files that user could not read. */
+bool folder_become_owner(const char *folder, struct error *err);
 /* Makes the folder and a commented agent.conf, where they are missing. */
 bool folder_prepare(const char *folder, struct error *err);
 /* Removes the files of projects that were left just before a crash. */

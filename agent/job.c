@@ -8,6 +8,7 @@
 
 #include "agent/enrol.h"
 #include "agent/formats.h"
+#include "agent/service.h"
 #include "agent/settings.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -88,6 +89,9 @@ static bool take_folder(const struct arguments *arguments, const struct link *li
 
     if (pool && chosen)
         return error_set(err, ERR_USAGE, "give --dir or --pool, not both");
+    if (chosen && service_has_folder(chosen))
+        return error_set(err, ERR_USAGE, "%s is the service's folder, which a job cannot use",
+                         chosen);
     if (pool)
         return take_from_pool(pool, link, job, err);
     if (chosen)

@@ -9,7 +9,6 @@
 #include "agent/settings.h"
 #include "agent/work/describe.h"
 #include "common/clock.h"
-#include "common/process.h"
 #include "common/quantity.h"
 
 bool orders_change_pauses(struct pauses *pauses, const json_t *request, bool is_owner,
@@ -105,7 +104,7 @@ static bool carry_out(const char *folder, const json_t *request, struct error *e
 
     if (owner_is_another(folder))
         return service_advise_sudo(folder, err);
-    if (!process_become_owner(folder, err) || !folder_prepare(folder, err))
+    if (!folder_become_owner(folder, err) || !folder_prepare(folder, err))
         return false;
     if (text_equal(command, "set"))
         return orders_set(folder, request, err);
@@ -154,7 +153,7 @@ bool orders_ask_memberships(const char *folder, struct membership joined[AGENT_M
     json_t *reply = NULL, *list = NULL;
     bool ok = (owner_is_another(folder)
                    ? ask_as_owner(folder, json_pack("{ss}", "command", "memberships"), &reply, err)
-                   : process_become_owner(folder, err) && formats_check(folder, err) &&
+                   : folder_become_owner(folder, err) && formats_check(folder, err) &&
                          orders_list_memberships(folder, &reply, err)) &&
               json_get_array(reply, "memberships", AGENT_MAX_PROJECTS, &list, err);
 

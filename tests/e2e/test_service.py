@@ -176,6 +176,18 @@ def test_a_stopped_service_is_said_to_be_so(machine, project):
         assert advised_command(machine.run(MEMBER, *args, status=1))[2:] == args
 
 
+def test_a_job_of_roots_keeps_out_of_the_service_and_stays_within_roots_reach(machine, project):
+    link = project.link_with(project.issue("account", account="lab")["token"])
+    job = ["run", "--always", "--link", link, "--exit-without-work=0.1s"]
+    refusal = machine.run(ROOT, "--dir", machine.folder, *job, status=2)
+    assert "the service's folder" in refusal.stderr and not machine.owners()
+
+    volume = ["--dir", machine.home(STRANGER)]  # as a container is given one
+    machine.run(ROOT, *volume, *job, "--allow=cpu", "--cpu=1", "--time-limit=1m")
+    assert machine.run(ROOT, *volume, "link").stdout.strip() == link
+    machine.run(ROOT, *volume, "leave", "science")
+
+
 def test_a_users_own_agent_is_kept_but_not_silently_doubled(machine, project):
     own = machine.home(STRANGER) / "lull"
     machine.run(STRANGER, "--dir", own, "join", project.join_link, "--name", "earlier")
