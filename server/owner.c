@@ -18,13 +18,19 @@ bool owner_is_service(const char *folder)
            given.st_dev == service.st_dev && given.st_ino == service.st_ino && given.st_uid != 0;
 }
 
+static bool is_roots(const char *folder, const char *name)
+{
+    struct stat status;
+
+    return lstat(path_join(folder, name).text, &status) == 0 && status.st_uid == 0;
+}
+
 bool owner_act_as(const char *folder, struct error *err)
 {
     const uid_t before = geteuid();
-    struct stat database;
 
-    if (lstat(path_join(folder, DATABASE_FILE).text, &database) == 0 && database.st_uid == 0 &&
-        !owner_is_service(folder))
+    /* Whoever first ran the server made the lock, and the stored files are that user's too. */
+    if ((is_roots(folder, DATABASE_FILE) || is_roots(folder, "lock")) && !owner_is_service(folder))
         return true;
     if (!process_become_owner(folder, err))
         return false;

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.programs import BIN, ROOT, run
+from harness.project import Project
 
 PROGRAMS = ["lull", "lull-agent", "lull-server", "lull-idle"]
 
@@ -180,6 +181,24 @@ def test_root_leaves_a_services_project_readable_by_the_service(tmp_path):
         for path in project.rglob("*"):
             os.chown(path, 0, 0)
         assert "Acting as" not in run("lull-server", "check", project).stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_root_can_back_up_what_it_serves_from_another_users_folder(bundles, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+    with tempfile.TemporaryDirectory() as shared:
+        os.chmod(shared, 0o755)
+        for folder in Path(shared, "server"), Path(shared, "backup"):
+            folder.mkdir()
+            os.chown(folder, 4321, 4321)
+        project = Project(Path(shared))
+        project.server.start()
+        try:
+            project.publish(bundles("collatz"))
+            run("lull-server", "backup", project.folder, Path(shared, "backup"))
+            run("lull-server", "check", project.folder)
+        finally:
+            assert not project.close()
 
 
 @pytest.fixture
