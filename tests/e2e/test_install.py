@@ -221,7 +221,7 @@ def test_the_tarball_installs_upgrades_and_goes_for_one_user(unpacked):
     (folder / "share/man/man1/withdrawn.1").touch()
     as_user(folder / "install", "--autostart")
     (folder / "share/man/man1/withdrawn.1").unlink()
-    as_user(folder / "install")
+    assert "Restart any agent" in as_user(folder / "install").stdout
     shutil.rmtree(folder)
     assert as_user(home / ".local/bin/lull-agent", "--version").stdout.startswith("lull-agent ")
     pages = home / ".local/share/man/man1"
@@ -242,3 +242,17 @@ def test_the_tarball_changes_nothing_when_it_cannot_finish(unpacked):
     (home / ".local/bin/lull").write_text("someone else's")
     assert "is there already" in as_user(folder / "install", status=1).stderr
     assert files_in(home) == {".local/bin/lull"}
+
+
+@pytest.mark.parametrize(
+    "name", [".local/opt/lull/notes", ".config/systemd/user/lull-agent.service"]
+)
+def test_the_tarball_replaces_no_folder_or_unit_of_the_users_own(unpacked, tmp_path, name):
+    folder, home, as_user = unpacked
+    (tmp_path / "systemctl").symlink_to(shutil.which("true"))
+    (home / name).parent.mkdir(parents=True)
+    (home / name).write_text("mine")
+    script = ["env", f"PATH={tmp_path}:{os.environ['PATH']}", folder / "install"]
+    assert "is there already" in as_user(*script, "--service", status=1).stderr
+    assert "not installed" in as_user(*script, "--uninstall", status=1).stderr
+    assert files_in(home) == {name} and (home / name).read_text() == "mine"
