@@ -120,10 +120,12 @@ bool link_read(const char *link_or_path, struct link *link, struct error *err)
 
     if (strstr(link_or_path, "://"))
         return link_parse(link_or_path, link, err);
+    /* What may be part of a link is cut short, for its token's sake. */
+    const bool is_path = strchr(link_or_path, '/') && !strchr(link_or_path, '=');
     if (!file_exists(link_or_path))
         return error_set(err, ERR_INVALID,
-                         "\"%.40s\" is neither a link, which begins with https://, nor a file",
-                         link_or_path);
+                         "\"%.*s\" is neither a link, which begins with https://, nor a file",
+                         is_path ? 500 : 40, link_or_path);
     const bool ok = file_read_text(link_or_path, LINK_MAX_BYTES, &content, err) &&
                     (link_parse(content.bytes, link, err) || error_prefix(err, "%s", link_or_path));
     text_free(&content);
