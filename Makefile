@@ -50,9 +50,15 @@ PROGRAMS := $(BIN)/lull $(BIN)/lull-server $(BIN)/lull-agent $(BIN)/lull-runner 
 .PHONY: all programs apps demo test test-programs dist gpu-kit test-gpu bench-gpu lint format clean FORCE
 .DELETE_ON_ERROR:
 
-all:
-	@packaging/setup build
+all: setup-build
 	@$(MAKE) --no-print-directory -j$(JOBS) programs
+
+# Prerequisites, since make expands a whole recipe, and so looks for Python and the libraries, before
+# it runs the first line.
+SETUPS := setup-build setup-test setup-bench setup-lint setup-store
+.PHONY: $(SETUPS)
+$(SETUPS): setup-%:
+	@packaging/setup $*
 
 programs: $(PROGRAMS)
 ifeq ($(CUDA_HEADER),)
@@ -177,8 +183,7 @@ $(SIM): $(call objects,tests/sim/*.c) $(filter-out %/main.o,$(SERVER)) $(COMMON)
 	@$(LINK) $^ $(LIBRARIES) -o $@
 
 .PHONY: sim
-sim:
-	@packaging/setup build
+sim: setup-build
 	@$(MAKE) --no-print-directory -s -j$(JOBS) $(SIM) >&2
 	@$(SIM) $(SIM_ARGS)
 
@@ -190,25 +195,22 @@ RUN_PYTHON = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON)
 SIDE_BY_SIDE = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo --numprocesses=$$(($(JOBS) * 2)) \
 	--maxprocesses=8 --dist=loadfile)
 
-test:
-	@packaging/setup test
+test: setup-test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@LULL_BUILD=$(BUILD) $(RUN_PYTHON) -m pytest tests/unit tests/e2e tests/compat $(SIDE_BY_SIDE) $(PYTEST_ARGS)
 
 .PHONY: bench-server bench-web bench-files bench-connections bench-backup bench-limits fault-run
 RUN_BENCH = LULL_BUILD=$(BUILD) $(RUN_PYTHON) tests/bench/$(1).py $(BENCH_ARGS)
 
-bench-server bench-web: bench-%: all
+bench-server bench-web: bench-%: setup-bench all
 	@$(MAKE) --no-print-directory -s -j$(JOBS) $(GENERATOR)
 	@$(call RUN_BENCH,$*)
 
-bench-connections bench-backup bench-limits: bench-%: all
+bench-connections bench-backup bench-limits: bench-%: setup-bench all
 	@$(call RUN_BENCH,$*)
 
 # These two use what the tests use, such as the object store.
-bench-files fault-run:
-	@packaging/setup store
-	@packaging/setup test
+bench-files fault-run: setup-store setup-test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@$(call RUN_BENCH,$(if $(filter fault-run,$@),fault_run,files))
 
@@ -237,8 +239,7 @@ include packaging/install.mk
 
 C_FILES = $(shell find agent common db kernels server tests workunits -name '*.[ch]' -o -name '*.cu')
 
-lint:
-	@packaging/setup lint
+lint: setup-lint
 	@$(MAKE) --no-print-directory -s protocols
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck .ci/run $$(grep -rlE '^#!.*sh$$' packaging)

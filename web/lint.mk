@@ -4,8 +4,7 @@
 WEB_TOOLS := build/web-tools
 WEB_PACKAGES := eslint@9.39.1 @eslint/js@9.39.1 typescript@5.9.3 chart.js@3.9.1
 
-$(WEB_TOOLS)/installed: web/lint.mk
-	@command -v npm >/dev/null || packaging/setup lint
+$(WEB_TOOLS)/installed: web/lint.mk | setup-lint
 	@mkdir -p $(@D)
 	npm install --prefix $(@D) --no-save --no-package-lock --ignore-scripts --no-audit --no-fund \
 		--loglevel=error $(WEB_PACKAGES)
