@@ -249,6 +249,14 @@ static void check_project(struct visit *visit, const struct membership *membersh
     http_close(http);
 }
 
+static void relay_project(struct visit *visit, const json_t *project)
+{
+    const char *problem = json_string_at(project, "problem");
+
+    note(visit, "project", !problem[0], "%s: %s", json_string_at(project, "name"),
+         problem[0] ? problem : "the agent knows of no trouble");
+}
+
 static void check_projects(struct visit *visit)
 {
     struct membership joined[AGENT_MAX_PROJECTS];
@@ -264,8 +272,7 @@ static void check_projects(struct visit *visit)
              "not checked: while the agent is not running, that needs root");
     } else if (is_closed && json_array_size(json_object_get(visit->status, "projects"))) {
         json_array_foreach(json_object_get(visit->status, "projects"), i, project)
-            note(visit, "project", !json_string_at(project, "problem")[0], "%s %s",
-                 json_string_at(project, "name"), json_string_at(project, "problem"));
+            relay_project(visit, project);
     } else if (!formats_check(visit->folder.text, &err) ||
                !memberships_read(visit->folder.text, joined, &count, &err)) {
         note(visit, "project", false, "%s", err.message);

@@ -241,7 +241,8 @@ bool init_project(const struct arguments *arguments, struct error *err)
                  project.config.listen);
     if (owner_is_service(project.folder)) {
         log_line("Next: sudo systemctl start lull-server");
-        log_line("Then: lull login \"$(sudo cat %s)\"",
+        /* By way of a file, since other users can read a command line. */
+        log_line("Then: (umask 077; sudo cat %s > admin.link) && lull login admin.link",
                  path_join(project.folder, ADMIN_LINK_FILE).text);
         return true;
     }

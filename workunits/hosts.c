@@ -78,7 +78,7 @@ static void print_details(const json_t *host)
                       word_count(json_integer_at(device, "streak"), "report").text);
 }
 
-static void print_page(const json_t *page)
+static void print_page(const json_t *page, bool is_narrowed)
 {
     json_t *hosts = json_object_get(page, "hosts"), *host;
     size_t i;
@@ -86,7 +86,7 @@ static void print_page(const json_t *page)
     if (json_array_size(hosts))
         print_header();
     else
-        log_line("There are no such hosts.");
+        log_line("%s", is_narrowed ? "There are no such hosts." : "No host has joined yet.");
     json_array_foreach(hosts, i, host)
         print_host(host);
     if (json_integer_at(page, "next"))
@@ -107,8 +107,10 @@ static bool list(const struct arguments *arguments, struct session *session, str
                 account ? "&account=" : "");
     http_add_escaped(&path, account ? account : "");
     const bool ok = http_get(session->http, path.bytes, &page, err);
-    if (ok)
-        (flag_given(arguments, "json") ? json_print : print_page)(page);
+    if (ok && flag_given(arguments, "json"))
+        json_print(page);
+    else if (ok)
+        print_page(page, account || after || flag_given(arguments, "probation"));
     json_decref(page);
     text_free(&path);
     return ok;

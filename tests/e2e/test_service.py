@@ -137,6 +137,7 @@ def test_anyone_else_is_given_the_command_to_run(machine, project):
     assert project.sql("SELECT count(*) FROM host") == hosts
     assert not list(machine.home(STRANGER).iterdir())
 
+    assert "science: the agent knows of no" in machine.run(STRANGER, "doctor", status=1).stdout
     machine.run(STRANGER, "pause")
     assert "idle_seconds = 180" in machine.run(STRANGER, "set").stdout
     assert "agent is the service" in machine.run(STRANGER, "run", status=1).stderr

@@ -68,6 +68,7 @@ def test_a_caught_hosts_results_are_withdrawn_in_the_feed_and_run_again(collatz)
 
 
 def test_barring_a_model_has_its_results_run_again_by_others(collatz):
+    assert "No host has joined yet" in collatz.lull("hosts").stderr
     odd = "Card'); --\x1b[2J"
     faulty = [Host(collatz, model=odd) for _ in range(2)]
     collatz.submit("collatz", "--sweep", "count=1..3")
