@@ -23,9 +23,7 @@ def private_home(tmp_path_factory):
 def bundles(tmp_path_factory):
     """Workers that run side by side share them, so a test changes only a copy."""
     base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "bundles"
-    folder.mkdir(exist_ok=True)
-    return bundles_in(folder)
+    return bundles_in((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "bundles")
 
 
 @pytest.fixture

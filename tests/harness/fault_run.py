@@ -61,7 +61,7 @@ class FaultRun:
                 self.researcher.stop()
                 self.audit()
             except (AssertionError, OSError, http.client.HTTPException) as failure:
-                self.problems.append(repr(failure))
+                self.problems.append(f"{type(failure).__name__}: {failure}")
 
     def set_up(self, stack):
         def disk(name, megabytes):

@@ -39,6 +39,7 @@ def is_shipped(app):
 
 def bundles_in(folder):
     """Gives a shipped or test app's unsigned bundle, for the CPU, built once among processes."""
+    folder.mkdir(exist_ok=True)
 
     def get(name):
         with open(folder / f"{name}.lock", "w") as lock:
