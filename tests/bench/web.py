@@ -84,6 +84,12 @@ def thread_seconds(pid, only_readers=False):
     )
 
 
+def disk_megabytes(pid):
+    """What it has read that was not in the page cache."""
+    lines = Path(f"/proc/{pid}/io").read_text().splitlines()
+    return int(dict(line.split(": ") for line in lines)["read_bytes"]) / 1e6
+
+
 def await_survey(site):
     """Until it has counted the hosts, a server that has just started cannot tell this."""
     wait_for(lambda: site.project.batch("waiting-0")["waiting"], "a batch to say why it waits", 300)
@@ -93,13 +99,14 @@ def time_pages(site, size, options):
     await_survey(site)
     worst = {}
     for name in [*FOR_ANYONE, *FOR_ADMINS]:
-        spent = thread_seconds(site.pid)
+        spent, read = thread_seconds(site.pid), disk_megabytes(site.pid)
         times = [visit(site, size, name) for _ in range(options.visits)]
         spent = thread_seconds(site.pid) - spent
         worst[name] = max(times)
         show(f"page_{name}_median", statistics.median(times), "ms")
         show(f"page_{name}_worst", worst[name], "ms")
         show(f"page_{name}_server_cpu", 1000 * spent / options.visits, "ms")
+        show(f"page_{name}_read_from_disk", disk_megabytes(site.pid) - read, "MB")
     show("pages_worst", max(worst.values()), "ms")
     show(f"pages_over_{TARGET_MS}_ms", sum(ms >= TARGET_MS for ms in worst.values()), "pages")
 
