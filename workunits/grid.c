@@ -55,11 +55,9 @@ static bool add_file(struct grid *grid, struct axis *axis, const char *path, str
 }
 
 struct listing {
-    struct grid *grid;
-    struct axis *axis;
     const char *folder;
-    bool ok;
-    struct error *err;
+    struct text paths; /* each ends with a NUL */
+    int64_t count;
 };
 
 bool grid_is_folder(const char *path)
@@ -76,22 +74,28 @@ static void add_entry(void *context, const char *name)
     const struct path path =
         path_printf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
 
-    if (listing->ok && name[0] != '.' && !grid_is_folder(path.text))
-        listing->ok = add_file(listing->grid, listing->axis, path.text, listing->err);
+    if (name[0] == '.' || grid_is_folder(path.text))
+        return;
+    text_add(&listing->paths, path.text, strlen(path.text) + 1);
+    listing->count++;
 }
 
 /* A folder stands for the files in it, since a command line holds only so many. */
 static bool add_file_or_folder(struct grid *grid, struct axis *axis, const char *path,
                                struct error *err)
 {
-    struct listing listing = {grid, axis, path, true, err};
-    const int count_before = grid->file_count;
+    struct listing listing = {.folder = path};
 
     if (!grid_is_folder(path))
         return add_file(grid, axis, path, err);
     folder_each(path, add_entry, &listing);
-    return listing.ok && (grid->file_count > count_before ||
-                          error_set(err, ERR_INVALID, "found no file in the folder %s", path));
+    /* Too many are refused before any is read. */
+    bool ok = listing.count ? grid_check_room(grid, listing.count, err)
+                            : error_set(err, ERR_INVALID, "found no file in the folder %s", path);
+    for (size_t at = 0; ok && at < listing.paths.size; at += strlen(listing.paths.bytes + at) + 1)
+        ok = add_file(grid, axis, listing.paths.bytes + at, err);
+    text_free(&listing.paths);
+    return ok;
 }
 
 static bool read_list(struct grid *grid, struct axis *axis, char *values, bool several,

@@ -55,6 +55,7 @@ bool grid_check_file(const struct grid *grid, const struct grid_file *file, cons
 const char *grid_each_path(const struct grid *grid, int64_t index);
 /* Whether a flag gives values for that parameter or input. */
 bool grid_gives(const struct grid *grid, const char *name);
+bool grid_check_room(const struct grid *grid, int64_t more_files, struct error *err);
 /* Adds to grid->files. A `name` makes it one of many, and goes with its units. */
 bool grid_add_file(struct grid *grid, int buffer, const char *path, const char *name,
                    struct error *err);

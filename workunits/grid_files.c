@@ -25,13 +25,19 @@ static json_t *name_of_file(const char *path)
                               : path_printf("...%s", path + size + 3 - INPUT_NAME_MAX_BYTES).text);
 }
 
+bool grid_check_room(const struct grid *grid, int64_t more_files, struct error *err)
+{
+    return grid->file_count + more_files <= MAX_FILES ||
+           error_set(err, ERR_INVALID, "a submission takes at most %d files", MAX_FILES);
+}
+
 bool grid_add_file(struct grid *grid, int buffer, const char *path, const char *name,
                    struct error *err)
 {
     struct input_file file;
 
-    if (grid->file_count == MAX_FILES)
-        return error_set(err, ERR_INVALID, "a submission takes at most %d files", MAX_FILES);
+    if (!grid_check_room(grid, 1, err))
+        return false;
     if (!grid->scratch.text[0] && !folder_make_temporary(&grid->scratch, err))
         return false;
     const struct path converted = path_printf("%s/%d", grid->scratch.text, grid->file_count);
