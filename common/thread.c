@@ -6,6 +6,9 @@
 
 #include "common/log.h"
 
+/* All of a stack counts against a limit on memory, and the usual one is 8 MiB. */
+#define DETACHED_STACK_BYTES (1 * MIB)
+
 pthread_t thread_start(void *(*run)(void *context), void *context)
 {
     pthread_t thread;
@@ -16,6 +19,19 @@ pthread_t thread_start(void *(*run)(void *context), void *context)
         abort();
     }
     return thread;
+}
+
+bool thread_start_detached(void *(*run)(void *context), void *context, struct error *err)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, DETACHED_STACK_BYTES);
+    const int cause = pthread_create(&thread, &attributes, run, context);
+    pthread_attr_destroy(&attributes);
+    return !cause || error_set(err, ERR_BUSY, "cannot start a thread: %s", strerror(cause));
 }
 
 static bool holds_suspend;

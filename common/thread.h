@@ -4,8 +4,12 @@
 #include <pthread.h>
 #include <stdbool.h>
 
+#include "common/error.h"
+
 /* Aborts if the system has no thread to give, as when it has no memory. */
 pthread_t thread_start(void *(*run)(void *context), void *context);
+/* For one of many that callers cause: it has a small stack, and the lack of one is not fatal. */
+bool thread_start_detached(void *(*run)(void *context), void *context, struct error *err);
 
 /* Call before any thread starts. From then on SIGINT, SIGTERM and SIGHUP wait to be taken. */
 void thread_hold_stop_signals(void);

@@ -143,22 +143,26 @@ static bool take_bytes(void *context, const char *bytes, size_t size, struct err
     return is_wanted || error_set(err, ERR_GONE, "the client has left");
 }
 
+static void end_fetching(struct relay *relay, const struct error *failure)
+{
+    delist(relay);
+    pthread_mutex_lock(&relay->lock);
+    relay->failure = *failure;
+    relay->is_fetching = false;
+    wake(relay);
+    leave(relay);
+}
+
 static void *fetch(void *context)
 {
     struct relay *relay = context;
     struct error err;
-    const bool ok = s3_read(relay->s3, relay->key.text, relay->first, relay->size_bytes, take_bytes,
-                            relay, &err);
 
-    delist(relay);
-    pthread_mutex_lock(&relay->lock);
-    if (!ok)
-        relay->failure = err;
-    else /* which matters only if more is wanted */
-        error_record(&relay->failure, ERR_NOT_FOUND, "it is truncated");
-    relay->is_fetching = false;
-    wake(relay);
-    leave(relay);
+    /* A success matters only if more is wanted. */
+    if (s3_read(relay->s3, relay->key.text, relay->first, relay->size_bytes, take_bytes, relay,
+                &err))
+        error_record(&err, ERR_NOT_FOUND, "it is truncated");
+    end_fetching(relay, &err);
     return NULL;
 }
 
@@ -254,6 +258,7 @@ bool relay_reply_after(struct request *request, const struct text *head,
         return false;
     }
     relay->is_parked = relay->is_fetching = true;
-    pthread_detach(thread_start(fetch, relay));
+    if (!thread_start_detached(fetch, relay, err))
+        end_fetching(relay, err);
     return true;
 }

@@ -106,13 +106,12 @@ static void *discard(void *context)
 
 void listener_linger(int fd)
 {
-    if (fd < 0)
+    void *context = (void *)(intptr_t)fd; /* NOLINT(performance-no-int-to-ptr) */
+    struct error unused;
+
+    if (fd < 0 ||
+        (lingering++ < MOST_LINGERING && thread_start_detached(discard, context, &unused)))
         return;
-    if (lingering++ < MOST_LINGERING) {
-        pthread_detach(
-            thread_start(discard, (void *)(intptr_t)fd)); /* NOLINT(performance-no-int-to-ptr) */
-        return;
-    }
     lingering--;
     close(fd);
 }

@@ -2,6 +2,7 @@
 
 import fcntl
 import random
+import resource
 import struct
 from pathlib import Path
 from types import SimpleNamespace
@@ -448,3 +449,20 @@ def test_a_submitters_relays_are_few_and_end_with_its_token(make_s3_project):
         assert b"or 8 for one caller" in streams[-1].makefile("rb").read()
         project.lull("token", "revoke", ada["id"])
         assert len(streams[0].makefile("rb").read()) < len(content)
+
+
+def test_a_relay_that_gets_no_thread_is_refused_and_the_server_goes_on(make_s3_project):
+    project = make_s3_project()
+    path, pid = f"/files/{sha256(upload(project, b'y'))}", project.server.process.pid
+    if "libasan" in Path(f"/proc/{pid}/maps").read_text():
+        pytest.skip("the sanitizer cannot work under a limit on memory")
+    used = int(Path(f"/proc/{pid}/status").read_text().partition("VmData:")[2].split()[0]) << 10
+    with Crowd(project) as crowd:
+        connection = crowd.dial()
+        usual = resource.prlimit(pid, resource.RLIMIT_DATA)
+        resource.prlimit(pid, resource.RLIMIT_DATA, (used + MIB // 2, usual[1]))
+        connection.sendall(request_bytes("GET", path, project.token))
+        assert connection.recv(12).endswith(b"503")
+    resource.prlimit(pid, resource.RLIMIT_DATA, usual)
+    assert "cannot start a thread" in project.server.log()
+    assert project.call("GET", path).body == b"y"
