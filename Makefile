@@ -206,13 +206,13 @@ bench-server bench-web: bench-%: setup-bench all
 	@$(MAKE) --no-print-directory -s -j$(JOBS) $(GENERATOR)
 	@$(call RUN_BENCH,$*)
 
-bench-connections bench-backup bench-limits: bench-%: setup-bench all
+bench-connections bench-backup: bench-%: setup-bench all
 	@$(call RUN_BENCH,$*)
 
-# These two use what the tests use, such as the object store.
-bench-files fault-run: setup-store setup-test
+# These use what the tests use, such as the object store.
+bench-files bench-limits fault-run: setup-store setup-test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
-	@$(call RUN_BENCH,$(if $(filter fault-run,$@),fault_run,files))
+	@$(call RUN_BENCH,$(if $(filter fault-run,$@),fault_run,$(@:bench-%=%)))
 
 dist: all
 	@$(MAKE) --no-print-directory -j$(JOBS) apps $(if $(CUDA_HEADER),$(CHECKS))

@@ -13,55 +13,30 @@ from contextlib import closing
 from pathlib import Path
 
 import limits_apps  # noqa: F401
+import limits_crowds  # noqa: F401
+import limits_dashboard  # noqa: F401
+import limits_history  # noqa: F401
+import limits_machine  # noqa: F401
 import limits_project  # noqa: F401
 import limits_submitting  # noqa: F401
+import limits_times  # noqa: F401
 from harness.programs import ROOT
-from limits_rig import CEILINGS, PROBES, NotRun, Refused, Rig
+from limits_rig import CEILINGS, CHECKS, PROBES, NotRun, Refused, Rig
 
 MEMORY_BYTES = 2 << 30  # of data, for each process
 ROW_SECONDS = 900
 REFUSAL_SECONDS = 10
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
-NOT_RUN = {
-    "it takes a crowd of callers": [
-        "those relayed for all callers",
-        "jobs on one node that share a pool",
-        "accounts that witnesses are drawn from",
-        "runs whose output a server passes on as it comes",
-        "the server's connections",
-    ],
-    "it is a time to sit out": [
-        "an agent's wait at the server",
-        "the life of a presigned URL",
-        "an agent's wait between tries",
-        "a job's wait for its turn to join",
-        "a job's delivery after SIGTERM",
-        "silence before a client gives up on a connection",
-        "an outage that `lull` outlasts",
-    ],
-    "it takes GPUs, or most of the machine's memory": [
-        "an agent's devices; other processes followed on a GPU; logins",
-        "checkpoints in memory, at twice each task's state",
-        "memory for the values of one project's tasks, in an agent",
-        "checkpoints that `lull test --check` tries; its run on the CPU, beside a GPU",
-    ],
-    "it takes a long history": [
-        "public batches on a volunteer's page",
-        "tasks on a unit's page",
-        "units that a page of JSON results looks at",
-        "units that a page of `state=open` or `cancelled` looks at",
-    ],
-    "it has no probe": ["an audit entry's detail"],
-    "it takes a browser": ["the dashboard"],
-}
+FIGURE = r"(\d+(?:,\d{3})*)(?: ([KMGT]iB))?"
 # These have a test that goes to the edge and past it.
 TESTED = {
-    "changes waiting for the writer": "test_serving.py::"
+    "changes waiting for the writer": "e2e/test_serving.py::"
     "test_a_full_queue_gives_503_and_what_it_held_is_committed",
-    "downloads relayed from a bucket, for one caller": "test_storage.py::"
+    "downloads relayed from a bucket, for one caller": "e2e/test_storage.py::"
     "test_a_submitters_relays_are_few_and_end_with_its_token",
+    "accounts that witnesses are drawn from": "unit/test_cmocka.py::test_case[test_checking-"
+    "witnesses_are_drawn_from_4096_accounts_for_each_kind_of_device]",
 }
-EXCUSES = {row: reason for reason, rows in NOT_RUN.items() for row in rows}
 
 
 def read_page():
@@ -71,7 +46,7 @@ def read_page():
 
 def figure_of(limit):
     """Its number, and the ways in which a refusal may name it."""
-    digits, unit = re.match(r"(\d+(?:,\d{3})*)(?: ([KMGT]iB))?", limit).groups()
+    digits, unit = re.match(FIGURE, limit).groups()
     number = int(digits.replace(",", "")) * UNITS.get(unit, 1)
     return number, [str(number), f"{number:,}"] + [f"{digits} {unit}"] * bool(unit)
 
@@ -94,8 +69,13 @@ def try_limit(rig, probe, limit):
     raise AssertionError("one more was accepted")
 
 
+def try_check(rig, function, phrases, limit):
+    assert all(phrase in limit for phrase in phrases), f"its probe is for {phrases}"
+    return function(rig, *(figure_of(found[0])[0] for found in re.finditer(FIGURE, limit)))
+
+
 def try_test(test):
-    command = [sys.executable, "-m", "pytest", f"tests/e2e/{test}"]
+    command = [sys.executable, "-m", "pytest", f"tests/{test}"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=ROW_SECONDS)
     assert done.returncode == 0, done.stdout
     if "1 passed" not in done.stdout:
@@ -106,8 +86,8 @@ def try_test(test):
 def try_row(rig, what, limit):
     if what in TESTED:
         return try_test(TESTED[what])
-    if what in EXCUSES:
-        raise NotRun(EXCUSES[what])
+    if what in CHECKS:
+        return try_check(rig, *CHECKS[what], limit)
     if what in CEILINGS:
         number, _ = figure_of(limit)
         reached = CEILINGS[what](rig, number + 1)
@@ -126,7 +106,7 @@ def main():
     parser.add_argument("words", nargs="*", help="only the rows that have one of these")
     parser.add_argument("--large", action="store_true", help="also edges that take 9 GiB of disk")
     options, rows, counts = parser.parse_args(), read_page(), {"ok": 0, "not run": 0, "FAILED": 0}
-    gone = {*PROBES, *CEILINGS, *TESTED, *EXCUSES} - {what for what, _ in rows}
+    gone = {*PROBES, *CEILINGS, *TESTED, *CHECKS} - {what for what, _ in rows}
     assert not gone, f"the page has no row for {gone}"
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)

@@ -9,15 +9,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cached_property
 
+from harness.object_store import MISSING, ObjectStore, find_minio
 from harness.programs import run
-from harness.project import Project
+from harness.project import Agent, Project
+from harness.taken_over import TakenOver
 
 Probe = namedtuple("Probe", "run at named is_slow")
-PROBES, CEILINGS = {}, {}
+PROBES, CEILINGS, CHECKS = {}, {}, {}
 KERNEL = "__global__ void k() {}\n"
 LAUNCH = {"kernel": "k", "grid": 1, "block": 1, "args": []}
 RESULT = {"answer": {"role": "result", "type": "u32"}}
 APP = {"format": 1, "name": "a", "sources": ["k.cu"], "buffers": RESULT, "plan": [LAUNCH]}
+ANSWER = {"answer": bytes(4)}
 NUMBER = {"type": "u64", "default": 0}
 
 
@@ -42,6 +45,17 @@ def probe(what, at="works", named=(), is_slow=False):
 def ceiling(what):
     """Its function tries for n, and gives what it got."""
     return lambda function: CEILINGS.setdefault(what, function)
+
+
+def check(what, *phrases):
+    """For a row with several figures. Its function is given those in digits, asserts, and says what
+    it saw. The row must have each of `phrases`, which hold the figures that are in words."""
+
+    def register(function):
+        CHECKS[what] = function, phrases
+        return function
+
+    return register
 
 
 def numbered(prefix, count):
@@ -74,6 +88,10 @@ class Rig:
         if make.__code__ not in self.kept:
             self.kept[make.__code__] = make()
         return self.kept[make.__code__]
+
+    def closing(self, thing):
+        self.cleanups.append(thing.close)
+        return thing
 
     def name(self):
         return f"n{next(self.serial)}"
@@ -121,21 +139,43 @@ class Rig:
         self.run("lull", "build", app, "--no-gpu", "--out", bundle := self.home / self.name())
         return bundle
 
-    def start_project(self, home):
-        self.projects.append(project := Project(home, host_requests_per_second=0))
+    def start_project(self, home, **settings):
+        self.projects.append(project := Project(home, host_requests_per_second=0, **settings))
         project.server.start()
         project.bundle = project.publish(self.bundle)["bundle"]
         return project
 
-    def own_project(self):
+    def own_project(self, **settings):
         """For a row that fills a project up."""
 
         def make():
-            project = self.start_project(self.folder() / "project")
+            project = self.start_project(self.folder() / "project", **settings)
             self.cleanups.append(project.close)
             return project
 
         return self.keep(make)
+
+    def bucket_project(self):
+        """One whose files are in MinIO, which is its `store`."""
+
+        def make():
+            if not find_minio():
+                raise NotRun(MISSING)
+            self.cleanups.append((store := ObjectStore(self.folder())).stop)
+            project = self.own_project(address_connections=0, **store.start().new_bucket())
+            project.store = store
+            return project
+
+        return self.keep(make)
+
+    def scripted_server(self):
+        """A server that does as a probe says, and an agent of it that has yet to start."""
+        server = self.closing(TakenOver(self.project.folder, self.project.join_link))
+        agent = Agent(self.folder() / "agent", "--always", "--cpu=1")
+        agent.env["CUDA_VISIBLE_DEVICES"] = ""
+        agent.command_line("join", server.link, "--allow=cpu")
+        self.cleanups.append(agent.stop)
+        return server, agent
 
     @cached_property
     def bundle(self):

@@ -10,11 +10,10 @@ from contextlib import closing
 from harness.exchanges import Recorder
 from harness.host import Host
 from harness.programs import wait_for
-from limits_rig import NUMBER, RESULT, Refused, ceiling, numbered, padded, probe
+from limits_rig import ANSWER, NUMBER, RESULT, Refused, ceiling, numbered, padded, probe
 
 MIB = 1 << 20
 SPARE_FILES = 128  # that the server keeps from its connections
-ANSWER = {"answer": bytes(4)}
 
 
 def submit(rig, *flags, app="a", **options):

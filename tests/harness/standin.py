@@ -69,7 +69,7 @@ class Gpu(Shared):
         *fields(Text, "_uuid _name"),
         *fields(c_int64, "arch memory _present _place _losses broken launch_us most_side_by_side"),
         *fields(c_double, "celsius celsius_slope watts watts_slope"),
-        ("_others", Other * 128),
+        ("_others", Other * 129),
         *fields(c_int64, "launches self_tests most_at_once _busy_ns _counted_until_ns _claims"),
         ("_marks", c_int64 * 2 * 128),
         ("_holders", Holder * 64),
@@ -130,7 +130,7 @@ class Standin(Shared):
         *fields(c_int64, "_state driver_version _losses _sleeps _nvml_missing"),
         *fields(c_int64, "process_utilization_unsupported pid_offset _app_count"),
         ("_apps", Text * 8),
-        ("_gpus", Gpu * 4),
+        ("_gpus", Gpu * 32),
     ]
     folder = env = _cpu_bundles = None
 

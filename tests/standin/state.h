@@ -7,9 +7,9 @@
 
 #include "common/base.h"
 
-#define STATE_MAX_GPUS 4
+#define STATE_MAX_GPUS 32
 #define STATE_MAX_HOLDERS 64
-#define STATE_MAX_OTHERS 128
+#define STATE_MAX_OTHERS 129
 #define STATE_MAX_APPS 8
 #define STATE_TEXT_BYTES 96
 #define STATE_MARKS 128

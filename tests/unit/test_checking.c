@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "server/schedule/bars.h"
+#include "server/schedule/roster.h"
 #include "tests/unit/support_fleet.h"
 
 static void submit_adaptive(struct fixture *f, int unit_count)
@@ -215,7 +216,40 @@ static void an_account_that_passes_units_up_is_audited_that_much_more(void **sta
     assert_int_equal(standing_suspicion(&record), 0);
 }
 
-RUN_TESTS(WITH_PROJECT(two_per_cent_of_units_are_audited_on_a_third_established_account),
+static bool is_any(const void *context, const struct candidate *candidate)
+{
+    (void)context;
+    (void)candidate;
+    return true;
+}
+
+static void witnesses_are_drawn_from_4096_accounts_for_each_kind_of_device(void **state)
+{
+    struct roster *roster = roster_new();
+    struct dice dice = {0};
+    struct candidate *drawn;
+    int counts[2] = {0};
+
+    (void)state;
+    for (int i = 0; i < 2 * 4097; i++)
+        roster_enlist(roster,
+                      &(struct candidate){.device_id = i + 1,
+                                          .host.origin.account_id = i / 2 + 1,
+                                          .device.kind = i % 2 ? DEVICE_CUDA : DEVICE_CPU,
+                                          .standing = STANDING_ESTABLISHED,
+                                          .until_clock = 2},
+                      1);
+    while ((drawn = roster_draw(roster, ROLL_WITNESSES, &dice, 1, is_any, NULL))) {
+        counts[drawn->device.kind == DEVICE_CUDA]++;
+        drawn->until_clock = 0;
+    }
+    assert_int_equal(counts[0], 4096);
+    assert_int_equal(counts[1], 4096);
+    roster_free(roster);
+}
+
+RUN_TESTS(cmocka_unit_test(witnesses_are_drawn_from_4096_accounts_for_each_kind_of_device),
+          WITH_PROJECT(two_per_cent_of_units_are_audited_on_a_third_established_account),
           WITH_PROJECT(two_hosts_finish_with_no_audit),
           WITH_PROJECT(an_audit_does_not_wait_for_a_witness_that_has_gone),
           WITH_PROJECT(nobody_but_the_witness_can_take_an_audit),
