@@ -35,10 +35,9 @@ static bool check_sources(const struct builder *builder, struct error *err)
         const char *name = json_string_value(source);
 
         if (!name || !name[0] || name[0] == '/' || strpbrk(name, "\"\\\r\n")) {
-            error_record(
-                err, ERR_INVALID,
-                "sources[%zu] is %s, but must be a relative path, with / between folders", i,
-                json_brief(source).text);
+            error_record(err, ERR_INVALID,
+                         "sources[%zu] is %s, but must be a relative path, with / between folders",
+                         i, json_brief(source).text);
             return error_blame(err, source);
         }
         if (!file_open(path_join(builder->app_folder, name).text, &fd, NULL, err)) {
