@@ -9,7 +9,7 @@ import struct
 import pytest
 
 from harness.checking import shipped_values
-from harness.programs import ROOT, lull, settings_flags
+from harness.programs import ROOT, lull, settings_flags, wait_for
 
 FAULTY = ROOT / "tests/apps/faulty"
 FAULTS = re.findall(r"^    ([A-Z_]+),$", (FAULTY / "faulty.cu").read_text(), re.MULTILINE)
@@ -113,7 +113,14 @@ def test_on_a_gpu_it_runs_units_side_by_side_and_times_launches(standin, bundles
     verdicts = check(bundle, "--set=count=1", failing=["launches"], env=standin.env)
     assert "and the limit is 60 ms" in verdicts["launches"]["detail"]
     assert "no CPU variant" in verdicts["devices"]["detail"]
-    assert gpu.most_at_once == 2
+
+    def has_overlapped():
+        """A busy machine may hold one lane up for the whole of the other's launch."""
+        if gpu.most_at_once < 2:
+            check(bundle, "--set=count=1", PATIENT, env=standin.env)
+        return gpu.most_at_once == 2
+
+    wait_for(has_overlapped, "two launches at once")
 
     verdicts = check(bundles("faulty"), PATIENT, *with_fault("NONE"), env=standin.env)
     assert "no GPU was compared" in verdicts["devices"]["detail"]

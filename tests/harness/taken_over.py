@@ -109,7 +109,8 @@ class TakenOver(ThreadingHTTPServer):
         self.offers.append(self.lease(**values))
 
     def sync(self, call):
-        offers, self.offers = self.offers, []
+        # In place, since a test may be about to append to this very list.
+        offers = [self.offers.pop(0) for _ in range(len(self.offers))]
         self.reports += call.body["reports"]
         answers = [{"task": one["task"], "answer": "accepted"} for one in call.body["reports"]]
         reply = {"last_number": call.body["number"], "generation": 1, "renew_ms": 100}
