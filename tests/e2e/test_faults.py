@@ -141,7 +141,7 @@ def test_a_silent_hosts_task_goes_to_another_and_is_then_cancelled(make_project,
     assert other.send({"task": task["task"], "outcome": "errored", "message": "no"}) == "accepted"
     agent.process.send_signal(signal.SIGCONT)
     wait_for(lambda: runner not in agent.runners(), "the runner to be stopped")
-    assert agent.running_task() is None
+    wait_for(lambda: agent.running_task() is None, "the task to be dropped")
 
 
 def test_an_agent_renews_its_leases_and_returns_them_when_it_stops(make_project, bundles):

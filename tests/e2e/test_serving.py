@@ -284,9 +284,16 @@ def test_large_bodies_share_a_limited_room(project):
     large = json.dumps({"number": 1}).encode() + b" " * (3 << 20)
     unfinished = request_bytes("POST", "/agent/sync", host.welcome["token"], " " * 4194000)[:-1]
     with Crowd(project) as crowd:
-        for _ in range(32):
+
+        def is_full():
+            """The probe may take the last filler's room for a moment, so each has another."""
+            with suppress(OSError):
+                crowd.dial().sendall(unfinished)
+            return host.call("POST", "/agent/sync", large).status == 503
+
+        for _ in range(31):
             crowd.dial().sendall(unfinished)
-        wait_for(lambda: host.call("POST", "/agent/sync", large).status == 503, "a refusal")
+        assert any(is_full() for _ in range(16))
         assert host.sync()
     wait_for(lambda: host.call("POST", "/agent/sync", large).status == 200, "room again")
 
