@@ -235,10 +235,15 @@ def test_process_1_reaps_orphans(shared):
     job.finish()
 
 
-def test_a_stopped_job_delivers_the_files_that_it_still_has(project, bundles):
+def submit_one_with_a_file(project, bundles):
+    """Its output is too large to travel in a sync, and so must be uploaded."""
     project.publish(bundles("heat"))
     (plate := project.home / "plate").write_bytes(bytes(4 * 128 * 128))
     work.submit(project, "heat", size=128, start=plate)
+
+
+def test_a_stopped_job_delivers_the_files_that_it_still_has(project, bundles):
+    submit_one_with_a_file(project, bundles)
     slow = ["--set", "upload_kilobytes_per_second=32"]
     job = Job(project, account_link(project, "lab"), *CPU, *slow).start()
     wait_for(lambda: list(job.scratch.glob("*/projects/*/outbox/*.json")), "a report")
@@ -249,9 +254,7 @@ def test_a_stopped_job_delivers_the_files_that_it_still_has(project, bundles):
 
 
 def test_a_report_that_goes_with_its_folder_is_handed_back(project, bundles):
-    project.publish(bundles("heat"))
-    (plate := project.home / "plate").write_bytes(bytes(4 * 128 * 128))
-    work.submit(project, "heat", size=128, start=plate)
+    submit_one_with_a_file(project, bundles)
     slow = ["--set=upload_kilobytes_per_second=1", "--time-limit=2s"]
     log = Job(project, account_link(project, "lab"), *CPU, *slow).run()
     assert set(project.task_states()) <= {"returned"}, log
