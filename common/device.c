@@ -5,6 +5,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "common/ram.h"
+
 const char *const device_kind_names[] = {"cuda", "cpu", "other", NULL};
 
 static void read_cpu_model(char model[NAME_BYTES])
@@ -39,8 +41,7 @@ struct device device_of_cpu(void)
 
     device_name_machine(&device);
     read_cpu_model(device.model);
-    /* The other half is the owner's. */
-    device.memory_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
+    device.memory_bytes = ram_offered_bytes();
     return device;
 }
 

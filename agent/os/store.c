@@ -1,14 +1,13 @@
 #include "agent/os/store.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/ram.h"
 #include "common/thread.h"
 
 #define LARGE_BYTES (8 * MIB)
@@ -17,33 +16,9 @@
 static _Atomic int64_t promised_bytes;
 static int64_t most_bytes;
 
-static void lower_to_cgroup(const char *group)
-{
-    struct text limit = {0};
-    struct error unused;
-
-    if (file_read(path_printf("/sys/fs/cgroup%s/memory.max", group).text, KIB, &limit, &unused) &&
-        isdigit((unsigned char)text_string(&limit)[0]))
-        most_bytes = LESSER(most_bytes, strtoll(limit.bytes, NULL, 10) / 2);
-    text_free(&limit);
-}
-
 static void find_most_bytes(void)
 {
-    struct text groups = {0};
-    struct error unused;
-
-    most_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
-    file_read("/proc/self/cgroup", 64 * KIB, &groups, &unused);
-    char *group = groups.bytes ? strstr(groups.bytes, "0::") : NULL;
-    if (group) {
-        group += strlen("0::");
-        for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
-            *end = '\0';
-            lower_to_cgroup(group);
-        }
-    }
-    text_free(&groups);
+    most_bytes = ram_offered_bytes();
 }
 
 bool store_has_room(int64_t half_bytes)

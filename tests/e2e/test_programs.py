@@ -336,7 +336,7 @@ def test_a_run_whose_reader_has_gone_ends_as_the_program_would(lab, tmp_path):
 
 
 def test_memory_and_scratch_share_what_the_host_offers(lab, tmp_path):
-    offered = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") // 2 // 2**20
+    offered = lab.sql("SELECT max(memory_bytes) FROM device")[0][0] // 2**20
     (tmp_path / "big").write_text("#!/bin/sh\ndd if=/dev/zero bs=200M count=1 | sleep 2")
     done = Run(lab, tmp_path, "big", "ada", f"--scratch={offered - 64}").end(1)
     assert "of memory" in done.stderr
