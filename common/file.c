@@ -294,7 +294,7 @@ void folder_each(const char *path, void (*visit)(void *context, const char *name
 
 bool folder_lock(const char *path, int *fd, struct error *err)
 {
-    const struct path lock = path_join(path, "lock");
+    const struct path lock = path_join(path, FOLDER_LOCK_FILE);
 
     *fd = open(lock.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (*fd < 0)

@@ -48,5 +48,6 @@ bool folder_is_empty(const char *path);
 void folder_remove(const char *path);
 /* Calls `visit` for each entry, in order of name. A missing folder has none. */
 void folder_each(const char *path, void (*visit)(void *context, const char *name), void *context);
+#define FOLDER_LOCK_FILE "lock"
 /* Takes the folder's lock until *fd closes; ERR_BUSY if another process has it. */
 bool folder_lock(const char *path, int *fd, struct error *err);

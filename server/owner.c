@@ -30,7 +30,8 @@ bool owner_act_as(const char *folder, struct error *err)
     const uid_t before = geteuid();
 
     /* Whoever first ran the server made the lock, and the stored files are that user's too. */
-    if ((is_roots(folder, DATABASE_FILE) || is_roots(folder, "lock")) && !owner_is_service(folder))
+    if ((is_roots(folder, DATABASE_FILE) || is_roots(folder, FOLDER_LOCK_FILE)) &&
+        !owner_is_service(folder))
         return true;
     if (!process_become_owner(folder, err))
         return false;

@@ -167,7 +167,7 @@ bool archive_lacks(const struct archive *archive, const struct hash *sha256)
 bool archive_is_part_name(const char *name)
 {
     return text_is_name(name) && !text_starts_with(name, DATABASE_FILE "-") &&
-           !text_equal(name, "lock") && !text_equal(name, STORE_LOCK_FILE);
+           !text_equal(name, FOLDER_LOCK_FILE) && !text_equal(name, STORE_LOCK_FILE);
 }
 
 bool archive_seal_copy(const char *path, mode_t mode, struct file_ref *ref, struct error *err)
