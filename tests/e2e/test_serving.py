@@ -1,6 +1,5 @@
 """Certificates, proxies, monitoring, limits and stopping, as docs/serving.md has them."""
 
-import glob
 import http.client
 import json
 import os
@@ -24,7 +23,7 @@ import pytest
 from harness.crowd import STALLS, Crowd, metrics, read_reply, request_bytes
 from harness.desktop import need
 from harness.host import Host, sha256
-from harness.programs import ROOT, Service, run, wait_for
+from harness.programs import ROOT, Service, find_faketime, run, wait_for
 from harness.project import Project, free_port, link_fields
 
 PAGE = (ROOT / "docs/serving.md").read_text()
@@ -77,10 +76,10 @@ def writer_held(project):
 
 def hurry(service, times):
     """Makes its clocks and time-outs run that much faster, from its next start."""
-    if not (found := glob.glob("/usr/lib*/**/faketime/libfaketimeMT.so.1")):
+    if not (library := find_faketime()):
         pytest.skip("libfaketime is not installed")
     service.env.update(
-        LD_PRELOAD=found[0],
+        LD_PRELOAD=library,
         FAKETIME=f"+0 x{times}",
         NO_FAKE_STAT="1",
         ASAN_OPTIONS=os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",

@@ -33,6 +33,12 @@ def lull(*args, **options):
     return run("lull", *args, **options)
 
 
+def find_faketime():
+    """The library that makes a program's clocks run fast, or None."""
+    places = (Path("/usr").glob(f"lib*/{arch}faketime/libfaketimeMT.so.1") for arch in ("", "*/"))
+    return next((str(path) for found in places for path in found), None)
+
+
 def is_shipped(app):
     return (ROOT / "kernels" / app / "app.json").exists()
 
