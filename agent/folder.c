@@ -13,10 +13,23 @@
 #define MEMBERSHIP_FILE "project.json"
 #define MEMBERSHIP_FORMAT 1
 
+static bool find_usual(struct path *folder, struct error *err)
+{
+    return path_for_user("XDG_DATA_HOME", ".local/share", folder, err);
+}
+
+bool folder_is_usual(const char *folder)
+{
+    struct error unused;
+    struct path usual;
+
+    return find_usual(&usual, &unused) && text_equal(usual.text, folder);
+}
+
 bool folder_choose_own(const struct arguments *arguments, struct path *folder, struct error *err)
 {
     if (!flag_given(arguments, "dir"))
-        return path_for_user("XDG_DATA_HOME", ".local/share", folder, err);
+        return find_usual(folder, err);
     *folder = path_printf("%s", flag_value(arguments, "dir"));
     return true;
 }

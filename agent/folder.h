@@ -26,6 +26,8 @@ struct membership {
 bool folder_choose_own(const struct arguments *arguments, struct path *folder, struct error *err);
 /* The same, but the service's comes before an XDG folder in which nothing has been joined. */
 bool folder_choose(const struct arguments *arguments, struct path *folder, struct error *err);
+/* Whether it is the user's own, which needs no --dir. */
+bool folder_is_usual(const char *folder);
 bool folder_has_joined(const char *folder);
 /* As process_become_owner. But root stays root for an agent that it has itself put in another
  * user's folder, whose files that user could not read. */

@@ -3,17 +3,19 @@
 #pragma once
 
 #include "agent/folder.h"
+#include "agent/os/control.h"
 
 struct job {
     struct path folder;
     bool is_temporary;
     int lock; /* of the folder */
+    struct control *control;
 };
 
 /* Whether `run` is to be one. */
 bool job_is_meant(const struct arguments *arguments);
-/* Leaves the folder joined and locked. `end_at_ms` is the time limit, or 0. Call job_end either
- * way. */
+/* Leaves the folder joined and locked, with its socket open. `end_at_ms` is the time limit, or 0.
+ * Call job_end either way. */
 bool job_begin(const struct arguments *arguments, int64_t end_at_ms, struct job *job,
                struct error *err);
 void job_end(struct job *job);

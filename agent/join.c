@@ -59,13 +59,15 @@ static void print_next_step(const struct arguments *arguments, const char *folde
 {
     const char *chosen = flag_value(arguments, "dir");
     const bool is_service = service_has_folder(folder);
-    struct error unused;
+    struct error err;
     json_t *reply = NULL;
 
     if (is_service)
         print_service_notes(folder, membership);
-    if (control_ask(folder, json_pack("{ss}", "command", "reload"), &reply, &unused))
+    if (control_ask(folder, json_pack("{ss}", "command", "reload"), &reply, &err))
         log_line("%s", json_string_at(reply, "message"));
+    else if (err.code == ERR_BUSY)
+        log_line("Warning: %s. If it does not take that up, restart it.", err.message);
     else if (is_service)
         log_line("The service is not running. Next: " SERVICE_START);
     else

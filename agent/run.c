@@ -153,30 +153,37 @@ static bool has_project(struct agent *agent)
     return has;
 }
 
-static bool serve(struct agent *agent, struct error *err)
+static void await_stop(struct agent *agent)
 {
-    struct control *control;
+    if (!has_project(agent))
+        log_line("Waiting for a project: \"lull-agent join LINK\" joins one.");
+    while (!thread_await_stop_signal())
+        suspend(agent);
+    log_line("Stopping.");
+}
+
+/* The socket is open for as long as the folder is in use. Otherwise a pause that was given during a
+ * slow start, say, would go to a file that has been read already. */
+static bool serve(struct agent *agent, struct control *control, struct error *err)
+{
     struct threads threads;
     bool needs_restart;
 
+    if (!prepare(agent, err))
+        return false;
     thread_hold_suspend_signal();
     log_use_timestamps();
     /* Lines are written under the lock, so a log that nobody reads would keep us on the GPU. */
     log_never_wait();
     start(agent, &threads);
-    bool ok = surveyor_take_settings(agent, err) &&
-              control_start(agent->folder, answer_request, agent, &control, err);
-    const bool is_listening = ok;
-    ok = ok && answer_adopt_projects(agent, &needs_restart, err);
+    const bool ok =
+        surveyor_take_settings(agent, err) && answer_adopt_projects(agent, &needs_restart, err);
     if (terms_are_set(&agent->terms))
         threads.terms = thread_start(terms_keep, agent);
-    if (is_listening) {
-        if (ok && !has_project(agent))
-            log_line("Waiting for a project: \"lull-agent join LINK\" joins one.");
-        while (ok && !thread_await_stop_signal())
-            suspend(agent);
-        log_line("Stopping.");
-        control_stop(control);
+    if (ok) {
+        control_serve(control, answer_request, agent);
+        await_stop(agent);
+        control_stop_serving(control);
     }
     stop(agent, &threads);
     if (ok && agent->terms.failure.code)
@@ -221,6 +228,7 @@ static bool check_service(const struct arguments *arguments, const char *folder,
 
 static bool run_in_folder(const struct arguments *arguments, struct agent *agent, struct error *err)
 {
+    struct control *control = NULL;
     struct path folder;
     int lock = -1;
 
@@ -235,8 +243,9 @@ static bool run_in_folder(const struct arguments *arguments, struct agent *agent
          (err->code == ERR_BUSY &&
           error_set(err, ERR_BUSY, "%s is already running in %s",
                     service_has_folder(folder.text) ? "the service" : "an agent", folder.text))) &&
-        prepare(agent, err) && serve(agent, err);
+        control_open(folder.text, &control, err) && serve(agent, control, err);
     agent->folder = NULL;
+    control_close(control);
     file_close(&lock);
     return ok;
 }
@@ -251,7 +260,7 @@ static bool run_as_job(const struct arguments *arguments, struct agent *agent, s
     agent->folder = job.folder.text;
     bool ok = job_begin(arguments, agent->terms.stop_at_ms, &job, err);
     agent->terms.is_last = job.is_temporary;
-    ok = ok && prepare(agent, err) && serve(agent, err);
+    ok = ok && serve(agent, job.control, err);
     agent->folder = NULL;
     job_end(&job);
     return ok;

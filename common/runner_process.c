@@ -205,6 +205,6 @@ bool runner_await_greeting(struct runner *runner, enum packet_kind kind, int wak
     const bool was_woken = clock_monotonic_ms() < until_ms;
     runner_stop(runner);
     return error_set(err, was_woken ? ERR_GONE : ERR_SYSTEM,
-                     "the runner did not start within %s; is the GPU driver stuck?",
+                     "the runner did not start within %s, so the GPU's driver may be stuck",
                      word_duration(RUNNER_START_MS).text);
 }

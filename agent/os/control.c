@@ -23,6 +23,8 @@
 #define MOST_GROUPS 1024
 #define SERVE_PATIENCE_MS 2000
 #define ASK_PATIENCE_SECONDS 10
+/* An agent that is ending hangs up as it stops serving, and again as it closes the socket. */
+#define MOST_HANG_UPS 2
 
 struct connection {
     int fd;
@@ -162,8 +164,10 @@ static void *serve(void *context)
             fds[i + 2] = (struct pollfd){control->connections[i].fd,
                                          control->connections[i].is_answered ? POLLOUT : POLLIN, 0};
         poll(fds, (nfds_t)control->count + 2, control->count ? SERVE_PATIENCE_MS / 4 : -1);
+        /* A caller that has given up has told its user that nothing was done. */
         for (int i = control->count; i-- > 0;)
-            if ((fds[i + 2].revents && !advance(control, &control->connections[i])) ||
+            if (fds[i + 2].revents & POLLHUP ||
+                (fds[i + 2].revents && !advance(control, &control->connections[i])) ||
                 clock_monotonic_ms() > control->connections[i].until_ms)
                 hang_up(control, i);
         if (fds[1].revents)
@@ -174,13 +178,10 @@ static void *serve(void *context)
     return NULL;
 }
 
-bool control_start(const char *folder, control_handler *handler, void *context,
-                   struct control **started, struct error *err)
+bool control_open(const char *folder, struct control **opened, struct error *err)
 {
     const struct group *group = getgrnam(OWNERS_GROUP);
     struct control control = {.path = path_join(folder, SOCKET_FILE),
-                              .handler = handler,
-                              .context = context,
                               .owners_group = group ? group->gr_gid : (gid_t)-1};
 
     unlink(control.path.text);
@@ -190,21 +191,34 @@ bool control_start(const char *folder, control_handler *handler, void *context,
         close(control.fd);
         return false;
     }
-    *started = memory_copy(&control, sizeof control);
-    (*started)->thread = thread_start(serve, *started);
+    *opened = memory_copy(&control, sizeof control);
     return true;
 }
 
-void control_stop(struct control *control)
+void control_serve(struct control *control, control_handler *handler, void *context)
 {
-    unlink(control->path.text);
+    control->handler = handler;
+    control->context = context;
+    control->thread = thread_start(serve, control);
+}
+
+void control_stop_serving(struct control *control)
+{
     wake_up(&control->stop);
     pthread_join(control->thread, NULL);
+}
+
+void control_close(struct control *control)
+{
+    if (!control)
+        return;
+    unlink(control->path.text);
     wake_close(&control->stop);
     close(control->fd);
     free(control);
 }
 
+/* ERR_GONE means that the agent hung up. */
 static bool exchange(int fd, const json_t *request, json_t **reply, struct error *err)
 {
     struct text text = {0};
@@ -212,30 +226,41 @@ static bool exchange(int fd, const json_t *request, json_t **reply, struct error
     ssize_t size;
 
     json_add_text(&text, request);
-    file_write_all(fd, text.bytes, text.size);
+    send(fd, text.bytes, text.size, MSG_NOSIGNAL);
     shutdown(fd, SHUT_WR);
     text_clear(&text);
     while ((size = read(fd, chunk, sizeof chunk)) > 0 && text.size <= 16 * MIB)
         text_add(&text, chunk, (size_t)size);
-    const bool ok = json_parse(text.bytes, text.size, reply, err);
+    const bool is_late = size < 0 && errno == EAGAIN;
+    const bool ok = json_parse(text.bytes, text.size, reply, err) ||
+                    error_recode(err, is_late ? ERR_BUSY : ERR_GONE);
     text_free(&text);
+    return ok;
+}
+
+static bool ask_once(const char *folder, const json_t *request, json_t **reply, struct error *err)
+{
+    int fd;
+
+    if (!attach(folder, false, &fd)) {
+        errno = errno == ECONNREFUSED ? ENOENT : errno; /* left by an agent that was killed */
+        return error_errno(err, "cannot reach the agent in %s", folder);
+    }
+    const bool ok = exchange(fd, request, reply, err) ||
+                    error_set(err, err->code,
+                              "the agent in %s is not answering: it may be starting, stopping or "
+                              "suspended",
+                              folder);
+    close(fd);
     return ok;
 }
 
 bool control_ask(const char *folder, json_t *request, json_t **reply, struct error *err)
 {
-    bool ok;
-    int fd;
-
     *reply = NULL;
-    if (attach(folder, false, &fd)) {
-        ok = exchange(fd, request, reply, err) ||
-             error_set(err, ERR_BUSY, "the agent in %s is not answering", folder);
-        close(fd);
-    } else {
-        errno = errno == ECONNREFUSED ? ENOENT : errno; /* left by an agent that was killed */
-        ok = error_errno(err, "cannot reach the agent in %s", folder);
-    }
+    bool ok = ask_once(folder, request, reply, err);
+    for (int i = 0; i < MOST_HANG_UPS && !ok && err->code == ERR_GONE; i++)
+        ok = ask_once(folder, request, reply, err);
     json_decref(request);
     if (ok && json_has(*reply, "error")) {
         ok = error_set(err, json_has(*reply, "forbidden") ? ERR_FORBIDDEN : ERR_INVALID, "%s",

@@ -17,11 +17,14 @@ typedef bool control_handler(void *context, const json_t *request, const struct 
 
 struct control;
 
-/* Answers on a thread of its own, on which no caller can hold up another. The caller holds the
- * folder's lock. */
-bool control_start(const char *folder, control_handler *handler, void *context,
-                   struct control **control, struct error *err);
-void control_stop(struct control *control);
-/* Takes over `request`. ERR_NOT_FOUND means that no agent is running there, and
- * ERR_FORBIDDEN that the request is only for an owner. */
+/* The caller holds the folder's lock. Until it is closed, commands leave the folder alone, and wait
+ * for an answer. */
+bool control_open(const char *folder, struct control **control, struct error *err);
+/* Answers on a thread of its own, on which no caller can hold up another. */
+void control_serve(struct control *control, control_handler *handler, void *context);
+void control_stop_serving(struct control *control);
+/* Those who are still waiting then find that there is no agent. It may be NULL. */
+void control_close(struct control *control);
+/* Takes over `request`. ERR_NOT_FOUND means that no agent is running there, ERR_BUSY that it did
+ * not answer in time, and ERR_FORBIDDEN that the request is only for an owner. */
 bool control_ask(const char *folder, json_t *request, json_t **reply, struct error *err);

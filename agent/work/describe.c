@@ -255,12 +255,13 @@ json_t *describe_agent(struct agent *agent)
 
 static void add_absence(struct text *summary, const char *folder, int project_count)
 {
-    const bool is_closed = owner_is_another(folder);
+    const bool is_closed = owner_is_another(folder), is_usual = folder_is_usual(folder);
 
     if (service_has_folder(folder))
         text_add_string(summary, "The service is not running; \"" SERVICE_START "\" starts it.");
     else if (project_count || is_closed)
-        text_add_string(summary, "The agent is not running; \"lull-agent run\" starts it.");
+        text_printf(summary, "The agent is not running; \"lull-agent%s%s run\" starts it.",
+                    is_usual ? "" : " --dir ", is_usual ? "" : folder);
     if (!project_count && !is_closed)
         text_printf(summary, "%sNo project has been joined; \"lull-agent join LINK\" joins one.",
                     summary->size ? " " : "");

@@ -124,11 +124,8 @@ static const char *fault_of(const struct station *station)
     return station->verdict && station->verdict->needs_fixing ? station->verdict->text : NULL;
 }
 
-/* A job that could not have worked must not look as if the project had nothing to do. */
-static bool check_able(const struct agent *agent, struct error *err)
+static bool check_servers(const struct agent *agent, struct error *err)
 {
-    const char *fault = NULL;
-
     for (int i = 0; i < agent->project_count; i++) {
         const struct project *project = agent->projects[i];
         const char *problem = project->trust_problem[0] ? project->trust_problem : project->problem;
@@ -137,6 +134,13 @@ static bool check_able(const struct agent *agent, struct error *err)
             return error_set(err, ERR_NETWORK, "no work could be had from %s: %s",
                              project->membership.name, problem);
     }
+    return true;
+}
+
+static bool check_devices(const struct agent *agent, struct error *err)
+{
+    const char *fault = NULL;
+
     for (const struct station *station = agent->stations;
          station < agent->stations + agent->station_count; station++) {
         for (int i = 0; i < agent->project_count; i++)
@@ -148,22 +152,7 @@ static bool check_able(const struct agent *agent, struct error *err)
     return error_set(err, ERR_SYSTEM,
                      "there is no device to compute on: %s. The CPU takes --allow cpu and --cpu "
                      "THREADS",
-                     agent->no_gpu.message);
-}
-
-static bool is_time_to_stop(struct agent *agent, int64_t worked_ms, int64_t now_ms)
-{
-    struct terms *terms = &agent->terms;
-
-    if (terms->stop_at_ms && now_ms >= terms->stop_at_ms) {
-        log_line("The time limit is near.");
-        return true;
-    }
-    if (!terms->workless_ms || now_ms - worked_ms < terms->workless_ms || !has_asked(agent))
-        return false;
-    if (check_able(agent, &terms->failure))
-        log_line("There has been no work for %s.", word_duration(terms->workless_ms).text);
-    return true;
+                     agent->has_scouted ? agent->no_gpu.message : "the driver has not answered");
 }
 
 static int64_t count_delivered(const struct agent *agent)
@@ -173,6 +162,24 @@ static int64_t count_delivered(const struct agent *agent)
     for (int i = 0; i < agent->project_count; i++)
         count += agent->projects[i]->delivered_count;
     return count;
+}
+
+/* A job that could not work must not look as if the project had nothing to do. */
+static bool is_time_to_stop(struct agent *agent, int64_t worked_ms, int64_t now_ms)
+{
+    struct terms *terms = &agent->terms;
+
+    if (terms->stop_at_ms && now_ms >= terms->stop_at_ms) {
+        log_line("The time limit is near.");
+        if (terms->is_job && (count_delivered(agent) || check_servers(agent, &terms->failure)))
+            check_devices(agent, &terms->failure);
+        return true;
+    }
+    if (!terms->workless_ms || now_ms - worked_ms < terms->workless_ms || !has_asked(agent))
+        return false;
+    if (check_servers(agent, &terms->failure) && check_devices(agent, &terms->failure))
+        log_line("There has been no work for %s.", word_duration(terms->workless_ms).text);
+    return true;
 }
 
 void *terms_keep(void *context)

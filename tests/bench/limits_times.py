@@ -1,7 +1,6 @@
 """Probes of the times that lull waits. libfaketime makes a program's clocks run fast, so that no
 row takes much over two minutes. Times here are on the program's clock."""
 
-import glob
 import itertools
 import select
 import time
@@ -10,7 +9,8 @@ from urllib.parse import parse_qs, urlsplit
 from harness.crowd import Crowd, read_reply, request_bytes
 from harness.exchanges import Recorder
 from harness.host import Host, sha256
-from harness.programs import Service, wait_for
+from harness.jobs import account_link
+from harness.programs import Service, find_faketime, wait_for
 from limits_rig import NotRun, check
 
 MINUTE, HOUR = 60, 3600
@@ -19,9 +19,9 @@ SLACK = 0.08  # of a time, for a busy machine's delays
 
 class Clock:
     def __init__(self, speed=1, shift=0):
-        if not (found := glob.glob("/usr/lib*/**/faketime/libfaketimeMT.so.1")):
+        if not (library := find_faketime()):
             raise NotRun("libfaketime is not installed")
-        self.env = {"LD_PRELOAD": found[0], "FAKETIME": f"{shift:+} x{speed}", "NO_FAKE_STAT": "1"}
+        self.env = {"LD_PRELOAD": library, "FAKETIME": f"{shift:+} x{speed}", "NO_FAKE_STAT": "1"}
         self.speed = speed
 
     def now(self):
@@ -136,10 +136,6 @@ def behind_front(rig, project, intercept):
     return front
 
 
-def account_link(project):
-    return project.link_with(project.issue("account", account="lab")["token"])
-
-
 @check("a job's wait for its turn to join", "an hour, or its time limit")
 def turn_to_join(rig):
     """It gives up once its next try would be too late."""
@@ -147,12 +143,28 @@ def turn_to_join(rig):
     later = 429, {"Retry-After": 5 * MINUTE}, b'{"detail": "later"}'
     front = behind_front(rig, project, lambda path: "/join" in path and later)
     for limit, stated in ("2h", HOUR), ("32m", HOUR // 2):
-        job = job_of(rig, front.link(account_link(project)), "--time-limit", limit)
+        job = job_of(rig, front.link(account_link(project, "lab")), "--time-limit", limit)
         job.env.update(clock.env)
         began = clock.now()
         assert job.start(wait=False).process.wait() == 1
         times.append(about(clock.now() - began, stated))
     return f"gave up after {times[0]}; with a limit of 32m, after {times[1]}"
+
+
+@check("a job's wait for a server that is down as it joins", "minutes, or its time limit")
+def outage_at_joining(rig, minutes):
+    """Its tries are up to 10 s apart, and a tenth of a time limit is kept in reserve."""
+    project, clock = rig.own_project(), Clock(20)
+    link, times = account_link(project, "lab"), []
+    assert not project.server.stop()
+    for limit, stated in ("1h", minutes * MINUTE), ("60s", 54):
+        job = job_of(rig, link, "--time-limit", limit)
+        job.env.update(clock.env)
+        began = clock.now()
+        assert job.start(wait=False).process.wait() == 1, job.log()
+        assert "refused the connection" in job.log(), job.log()
+        times.append(about(clock.now() - began, stated, 1 - 10 / stated))
+    return f"gave up after {times[0]}; with a limit of 60s, after {times[1]}"
 
 
 @check("a job's delivery after SIGTERM")
@@ -166,7 +178,7 @@ def delivery(rig, seconds, last_sync):
             front.is_closing.wait()
 
     front, outbox = behind_front(rig, project, stall), "*/projects/*/outbox/*.json"
-    job = job_of(rig, front.link(account_link(project)), "--allow=cpu", "--cpu=1")
+    job = job_of(rig, front.link(account_link(project, "lab")), "--allow=cpu", "--cpu=1")
     job.start()
     wait_for(lambda: list(job.log_path.parent.glob(outbox)), "a report")
     job.process.terminate()

@@ -1,56 +1,22 @@
 """`lull-agent run` as a cluster's job."""
 
 import os
-import re
 import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from harness import work
-from harness.programs import ROOT, Service, process_arguments, process_fields, run, wait_for
+from harness.jobs import Job, account_link
+from harness.programs import ROOT, process_arguments, process_fields, run, wait_for
 from harness.project import Project
 from harness.runs import Run
 
 CPU = ["--allow", "cpu", "--cpu", "1"]
 ENDLESS = {"rounds": 100000, "spins": 1, "blocks": 1}  # minutes, at 4 ms a launch
-
-
-class Job(Service):
-    """Its temporary folder is made in `scratch`."""
-
-    count = 0
-
-    def __init__(self, project, link, *args, env=None):
-        Job.count += 1
-        self.scratch = project.home / f"job{Job.count}"
-        self.scratch.mkdir()
-        log = self.scratch.with_suffix(".log")
-        super().__init__(log, "Working for", "lull-agent", "run", "--always", *args)
-        self.env = {"LULL_LINK": str(link), "TMPDIR": str(self.scratch)}
-        self.env.update(env or {"CUDA_VISIBLE_DEVICES": ""})
-        project.agents.append(self)
-
-    def finish(self, status=0):
-        assert self.process.wait(60) == status, self.log()
-        self.process = None
-        assert not list(self.scratch.iterdir())
-        return self.log()
-
-    def run(self, status=0):
-        return self.start(wait=False).finish(status)
-
-    def host(self):
-        return int(re.search(r"This job is host (\d+)", self.log())[1])
-
-    def folder(self):
-        return re.search(r"This job is host \d+, in (.*)\.\n", self.log())[1]
-
-
-def account_link(project, name):
-    return project.link_with(project.issue("account", account=name)["token"])
 
 
 def count(project, table):
@@ -119,6 +85,11 @@ def test_a_job_that_could_not_compute_fails(shared):
     assert "there is no device to compute on: the disk is full" in log
 
 
+def test_a_job_that_sat_out_its_time_limit_with_no_device_fails(shared):
+    assert "no device to compute on" in Job(shared, shared.link, "--time-limit=3s").run(status=1)
+    assert "The time limit is near" in Job(shared, shared.link, *CPU, "--time-limit=3s").run()
+
+
 def test_a_pool_gives_each_running_job_a_host_and_keeps_them(shared, tmp_path):
     def start(*flags, link=shared.link):
         return Job(shared, link, "--pool", tmp_path, *flags).start()
@@ -161,9 +132,49 @@ def test_a_server_that_never_answers_does_not_outlast_the_time_limit(shared):
     assert "has not answered within the time limit" in log
 
 
+def test_a_job_that_starts_while_the_server_is_down_joins_when_it_is_back(project):
+    link = account_link(project, "lab")
+    assert not project.server.stop()
+    assert f"127.0.0.1:{project.port}" in Job(project, link, "--time-limit=1s").run(status=1)
+    job, stopped = (Job(project, link).start(wait=False) for _ in range(2))
+    wait_for(lambda: all("Cannot join yet" in one.log() for one in (job, stopped)), "both to wait")
+    stopped.process.terminate()
+    assert "before having joined" in stopped.finish()
+    project.server.start()
+    wait_for(lambda: "Working for" in job.log(), "the job to join")
+    assert count(project, "host") == 1
+
+
+def test_a_job_that_waits_to_join_undoes_no_command(project, tmp_path):
+    link, folder = account_link(project, "lab"), ["--dir", tmp_path / "kept"]
+    assert not Job(project, link, *folder, *CPU).start().stop()
+    assert f'"lull-agent --dir {folder[1]} run"' in run("lull-agent", *folder, "status").stdout
+    assert not project.server.stop()
+    job = Job(project, link, *folder, "--exit-without-work=1h").start(wait=False)
+    wait_for(lambda: "Cannot join yet" in job.log(), "the job to wait")
+    job.process.send_signal(signal.SIGSTOP)
+    project.server.start()
+    with ThreadPoolExecutor() as pool:
+        leaving = pool.submit(run, "lull-agent", *folder, "leave", project.home.name, status=1)
+        said = run("lull-agent", *folder, "join", link, "--allow=none").stderr
+    assert "is not answering" in said and "is not answering" in leaving.result().stderr
+    job.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: "Working for" in job.log(), "the job to join")
+    assert "the CPU is not allowed" in run("lull-agent", *folder, "status").stdout
+
+
 def start_on_gpus(project, standin, *args, **env):
     flags = ["--set", "accept_weak_confinement=yes", *args]
     return Job(project, account_link(project, "lab"), *flags, env={**standin.env, **env}).start()
+
+
+@pytest.mark.parametrize("trouble", ["broken", "hanging"])
+def test_a_job_whose_gpu_never_worked_fails_at_its_time_limit(project, standin, trouble):
+    standin.add_gpu(broken=trouble == "broken")
+    standin.state = "hanging" if trouble == "hanging" else "working"
+    project.publish(standin.bundle("chain"))
+    work.submit(project, "chain")
+    assert "no device to compute" in start_on_gpus(project, standin, "--time-limit=4s").finish(1)
 
 
 @pytest.mark.parametrize("form", ["index", "UUIDs", "empty"])
@@ -201,10 +212,7 @@ def test_at_its_end_a_job_hands_back_what_it_has_begun(project, standin, ending)
     flags += ["--time-limit", "3s"] * (ending == "time limit")
     job = Job(project, account_link(project, "lab"), *flags, env=standin.env)
     if ending == "process 1":
-        wrapper = ["unshare", "--pid", "--fork", "--mount-proc"]
-        if subprocess.run([*wrapper, "true"], capture_output=True).returncode:
-            pytest.skip("this system gives no namespace of process ids")
-        job.command = wrapper + job.command
+        job.run_as_process_1()
     job.start()
     if ending != "time limit":
         wait_for(lambda: gpu.busy_seconds > 1.2, "work that a volunteer's agent would keep")
@@ -218,10 +226,8 @@ def test_at_its_end_a_job_hands_back_what_it_has_begun(project, standin, ending)
 
 
 def test_process_1_reaps_orphans(shared):
-    if subprocess.run(["unshare", "--pid", "--fork", "true"], capture_output=True).returncode:
-        pytest.skip("this system gives no namespace of process ids")
     job = Job(shared, shared.link)
-    job.command = ["unshare", "--pid", "--fork", "--mount-proc", *job.command]
+    job.run_as_process_1()
     (first,) = job.start().children()
     children = Path(f"/proc/{first}/task/{first}/children")
     agent = set(children.read_text().split())

@@ -248,6 +248,27 @@ def test_a_hanging_driver_holds_up_neither_status_nor_the_cpu_nor_stopping(
     assert agent.stop() is None
 
 
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_a_pause_that_comes_while_the_agent_waits_for_the_driver_holds(
+    standin, project, is_stopped
+):
+    standin.add_gpu()
+    standin.state = "hanging"
+    agent = project.add_agent(start=False)
+    del agent.env["CUDA_VISIBLE_DEVICES"]
+    agent.env.update(standin.env)
+    agent.start(wait=False)
+    wait_for(lambda: agent.runners("list"), "a look that hangs")
+    if is_stopped:
+        agent.process.terminate()
+    agent.command_line("pause")
+    if is_stopped:
+        assert agent.stop() is None
+        standin.state = "working"
+        agent.start()
+    work.await_state(agent, "paused", reason="lull-agent resume")
+
+
 def test_after_sleep_the_gpu_tests_itself_and_the_unit_is_not_blamed(standin, project, bundles):
     gpu = standin.add_gpu(launch_us=LAUNCH_US)
     agent = start(standin, project)
