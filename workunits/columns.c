@@ -41,6 +41,11 @@ struct columns *columns_open_stdout(void)
     return columns_open(stdout, isatty(STDOUT_FILENO) ? screen_columns(STDOUT_FILENO) : PIPE_WIDTH);
 }
 
+struct columns *columns_open_whole(void)
+{
+    return columns_open(stdout, PIPE_WIDTH);
+}
+
 static bool is_number(const char *text)
 {
     char *end;
@@ -105,6 +110,13 @@ void columns_end_row(struct columns *table)
     table->cell_count = 0;
     if (++table->row_count == BLOCK_ROWS)
         columns_flush(table);
+}
+
+void columns_add_row(struct columns *table, const char *const *cells)
+{
+    while (*cells)
+        columns_add_cell(table, *cells++);
+    columns_end_row(table);
 }
 
 static int width_of(const struct columns *table, const struct column *column, int most_text_width)

@@ -4,9 +4,8 @@
 #include "common/protocol.h"
 #include "common/spelling.h"
 #include "workunits/bars.h"
+#include "workunits/columns.h"
 #include "workunits/commands.h"
-
-#define ROW_FORMAT "%-6s  %-16s  %-16s  %-7s  %-24s  %-6s  %8s  %8s  %s"
 
 static struct word number_at(const json_t *json, const char *key)
 {
@@ -34,33 +33,38 @@ static void describe_standing(const json_t *device, struct text *text)
 }
 
 /* `device` is NULL for a host that has none. */
-static void print_row(const json_t *host, const json_t *device)
+static void add_row(struct columns *table, const json_t *host, const json_t *device)
 {
     const int driver = (int)json_integer_at(device, "driver");
     struct text standing = {0};
 
     describe_standing(device, &standing);
-    command_print(ROW_FORMAT, number_at(host, "host").text, json_string_at(host, "account"),
-                  json_string_at(host, "name"),
-                  json_is_true(json_object_get(host, "online")) ? "online" : "offline",
-                  device ? json_string_at(device, "model") : "(none yet)",
-                  driver ? device_driver_name(driver).text : "", number_at(device, "agreed").text,
-                  number_at(device, "credit").text, text_string(&standing));
+    columns_add_row(table, (const char *[]){
+                               number_at(host, "host").text, json_string_at(host, "account"),
+                               json_string_at(host, "name"),
+                               json_is_true(json_object_get(host, "online")) ? "online" : "offline",
+                               device ? json_string_at(device, "model") : "(none yet)",
+                               driver ? device_driver_name(driver).text : "",
+                               number_at(device, "agreed").text, number_at(device, "credit").text,
+                               text_string(&standing), NULL});
     text_free(&standing);
 }
 
-static void print_header(void)
+static struct columns *open_table(void)
 {
-    command_print(ROW_FORMAT, "HOST", "ACCOUNT", "NAME", "STATE", "DEVICE", "DRIVER", "AGREED",
-                  "CREDIT", "STANDING");
+    struct columns *table = columns_open_whole();
+
+    columns_add_row(table, (const char *[]){"HOST", "ACCOUNT", "NAME", "STATE", "DEVICE", "DRIVER",
+                                            "AGREED", "CREDIT", "STANDING", NULL});
+    return table;
 }
 
-static void print_host(const json_t *host)
+static void add_host(struct columns *table, const json_t *host)
 {
     const json_t *devices = json_object_get(host, "devices");
 
     for (size_t i = 0; i < GREATER(json_array_size(devices), 1); i++)
-        print_row(host, json_array_get(devices, i));
+        add_row(table, host, json_array_get(devices, i));
 }
 
 /* With the numbers by which results name it. */
@@ -81,14 +85,14 @@ static void print_details(const json_t *host)
 static void print_page(const json_t *page, bool is_narrowed)
 {
     json_t *hosts = json_object_get(page, "hosts"), *host;
+    struct columns *table = json_array_size(hosts) ? open_table() : NULL;
     size_t i;
 
-    if (json_array_size(hosts))
-        print_header();
-    else
+    if (!table)
         log_line("%s", is_narrowed ? "There are no such hosts." : "No host has joined yet.");
     json_array_foreach(hosts, i, host)
-        print_host(host);
+        add_host(table, host);
+    columns_finish(table, NULL);
     if (json_integer_at(page, "next"))
         log_line("For more, add: --after %s", number_at(page, "next").text);
 }
@@ -133,8 +137,10 @@ static bool act_on_host(const struct arguments *arguments, struct session *sessi
     if (flag_given(arguments, "json")) {
         json_print(host);
     } else {
-        print_header();
-        print_host(host);
+        struct columns *table = open_table();
+
+        add_host(table, host);
+        columns_finish(table, NULL);
         print_details(host);
     }
     json_decref(host);

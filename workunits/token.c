@@ -5,13 +5,13 @@
 #include "common/log.h"
 #include "common/protocol.h"
 #include "common/spelling.h"
+#include "workunits/columns.h"
 #include "workunits/commands.h"
 #include "workunits/issue.h"
 #include "workunits/session.h"
 
 #define ID_DIGITS 16
 #define PAGE_ROWS "1000"
-#define ROW_FORMAT "%-16s  %-9s  %-16s  %-20s  %s"
 
 static const char *const roles[] = {"admin", "submitter", "reader", "monitor", "account", NULL};
 static const char *const next_steps[] = {
@@ -126,14 +126,18 @@ static void print_table(const json_t *tokens)
     for (size_t i = 0; i < count; i++)
         sorted[i] = json_array_get(tokens, i);
     qsort(sorted, count, sizeof(json_t *), by_age);
-    command_print(ROW_FORMAT, "ID", "ROLE", "ACCOUNT", "MADE", "NOTES");
+    struct columns *table = columns_open_whole();
+    columns_add_row(table, (const char *[]){"ID", "ROLE", "ACCOUNT", "MADE", "NOTES", NULL});
     for (size_t i = 0; i < count; i++) {
         text_clear(&terms);
         describe_terms(sorted[i], &terms);
-        command_print(ROW_FORMAT, json_string_at(sorted[i], "id"),
-                      json_string_at(sorted[i], "role"), json_string_at(sorted[i], "account"),
-                      json_string_at(sorted[i], "created"), text_string(&terms));
+        columns_add_row(table, (const char *[]){json_string_at(sorted[i], "id"),
+                                                json_string_at(sorted[i], "role"),
+                                                json_string_at(sorted[i], "account"),
+                                                json_string_at(sorted[i], "created"),
+                                                text_string(&terms), NULL});
     }
+    columns_finish(table, NULL);
     text_free(&terms);
     free(sorted);
 }

@@ -1,6 +1,7 @@
 """What operators, researchers and volunteers see of checks, catches and bars."""
 
 import json
+import re
 import struct
 
 import pytest
@@ -65,6 +66,20 @@ def test_a_caught_hosts_results_are_withdrawn_in_the_feed_and_run_again(collatz)
     assert list(devices(collatz, "--account", first.welcome["account"])) == [first.welcome["host"]]
     assert "new" in collatz.lull("hosts", "pardon", liar.welcome["host"]).stdout
     assert not faults(collatz.folder)
+
+
+def test_hosts_and_tokens_line_up_and_keep_long_names_whole(project):
+    models = ["T4", "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition"]
+    for model in models:
+        Host(project, model=model).sync()
+    head, *rows = project.lull("hosts").stdout.splitlines()
+    assert all(row.startswith(model, head.index("DEVICE")) for row, model in zip(rows, models))
+    assert [row.rindex("new") for row in rows] == [head.index("STANDING")] * 2
+
+    project.issue("submitter", account=(name := "the-institute-for-very-long-names"))
+    head, *rows = project.lull("token", "list").stdout.splitlines()
+    assert any(row.startswith(name, head.index("ACCOUNT")) for row in rows)
+    assert {re.search(r"\d{4}-\d\d-", row).start() for row in rows} == {head.index("MADE")}
 
 
 def test_barring_a_model_has_its_results_run_again_by_others(collatz):
