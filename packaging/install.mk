@@ -10,7 +10,9 @@ export PREFIX DESTDIR SYSCONFDIR UNITDIR DEB_MAINTAINER DEB_VERSION
 installable: all
 	@$(if $(filter lull,$(PARTS)),$(MAKE) --no-print-directory -s -j$(JOBS) apps)
 
-install: installable
+# sudo drops the PATH and variables that chose the toolkit, so a build under it could replace one
+# for GPUs with one for the CPU alone. It would also leave root's files in the user's tree.
+install: $(if $(SUDO_USER),,installable)
 	@packaging/place install $(BUILD) $(PARTS)
 
 uninstall:

@@ -35,10 +35,11 @@ def files_in(folder):
 
 @pytest.fixture(scope="module")
 def make(tmp_path_factory, bundles):
-    """Runs a target on the programs under test and one bundle, and builds nothing."""
+    """Runs a target on the programs under test, and builds nothing."""
     build = tmp_path_factory.mktemp("build")
     (build / "bin").symlink_to(BIN)
-    shutil.copytree(bundles("collatz"), build / "bundles/collatz")
+    for app in (ROOT / "kernels").glob("*/app.json"):
+        shutil.copytree(bundles(app.parent.name), build / "bundles" / app.parent.name)
     return lambda *words, status=0: call(
         "make", "-o", "installable", f"BUILD={build}", *words, status=status
     )
@@ -112,6 +113,16 @@ def test_installing_again_and_uninstalling_leave_nothing_over(make, prefix, tmp_
 def test_a_wrong_variable_is_refused_before_anything_is_written(make, tmp_path, word, complaint):
     assert complaint in make("install", f"DESTDIR={tmp_path}/", word, status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_under_sudo_nothing_is_built_and_half_a_build_is_refused(tmp_path):
+    (build := tmp_path / "build").mkdir()
+    (build / "bin").symlink_to(BIN)
+    words = ["make", "install", f"BUILD={build}", f"DESTDIR={tmp_path}/stage", "CC=false"]
+    assert "make installable" in call(*words, status=2, SUDO_USER="ada").stderr
+    assert not (tmp_path / "stage").exists()
+    call(*words, "PARTS=lull-agent", SUDO_USER="ada")
+    assert (tmp_path / "stage/usr/local/bin/lull-agent").exists() and os.listdir(build) == ["bin"]
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
