@@ -55,7 +55,7 @@ all: setup-build
 
 # Prerequisites, since make expands a whole recipe, and so looks for Python and the libraries, before
 # it runs the first line.
-SETUPS := setup-build setup-test setup-bench setup-lint setup-store
+SETUPS := setup-build setup-test setup-bench setup-lint
 .PHONY: $(SETUPS)
 $(SETUPS): setup-%:
 	@packaging/setup $*
@@ -209,8 +209,9 @@ bench-server bench-web: bench-%: setup-bench all
 bench-connections bench-backup: bench-%: setup-bench all
 	@$(call RUN_BENCH,$*)
 
-# These use what the tests use, such as the object store.
-bench-files bench-limits fault-run: setup-store setup-test
+# These use what the tests use. Where the object store cannot be had, they say what that leaves out.
+bench-files bench-limits fault-run: setup-test
+	@packaging/setup store || true
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@$(call RUN_BENCH,$(if $(filter fault-run,$@),fault_run,$(@:bench-%=%)))
 
