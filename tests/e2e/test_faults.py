@@ -21,11 +21,16 @@ def test_killing_server_and_agents_leaves_each_unit_valid_once(project, bundles)
     project.submit("collatz", "--range", "start,count=1..99999999:250000")
     services = [project.server, project.add_agent(), project.add_agent()]
 
+    def count_finished():
+        return sum(state in ("reported", "agreed") for state in project.task_states())
+
     for kills in range(30):
         # Tied to progress, so that the kills fall throughout the batch on any machine.
-        wait_for(
-            lambda: len(project.task_states()) >= 25 * kills + chance.randrange(20), "progress"
-        )
+        due = 25 * kills + chance.randrange(20)
+        wait_for(lambda: count_finished() >= due, "progress")
+        # A host that loses this many tasks would be given a rest.
+        for (host,) in project.sql("SELECT id FROM host"):
+            project.lull("hosts", "pardon", host)
         victim = services[kills % 3]
         victim.kill()
         victim.start()
