@@ -64,6 +64,9 @@ def measure_crowded(rig):
         floor = rig.card.used() + 16 * MIB
         time.sleep(1.5)
         rig.start_agent()
-        rig.submit("chain", "long", "--sweep=seed=1..64", spins=spins, rounds=10**8)
+        # A new device may hold only a few tasks, and a trial would never end with these.
+        rig.submit("chain", "short", "--sweep=seed=1..100", spins=spins)
+        rig.await_batch("short")
+        rig.submit("chain", "long", "--sweep=seed=1..64", "--no-trial", spins=spins, rounds=10**8)
         wait_for(lambda: rig.device()["tasks_running"] == 32, "32 units to run at once")
         leave_often(rig, owner, floor, "key_beside_32_units", key_press)

@@ -10,6 +10,7 @@ from harness.programs import wait_for
 
 SPAN_SECONDS = 1.5
 LATENCY_TRIALS = 7
+ONLINE_DEVICES = "SELECT count(*) FROM device JOIN host ON host.id = host_id WHERE is_online"
 
 
 def resident_megabytes(pid):
@@ -74,9 +75,7 @@ def measure_latency(rig):
     times = {"cold": [], "warm": []}
     for trial in range(LATENCY_TRIALS):
         agents = [project.add_agent(cpu=False) for _ in range(2)]
-        wait_for(
-            lambda: project.sql("SELECT count(*) FROM device WHERE is_present") == [(2,)], "both"
-        )
+        wait_for(lambda: project.sql(ONLINE_DEVICES) == [(2,)], "both")
         for kind, taken in times.items():
             taken.append(time_small_unit(project, f"{kind}{trial}"))
         assert [agent.stop() for agent in agents] == [None, None]
