@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import gpu
 from harness.confined import MIB, site_for
 from harness.programs import ROOT, wait_for
 
@@ -29,10 +30,6 @@ def ask_driver(query):
 
 def gpu_processes():
     return {int(pid) for pid in ask_driver("--query-compute-apps=pid")}
-
-
-def gpu_used_mib():
-    return int(ask_driver("--query-gpu=memory.used")[0])
 
 
 def counted(cells, steps):
@@ -99,7 +96,7 @@ def test_a_program_has_one_gpu_and_the_cpu_device_has_none(site, job, programs):
 
 
 def test_a_paused_program_holds_no_gpu_memory_and_finishes_right(site, job, programs):
-    others, used_mib = gpu_processes(), gpu_used_mib()
+    others, used_mib = gpu_processes(), gpu.used_mib()
     run = site.start(programs["counting"], CELLS, STEPS, terminal=True, **job)
 
     for step in (100, 1000):
@@ -108,7 +105,7 @@ def test_a_paused_program_holds_no_gpu_memory_and_finishes_right(site, job, prog
         run.order("pause")
         run.expect("paused")
         left = time.monotonic()
-        assert gpu_processes() == others and gpu_used_mib() <= used_mib + 8
+        assert gpu_processes() == others and gpu.used_mib() <= used_mib + 8
         assert b"sum" not in run.stdout
         asked = time.monotonic()
         run.order("resume")
@@ -126,7 +123,7 @@ def test_a_pause_with_no_room_loses_the_program(site, job, programs):
 
 
 def test_the_agent_knows_a_programs_process_and_can_free_the_gpu_at_once(site, job, programs):
-    others, used_mib = gpu_processes(), gpu_used_mib()
+    others, used_mib = gpu_processes(), gpu.used_mib()
     with site.popen(programs["counting"], 1000, 10**7, stdout=subprocess.DEVNULL) as owner:
         try:
             (owners,) = wait_for(lambda: gpu_processes() - others, "the owner's program")
@@ -139,11 +136,11 @@ def test_the_agent_knows_a_programs_process_and_can_free_the_gpu_at_once(site, j
             assert run.order(f"has {ours}") and not run.order(f"has {owners}")
         finally:
             owner.kill()
-    assert gpu_used_mib() >= used_mib + 1024
+    assert gpu.used_mib() >= used_mib + 1024
     began = time.monotonic()
     run.order("stop")
     print(f"killed in {time.monotonic() - began:.3f} s")
-    assert gpu_processes() == others and gpu_used_mib() <= used_mib + 8
+    assert gpu_processes() == others and gpu.used_mib() <= used_mib + 8
 
 
 def test_confinement_adds_little_to_a_small_program(site, job, programs):

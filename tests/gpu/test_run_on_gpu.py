@@ -4,17 +4,13 @@ import subprocess
 
 import pytest
 
+from harness import gpu
 from harness.programs import ROOT, wait_for
 from harness.project import Project
 from harness.runs import Run, add_host, compile_programs
 
 SOURCES = ROOT / "tests/programs"
 CELLS, STEPS = 2**27, 6000
-
-
-def gpu_used_mib():
-    query = ["nvidia-smi", "--id=0", "--format=csv,noheader,nounits", "--query-gpu=memory.used"]
-    return int(subprocess.check_output(query))
 
 
 @pytest.fixture(scope="module")
@@ -53,13 +49,13 @@ def test_an_exclusive_run_is_not_taken_for_another_program(lab, compiled, tmp_pa
 
 
 def test_a_paused_run_holds_no_gpu_memory_and_ends_with_the_right_answer(lab, compiled, tmp_path):
-    before_mib = gpu_used_mib()
+    before_mib = gpu.used_mib()
     going = Run(lab, tmp_path, compiled / "counting", "ada", args=[CELLS, STEPS])
     try:
-        wait_for(lambda: gpu_used_mib() > before_mib + 1024, "the program to fill the GPU")
+        wait_for(lambda: gpu.used_mib() > before_mib + 1024, "the program to fill the GPU")
         lab.ada.command_line("pause")
         going.await_text("is paused")
-        assert gpu_used_mib() < before_mib + 64
+        assert gpu.used_mib() < before_mib + 64
     finally:
         lab.ada.command_line("resume")
         going.end(seconds=300)

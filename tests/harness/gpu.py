@@ -1,6 +1,7 @@
 """What `make dist` leaves for the GPU's tests and benchmarks, and finding the GPU."""
 
 import json
+import subprocess
 
 from harness.programs import BUILD, is_shipped, lull
 
@@ -18,3 +19,8 @@ def find_gpu():
     if device["kind"] != "cuda":
         raise RuntimeError(f"this needs a GPU. {done.stderr}")
     return device
+
+
+def used_mib():
+    query = ["nvidia-smi", "--id=0", "--format=csv,noheader,nounits", "--query-gpu=memory.used"]
+    return int(subprocess.check_output(query))
