@@ -13,6 +13,7 @@ constexpr u64 DELAY_COUNT = 1U << 20;
 /* Below this, a jump stays within 64 bits: 2^(56 - 13) * 3^13 < 2^64. */
 constexpr u64 NARROW_END = 1ULL << 56;
 constexpr unsigned BLOCK_STARTS = 16384;
+constexpr unsigned TAIL_STARTS = BLOCK_STARTS / 4;
 constexpr u64 OFFSET_MASK = (1ULL << 48) - 1;
 
 struct Tally {
@@ -104,15 +105,27 @@ __device__ __forceinline__ unsigned delay_of(u64 n, const unsigned *jumps, const
     }
 }
 
-/* Each block takes BLOCK_STARTS of the starts [start + first, start + first + length). */
+/* Where a block's starts begin. The GPU idles while a launch's last blocks finish, so those are
+ * made short: each 3 blocks that the grid has to spare cut one more of the last into quarters. */
+__device__ u64 begin_of(unsigned block, u64 length)
+{
+    const unsigned needed = unsigned((length + BLOCK_STARTS - 1) / BLOCK_STARTS);
+    const unsigned whole = min(block, needed - (gridDim.x - needed) / 3);
+
+    return min(u64(whole) * BLOCK_STARTS + u64(block - whole) * TAIL_STARTS, length);
+}
+
+/* The blocks share the starts [start + first, start + first + length). */
 __global__ void search(Tally *tally, const unsigned *__restrict__ all_jumps,
                        const unsigned short *__restrict__ delays, u64 start, u64 first, u64 length)
 {
     __shared__ unsigned jumps[JUMP_COUNT], powers[16], block_leader, block_total;
-    const u64 offset = first + u64(blockIdx.x) * BLOCK_STARTS;
-    const unsigned starts = unsigned(min(first + length - offset, u64(BLOCK_STARTS)));
+    const u64 offset = first + begin_of(blockIdx.x, length);
+    const unsigned starts = unsigned(first + begin_of(blockIdx.x + 1, length) - offset);
     unsigned leader = 0, total = 0;
 
+    if (starts == 0)
+        return;
     for (unsigned i = threadIdx.x; i < JUMP_COUNT; i += blockDim.x)
         jumps[i] = all_jumps[i];
     if (threadIdx.x <= JUMP_BITS)

@@ -23,6 +23,18 @@ def test_collatz_equals_a_plain_reference(bundles, start, count):
     assert reference.as_integers(result) == reference.collatz(start, count)
 
 
+def test_collatz_is_the_same_where_a_launch_ends_in_short_blocks(tmp_path):
+    """A CPU's pieces are too short to have any, unless they are forced."""
+    app = json.loads((ROOT / "kernels/collatz/app.json").read_text())
+    results = []
+    for piece in 2**14, 2**21:
+        app["plan"][0].update(multiple=piece, max=piece)
+        shutil.copytree(ROOT / "kernels/collatz", tmp_path, dirs_exist_ok=True)
+        (tmp_path / "app.json").write_text(json.dumps(app))
+        results.append(run_unit(tmp_path, start=10**12, count=2**21 + 2**20 + 5000)["result"])
+    assert results[0] == results[1]
+
+
 def test_every_kind_of_step(bundles, tmp_path):
     assert run_unit(bundles("tour"), "--out", tmp_path)["result"] == reference.TOUR_RESULT
     assert (tmp_path / "marks").read_bytes() == reference.TOUR_MARKS
