@@ -34,7 +34,14 @@ constexpr char kind_of()
 
 template <unsigned size>
 struct signature_text {
-    char text[size] = "lull-signature ";
+    char text[size] = {};
+
+    /* Given a string as its initialiser, clang would fix its length at the first size it meets. */
+    constexpr void put_mark(const char *mark)
+    {
+        for (unsigned i = 0; mark[i]; i++)
+            text[i] = mark[i];
+    }
 
     constexpr void put_number(unsigned at, unsigned digits, unsigned long number)
     {
@@ -95,6 +102,7 @@ struct signature<void (*)(Parameters...)> {
         type made;
         unsigned at = 11;
 
+        made.put_mark("lull-signature ");
         made.put_number(15, 3, number);
         made.text[18] = ':';
         (made.template put_parameter<Parameters>(at += 8), ...);
@@ -151,8 +159,7 @@ constexpr auto layout_of(unsigned number, const unsigned long (&offsets)[sizeof.
     signature_text<46 + 21 * sizeof...(Parts)> made;
     unsigned at = 24;
 
-    for (unsigned i = 0; i < 12; i++)
-        made.text[i] = "lull-layout "[i];
+    made.put_mark("lull-layout ");
     made.put_number(12, 5, number);
     made.text[17] = ':';
     made.text[18] =

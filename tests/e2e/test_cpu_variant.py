@@ -1,11 +1,12 @@
 """The CPU variant computes what CUDA defines, or says why it will not."""
 
 import json
+import shutil
 
 import pytest
 
 from harness import ordinary
-from harness.programs import lull
+from harness.programs import ROOT, lull
 
 CORNERS = r"""
 #include <iostream>
@@ -83,6 +84,14 @@ def write_app(folder, source, args=("out",)):
 def test_ordinary_cuda_gives_what_its_definitions_say(bundles, tmp_path):
     done = lull("test", bundles("ordinary"), "--cpu", "--json", "--out", tmp_path)
     ordinary.check(json.loads(done.stdout)["result"], tmp_path)
+
+
+@pytest.mark.skipif(not shutil.which("clang++"), reason="clang++ is not installed")
+def test_clang_builds_kernels_with_unlike_parameters():
+    """Collatz's last kernel takes fewer than those before it."""
+    unit = ["--set=start=1", "--set=count=9999"]
+    done = lull("test", ROOT / "kernels/collatz", "--cpu", "--json", *unit, env={"CXX": "clang++"})
+    assert json.loads(done.stdout)["result"] == {"best": 6171, "delay": 261, "total": 849637}
 
 
 def test_the_corners_of_warps_and_shared_memory(tmp_path):
