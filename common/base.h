@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define LULL_VERSION "0.1.0"
+#define LULL_VERSION "0.2.0"
 
 #define KIB INT64_C(1024)
 #define MIB (1024 * KIB)
