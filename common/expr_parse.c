@@ -30,7 +30,7 @@ static const struct operation functions[] = {
     {"sqrt", OP_SQRT, 1}, {"ceil_div", OP_CEIL_DIVIDE, 2},
 };
 
-static parse_step parse_choice;
+static parse_step parse_choice, parse_operand;
 
 static bool is_name_character(char c)
 {
@@ -246,10 +246,22 @@ static struct expr *parse_read(struct parser *parser, const struct expr_name *bu
                 (struct expr){OP_READ, offset, .index = buffer->index, .type = field->type});
 }
 
+/* -1e19 is past the integers though 1e19 is not, so it is a real, as -1e20 is. */
+static struct expr *parse_negation(struct parser *parser)
+{
+    const char *after_digits = parser->at + strspn(parser->at, " \t\r\n0123456789_");
+    struct expr *inner = nested(parser, parse_operand);
+
+    if (inner && inner->op == OP_NUMBER && tolower((unsigned char)*after_digits) == 'e' &&
+        !inner->number.is_real && !value_integer_fits(-inner->number.integer))
+        inner->number = value_real(value_as_real(inner->number));
+    return unary(parser, OP_NEGATE, inner);
+}
+
 static struct expr *parse_operand(struct parser *parser)
 {
     if (take(parser, "-"))
-        return unary(parser, OP_NEGATE, nested(parser, parse_operand));
+        return parse_negation(parser);
     if (take(parser, "("))
         return closed_by(parser, ")", nested(parser, parse_choice));
     if (isdigit((unsigned char)*parser->at) || *parser->at == '.')
