@@ -88,6 +88,7 @@ static void stop(struct agent *agent, const struct threads *threads)
     for (int i = 0; i < agent->station_count; i++)
         if (agent->stations[i].sample.device.kind == DEVICE_CUDA)
             pthread_join(agent->stations[i].lookout, NULL);
+    terms_conclude(agent);
     while (agent->tasks)
         task_free(agent->tasks);
     for (int i = 0; i < agent->project_count; i++)

@@ -191,6 +191,7 @@ struct terms {
     bool is_job;                   /* no later run will take up what this one has begun */
     bool is_last;                  /* nor its reports, since the folder goes */
     struct error failure;          /* if there was no work because none could be done */
+    struct error outage; /* at a job's time limit; a failure unless a report gets through */
 };
 
 struct agent {

@@ -63,12 +63,14 @@ static bool finds_later_pins(struct project *project, struct http *http)
     return trust_serial(&project->trust) > before;
 }
 
-static void explain_unknown_host(struct error *err)
+static void explain_unknown_host(const struct agent *agent, struct error *err)
 {
     error_record_prefix(err, "the project no longer accepts this host");
-    error_append(err, ". Either it has revoked the host, or it was restored from a backup. To go "
-                      "on, run \"lull-agent join\" with its link again, and restart the agent; "
-                      "\"lull-agent leave\" ends it here");
+    error_append(err,
+                 ". Either it has revoked the host, or it was restored from a backup. To go on, %s",
+                 agent->terms.is_job ? "start another job, with a link that still works"
+                                     : "run \"lull-agent join\" with its link again, and restart "
+                                       "the agent; \"lull-agent leave\" ends it here");
 }
 
 /* Called with the lock, which it lets go of while it waits. A sync that fails keeps its number, so
@@ -92,7 +94,7 @@ static void sync_once(struct project *project, struct http *http, int64_t limit_
         project->backoff = (struct backoff){0};
     } else if (!ok) {
         if (err.code == ERR_NO_LOGIN)
-            explain_unknown_host(&err);
+            explain_unknown_host(project->agent, &err);
         project_note_problem(project, &err);
         rest_after_failure(project, project_retry_at_ms(http));
     } else if (reply.last_number > request.number) {

@@ -171,8 +171,8 @@ static bool is_time_to_stop(struct agent *agent, int64_t worked_ms, int64_t now_
 
     if (terms->stop_at_ms && now_ms >= terms->stop_at_ms) {
         log_line("The time limit is near.");
-        if (terms->is_job && (count_delivered(agent) || check_servers(agent, &terms->failure)))
-            check_devices(agent, &terms->failure);
+        if (terms->is_job && check_devices(agent, &terms->failure))
+            check_servers(agent, &terms->outage);
         return true;
     }
     if (!terms->workless_ms || now_ms - worked_ms < terms->workless_ms || !has_asked(agent))
@@ -261,4 +261,10 @@ void terms_deliver(struct agent *agent, int64_t stopped_ms)
     if (agent->terms.is_last)
         give_up_uploads(agent);
     agent_unlock(agent);
+}
+
+void terms_conclude(struct agent *agent)
+{
+    if (agent->terms.outage.code && !count_delivered(agent))
+        agent->terms.failure = agent->terms.outage;
 }

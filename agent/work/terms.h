@@ -11,6 +11,8 @@ void *terms_keep(void *agent);
 /* For a job whose stations have stopped, without the lock: hands back all that is unfinished, and
  * gives the reports and their files until that time to go. */
 void terms_deliver(struct agent *agent, int64_t stopped_ms);
+/* Settles whether the run has failed, once the last sync is over. */
+void terms_conclude(struct agent *agent);
 /* With the lock, which it lets go of for a moment. A scheduler signals all of a job's processes, in
  * any order, so a program that has just ended may have been cut short, whatever its exit status. */
 bool terms_may_have_ended_it(struct agent *agent);

@@ -5,11 +5,13 @@ import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from harness import work
+from harness.exchanges import Recorder
 from harness.jobs import Job, account_link
 from harness.programs import ROOT, process_arguments, process_fields, run, wait_for
 from harness.project import Project
@@ -257,6 +259,30 @@ def test_a_stopped_job_delivers_the_files_that_it_still_has(project, bundles):
     assert project.task_states() == ["leased"]
     assert "Delivered 1 report" in job.finish()
     assert len(project.results()) == 1
+
+
+def test_a_job_that_delivers_only_as_it_ends_has_not_failed(project, bundles):
+    project.publish(bundles("collatz"))
+    work.submit(project, "collatz", start=1, count=99)
+    with closing(Recorder(project)) as front:
+        passing = front.answer
+
+        def refuse_reports(call, content):
+            if b'"outcome"' in content and "The time limit is near" not in job.log():
+                return 503, {"Retry-After": 60}, b'{"detail": "closed"}'
+            return passing(call, content)
+
+        front.answer = refuse_reports
+        job = Job(project, front.link(account_link(project, "lab")), *CPU, "--time-limit=8s")
+        log = job.run()
+    assert "closed" in log and len(project.results()) == 1
+
+
+def test_a_revoked_job_is_not_told_to_join_by_hand(project):
+    job = Job(project, account_link(project, "lab"), *CPU).start()
+    project.lull("token", "revoke", "--account", "lab")
+    wait_for(lambda: "no longer accepts this host" in job.log(), "a refusal")
+    assert "a link that still works" in job.log() and "lull-agent leave" not in job.log()
 
 
 def test_a_report_that_goes_with_its_folder_is_handed_back(project, bundles):
