@@ -73,15 +73,17 @@ static bool check_role(const char *role, struct error *err)
                      role);
 }
 
-static bool explain_refusal(const struct http *http, struct error *err)
+/* A client that was to wait has already said when to try again. */
+static bool explain_refusal(const struct http *http, bool was_patient, struct error *err)
 {
     const int64_t wait_ms = http_retry_after_ms(http);
 
-    if (http_status(http) == 429) {
-        error_record_prefix(err, "the project takes no more hosts from here just now");
+    if (http_status(http) != 429)
+        return false;
+    error_record_prefix(err, "the project takes no more hosts from here just now");
+    if (!was_patient)
         error_append(err, ". Nothing was joined: try again %s",
                      wait_ms ? word_printf("in %s", word_duration(wait_ms).text).text : "later");
-    }
     return false;
 }
 
@@ -111,7 +113,7 @@ static bool enrol(const struct link *link, const char *name, int64_t patience_ms
                                json_pack("{so* so}", "name", name ? json_printable(name) : NULL,
                                          "host_name", json_printable(host_name)),
                                &reply, err) ||
-                     explain_refusal(http, err)) &&
+                     explain_refusal(http, patience_ms != 0, err)) &&
                     read_welcome(reply, membership, err);
     json_decref(reply);
     http_close(http);

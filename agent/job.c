@@ -110,6 +110,12 @@ static bool take_folder(const struct arguments *arguments, const struct link *li
 
 static bool prepare_folder(const struct arguments *arguments, const char *folder, struct error *err)
 {
+    struct membership joined[AGENT_MAX_PROJECTS];
+    int count;
+
+    /* One of a newer format must be refused before anything has been changed. */
+    if (!memberships_read(folder, joined, &count, err))
+        return false;
     /* These were meant for an earlier job. */
     if (flag_given(arguments, "pool")) {
         unlink(agent_settings_path(folder).text);
@@ -136,21 +142,20 @@ static bool apply_settings(const struct arguments *arguments, const char *folder
 }
 
 static bool join(const struct arguments *arguments, const struct link *link, int64_t end_at_ms,
-                 struct memberships *joined, struct job *job, struct error *err)
+                 struct job *job, struct error *err)
 {
     const char *allowed = flag_value(arguments, "allow");
 
     /* A host from a pool keeps nothing that an earlier job allowed. */
     if (!allowed && !flag_given(arguments, "dir"))
         allowed = "none";
-    return job_join(job, link, allowed, end_at_ms, joined, err) ||
+    return job_join(job, link, allowed, end_at_ms, err) ||
            (err->code == ERR_FORBIDDEN && blame_link(arguments, err));
 }
 
 bool job_begin(const struct arguments *arguments, int64_t end_at_ms, struct job *job,
                struct error *err)
 {
-    struct memberships joined = {0};
     struct link link;
 
     *job = (struct job){.lock = -1};
@@ -160,10 +165,9 @@ bool job_begin(const struct arguments *arguments, int64_t end_at_ms, struct job 
         return blame_link(arguments, err);
     return take_folder(arguments, &link, job, err) && formats_check(job->folder.text, err) &&
            control_open(job->folder.text, &job->control, err) &&
-           memberships_read(job->folder.text, joined.list, &joined.count, err) &&
            prepare_folder(arguments, job->folder.text, err) &&
            apply_settings(arguments, job->folder.text, err) &&
-           join(arguments, &link, end_at_ms, &joined, job, err);
+           join(arguments, &link, end_at_ms, job, err);
 }
 
 void job_end(struct job *job)

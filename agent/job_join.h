@@ -3,13 +3,7 @@
 
 #include "agent/job.h"
 
-/* Those of earlier jobs in the same folder. */
-struct memberships {
-    struct membership list[AGENT_MAX_PROJECTS];
-    int count;
-};
-
 /* `allowed` is as for --allow, or NULL to keep what was. At a signal to stop, or at `end_at_ms`
  * unless that is 0, this ends the job and the process. */
 bool job_join(struct job *job, const struct link *link, const char *allowed, int64_t end_at_ms,
-              struct memberships *joined, struct error *err);
+              struct error *err);

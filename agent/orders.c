@@ -96,11 +96,18 @@ bool orders_join(const char *folder, const json_t *request, struct error *err)
            membership_write(folder, &membership, err);
 }
 
+bool orders_pause_folder(const char *folder, const json_t *request, struct error *err)
+{
+    struct pauses pauses;
+
+    pauses_read(folder, &pauses);
+    return orders_change_pauses(&pauses, request, true, err) && pauses_write(folder, &pauses, err);
+}
+
 static bool carry_out(const char *folder, const json_t *request, struct error *err)
 {
     const char *command = json_string_at(request, "command");
     struct membership membership;
-    struct pauses pauses;
 
     if (owner_is_another(folder))
         return service_advise_sudo(folder, err);
@@ -115,8 +122,7 @@ static bool carry_out(const char *folder, const json_t *request, struct error *e
         folder_remove(folder_of_project(folder, &membership).text);
         return true;
     }
-    pauses_read(folder, &pauses);
-    return orders_change_pauses(&pauses, request, true, err) && pauses_write(folder, &pauses, err);
+    return orders_pause_folder(folder, request, err);
 }
 
 bool orders_send(const char *folder, json_t *request, bool *was_running, struct error *err)

@@ -18,6 +18,8 @@ bool orders_keep_membership(const char *folder, struct membership *membership, s
 /* The parts of carrying one out that both ways share. */
 bool orders_change_pauses(struct pauses *pauses, const json_t *request, bool is_owner,
                           struct error *err);
+/* An owner's pause or resume, where no agent has read the pauses yet. */
+bool orders_pause_folder(const char *folder, const json_t *request, struct error *err);
 bool orders_set(const char *folder, const json_t *request, struct error *err);
 bool orders_list_memberships(const char *folder, json_t **reply, struct error *err);
 bool orders_join(const char *folder, const json_t *request, struct error *err);

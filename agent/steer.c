@@ -87,6 +87,11 @@ static bool check_joined(const struct steering *steering, struct error *err)
            error_set(err, ERR_NOT_FOUND, "no project has been joined in %s", steering->folder.text);
 }
 
+static bool check_pausable(const struct steering *steering, struct error *err)
+{
+    return json_has(steering->status, "joining") || check_joined(steering, err);
+}
+
 static bool is_same_url(const char *typed, const char *url)
 {
     return text_starts_with(typed, url) && strchr("/#", typed[strlen(url)]);
@@ -189,7 +194,7 @@ static bool pause_work(const struct arguments *arguments, struct error *err)
     text_free(&typed);
     if (!ok)
         return false;
-    ok = begin(&steering, arguments, "pause", err) && check_joined(&steering, err);
+    ok = begin(&steering, arguments, "pause", err) && check_pausable(&steering, err);
     if (duration_ms)
         json_object_set_new(steering.request, "duration_ms", json_integer(duration_ms));
     /* So that a script may use the GPU as soon as this returns. */
@@ -206,7 +211,7 @@ static bool resume_work(const struct arguments *arguments, struct error *err)
 {
     struct steering steering;
     bool was_running;
-    const bool ok = begin(&steering, arguments, "resume", err) && check_joined(&steering, err) &&
+    const bool ok = begin(&steering, arguments, "resume", err) && check_pausable(&steering, err) &&
                     send(&steering, &was_running, err);
 
     if (ok)

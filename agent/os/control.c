@@ -23,8 +23,8 @@
 #define MOST_GROUPS 1024
 #define SERVE_PATIENCE_MS 2000
 #define ASK_PATIENCE_SECONDS 10
-/* An agent that is ending hangs up as it stops serving, and again as it closes the socket. */
-#define MOST_HANG_UPS 2
+/* An agent hangs up as a job has joined, as it stops serving, and as it closes the socket. */
+#define MOST_HANG_UPS 3
 
 struct connection {
     int fd;
@@ -206,6 +206,7 @@ void control_stop_serving(struct control *control)
 {
     wake_up(&control->stop);
     pthread_join(control->thread, NULL);
+    wake_await(&control->stop, 0);
 }
 
 void control_close(struct control *control)

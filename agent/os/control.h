@@ -22,6 +22,7 @@ struct control;
 bool control_open(const char *folder, struct control **control, struct error *err);
 /* Answers on a thread of its own, on which no caller can hold up another. */
 void control_serve(struct control *control, control_handler *handler, void *context);
+/* It may be served again, by another handler. */
 void control_stop_serving(struct control *control);
 /* Those who are still waiting then find that there is no agent. It may be NULL. */
 void control_close(struct control *control);

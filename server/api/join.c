@@ -74,8 +74,7 @@ static bool check_pace(struct request *request, struct error *err)
         return request_take_ration(request, RATION_ADDED_HOSTS,
                                    (struct pace){config->account_hosts_per_hour, 3600},
                                    (uint64_t)caller->account_id) ||
-               error_set(err, ERR_BUSY,
-                         "this account is past the server's limit of %s an hour: try again later",
+               error_set(err, ERR_BUSY, "this account is past the server's limit of %s an hour",
                          word_count(config->account_hosts_per_hour, "new host").text);
     return request_take_ration(request, RATION_JOINS, (struct pace){config->joins_per_hour, 3600},
                                is_invited ? token_key(caller)

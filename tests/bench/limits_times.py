@@ -153,17 +153,17 @@ def turn_to_join(rig):
 
 @check("a job's wait for a server that is down as it joins", "minutes, or its time limit")
 def outage_at_joining(rig, minutes):
-    """Its tries are up to 10 s apart, and a tenth of a time limit is kept in reserve."""
+    """A tenth of a time limit is kept in reserve, and the last try is a second before that."""
     project, clock = rig.own_project(), Clock(20)
     link, times = account_link(project, "lab"), []
     assert not project.server.stop()
-    for limit, stated in ("1h", minutes * MINUTE), ("60s", 54):
+    for limit, stated in ("1h", minutes * MINUTE), ("60s", 53):
         job = job_of(rig, link, "--time-limit", limit)
         job.env.update(clock.env)
         began = clock.now()
         assert job.start(wait=False).process.wait() == 1, job.log()
         assert "refused the connection" in job.log(), job.log()
-        times.append(about(clock.now() - began, stated, 1 - 10 / stated))
+        times.append(about(clock.now() - began, stated, 0.99))
     return f"gave up after {times[0]}; with a limit of 60s, after {times[1]}"
 
 

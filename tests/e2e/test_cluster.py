@@ -114,13 +114,18 @@ def test_a_pool_gives_each_running_job_a_host_and_keeps_them(shared, tmp_path):
     log = Job(shared, shared.link, "--pool", tmp_path, "--time-limit=1s").run(status=1)
     assert "1000" in log and (folder / "agent.conf").read_text() == later
 
+    (folder / "agent.conf").write_text(own := "gpu_percent = 7\n")
+    next(folder.glob("projects/*/project.json")).write_text('{"format": 1000}')
+    log = Job(shared, shared.link, "--pool", tmp_path, "--time-limit=1s").run(status=1)
+    assert "1000" in log and (folder / "agent.conf").read_text() == own
+
 
 def test_a_job_waits_its_turn_to_join_and_can_be_stopped_meanwhile(make_project):
     project = make_project(account_hosts_per_hour=2)
     link = account_link(project, "lab")
     for _ in range(2):
         assert not Job(project, link).start().stop()
-    assert "try again" in Job(project, link, "--time-limit", "1m").run(status=1)
+    assert Job(project, link, "--time-limit", "1m").run(status=1).count("try again") == 1
     job = Job(project, link).start(wait=False)
     wait_for(lambda: "Trying again in" in job.log(), "the job to wait")
     job.process.terminate()
@@ -147,22 +152,59 @@ def test_a_job_that_starts_while_the_server_is_down_joins_when_it_is_back(projec
     assert count(project, "host") == 1
 
 
-def test_a_job_that_waits_to_join_undoes_no_command(project, tmp_path):
-    link, folder = account_link(project, "lab"), ["--dir", tmp_path / "kept"]
-    assert not Job(project, link, *folder, *CPU).start().stop()
-    assert f'"lull-agent --dir {folder[1]} run"' in run("lull-agent", *folder, "status").stdout
+def start_while_down(project, link, *flags):
     assert not project.server.stop()
-    job = Job(project, link, *folder, "--exit-without-work=1h").start(wait=False)
+    job = Job(project, link, *flags).start(wait=False)
     wait_for(lambda: "Cannot join yet" in job.log(), "the job to wait")
+    return job
+
+
+def test_an_outage_does_not_shorten_a_jobs_wait_for_its_turn(make_project):
+    project = make_project(account_hosts_per_hour=2)
+    job = start_while_down(project, link := account_link(project, "lab"))
+    job.process.send_signal(signal.SIGSTOP)
+    project.server.start()
+    for _ in range(2):
+        assert not Job(project, link).start().stop()
+    job.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: "again in" in job.log(), "the job to be refused")
+    assert "Trying again in" in job.log()
+
+
+def test_a_job_that_waits_to_join_takes_orders(project):
+    job = start_while_down(project, account_link(project, "lab"), *CPU)
+    (folder,) = job.scratch.iterdir()
+
+    def agent(*words):
+        return run("lull-agent", "--dir", folder, *words).stdout
+
+    assert str(folder) in job.log() and "is waiting to join" in agent("status")
+    agent("pause")
+    agent("set", "gpu_percent", "7")
+    project.server.start()
+    wait_for(lambda: "Working for" in job.log(), "the job to join")
+    wait_for(lambda: "lull-agent resume" in agent("status"), "the pause to hold")
+    assert "gpu_percent = 7" in agent("set")
+
+
+@pytest.mark.parametrize("has_joined", [True, False])
+def test_a_job_that_waits_to_join_undoes_no_command(project, tmp_path, has_joined):
+    link, folder = account_link(project, "lab"), ["--dir", tmp_path / "kept"]
+    if has_joined:
+        assert not Job(project, link, *folder, *CPU).start().stop()
+        assert f'"lull-agent --dir {folder[1]} run"' in run("lull-agent", *folder, "status").stdout
+    job = start_while_down(project, link, *folder, "--allow=cpu,programs")
     job.process.send_signal(signal.SIGSTOP)
     project.server.start()
     with ThreadPoolExecutor() as pool:
         leaving = pool.submit(run, "lull-agent", *folder, "leave", project.home.name, status=1)
-        said = run("lull-agent", *folder, "join", link, "--allow=none").stderr
+        said = run("lull-agent", *folder, "join", link, "--allow=none", "--share=7").stderr
     assert "is not answering" in said and "is not answering" in leaving.result().stderr
     job.process.send_signal(signal.SIGCONT)
     wait_for(lambda: "Working for" in job.log(), "the job to join")
-    assert "the CPU is not allowed" in run("lull-agent", *folder, "status").stdout
+    shown = run("lull-agent", *folder, "status").stdout
+    assert shown.count("share of") == 1 and "share of 7; the CPU is not allowed" in shown
+    assert "Programs are allowed" not in shown
 
 
 def start_on_gpus(project, standin, *args, **env):
