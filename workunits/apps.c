@@ -26,13 +26,6 @@ static bool fetch_apps(struct session *session, json_t *apps, struct error *err)
     return ok;
 }
 
-static void add_row(struct columns *table, const char *const *cells)
-{
-    for (; *cells; cells++)
-        columns_add_cell(table, *cells);
-    columns_end_row(table);
-}
-
 static void print_apps(const json_t *apps)
 {
     json_t *app;
@@ -43,13 +36,13 @@ static void print_apps(const json_t *apps)
         return;
     }
     struct columns *table = columns_open_stdout();
-    add_row(table, (const char *[]){"app", "version", "published", "bundle", NULL});
+    columns_add_row(table, (const char *[]){"app", "version", "published", "bundle", NULL});
     json_array_foreach(apps, i, app)
-        add_row(table,
-                (const char *[]){json_string_at(app, "app"),
-                                 word_printf("%" PRId64, json_integer_at(app, "version")).text,
-                                 json_string_at(app, "published"),
-                                 word_printf("%.12s", json_string_at(app, "bundle")).text, NULL});
+        columns_add_row(table, (const char *[]){
+                                   json_string_at(app, "app"),
+                                   word_printf("%" PRId64, json_integer_at(app, "version")).text,
+                                   json_string_at(app, "published"),
+                                   word_printf("%.12s", json_string_at(app, "bundle")).text, NULL});
     columns_finish(table, "--json shows all in full.");
     json_array_foreach(apps, i, app)
         if (json_string_at(app, "distrust")[0])
