@@ -8,7 +8,7 @@
 bool enrol_ask_role(const struct link *link, int64_t patience_ms, struct word *role,
                     struct error *err);
 /* The link's project among those that are joined, or else a blank place after them. Their links
- * must be as orders_ask_memberships gives them. */
+ * must be as memberships_read_present gives them. */
 bool enrol_find_place(struct membership joined[AGENT_MAX_PROJECTS], int count,
                       const struct link *link, struct membership **membership, struct error *err);
 /* Fills a blank membership in, or renews one. `name`, for a new account, may be NULL. */

@@ -172,7 +172,7 @@ json_t *membership_to_json(const struct membership *membership)
     return json;
 }
 
-struct link membership_present_link(const char *folder, const struct membership *membership)
+static struct link present_link(const char *folder, const struct membership *membership)
 {
     struct trust trust = trust_from_link(&membership->link);
     struct error unused;
@@ -181,6 +181,16 @@ struct link membership_present_link(const char *folder, const struct membership 
     const struct link link = trust_renew_link(&trust, &membership->link);
     trust_free(&trust);
     return link;
+}
+
+bool memberships_read_present(const char *folder, struct membership memberships[AGENT_MAX_PROJECTS],
+                              int *count, struct error *err)
+{
+    if (!memberships_read(folder, memberships, count, err))
+        return false;
+    for (int i = 0; i < *count; i++)
+        memberships[i].link = present_link(folder, &memberships[i]);
+    return true;
 }
 
 bool membership_write(const char *folder, struct membership *membership, struct error *err)

@@ -43,11 +43,12 @@ struct path membership_page(const struct membership *membership, int64_t account
 
 bool memberships_read(const char *folder, struct membership memberships[AGENT_MAX_PROJECTS],
                       int *count, struct error *err);
+/* The same, each with its link as it would be given out today. */
+bool memberships_read_present(const char *folder, struct membership memberships[AGENT_MAX_PROJECTS],
+                              int *count, struct error *err);
 /* As in project.json, which has no id. */
 json_t *membership_to_json(const struct membership *membership);
 bool membership_from_json(const json_t *json, struct membership *membership, struct error *err);
-/* Its link as it would be given out today. */
-struct link membership_present_link(const char *folder, const struct membership *membership);
 /* Gives a new membership its id. */
 bool membership_write(const char *folder, struct membership *membership, struct error *err);
 /* Ends it at once. The project's other files are then the caller's to remove. */

@@ -100,11 +100,8 @@ static bool read_membership(const char *folder, const struct link *link, struct 
     struct membership joined[AGENT_MAX_PROJECTS] = {0}, *place;
     int count;
 
-    if (!memberships_read(folder, joined, &count, err))
-        return false;
-    for (int i = 0; i < count; i++)
-        joined[i].link = membership_present_link(folder, &joined[i]);
-    if (!enrol_find_place(joined, count, link, &place, err))
+    if (!memberships_read_present(folder, joined, &count, err) ||
+        !enrol_find_place(joined, count, link, &place, err))
         return false;
     *found = *place;
     return true;

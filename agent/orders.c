@@ -75,13 +75,11 @@ bool orders_list_memberships(const char *folder, json_t **reply, struct error *e
     struct membership joined[AGENT_MAX_PROJECTS];
     int count;
 
-    if (!memberships_read(folder, joined, &count, err))
+    if (!memberships_read_present(folder, joined, &count, err))
         return false;
     json_t *list = json_array();
-    for (int i = 0; i < count; i++) {
-        joined[i].link = membership_present_link(folder, &joined[i]);
+    for (int i = 0; i < count; i++)
         json_array_append_new(list, membership_with_id(&joined[i]));
-    }
     *reply = json_pack("{so}", "memberships", list);
     return true;
 }
