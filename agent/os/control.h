@@ -17,8 +17,8 @@ typedef bool control_handler(void *context, const json_t *request, const struct 
 
 struct control;
 
-/* The caller holds the folder's lock. Until it is closed, commands leave the folder alone, and wait
- * for an answer. */
+/* The caller holds the folder's lock. Until it is closed, orders come here and wait for an answer,
+ * and do not go to the folder. */
 bool control_open(const char *folder, struct control **control, struct error *err);
 /* Answers on a thread of its own, on which no caller can hold up another. */
 void control_serve(struct control *control, control_handler *handler, void *context);
